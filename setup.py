@@ -1,0 +1,36 @@
+"""Builds the kernel. Everything else about the package is in pyproject.toml."""
+
+import os
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+KERNEL = Path("src/countmin/_kernel")
+DIRECTIVES = {
+    "language_level": 3,
+    "boundscheck": False,
+    "wraparound": False,
+    "cdivision": True,
+    "initializedcheck": False,
+    "auto_pickle": False,
+    "binding": False,  # plain method descriptors: CPython calls them fastest
+    "embedsignature": True,
+    "embedsignature.format": "clinic",
+}
+
+extensions = [
+    Extension(
+        f"countmin._kernel.{source.stem}",
+        [str(source)],
+        include_dirs=[str(KERNEL)],
+        depends=[str(header) for header in sorted(KERNEL.glob("*.h"))],
+        extra_compile_args=["-O3", "-g0", "-fno-strict-aliasing"],
+    )
+    for source in sorted(KERNEL.glob("*.pyx"))
+]
+
+setup(
+    ext_modules=cythonize(extensions, compiler_directives=DIRECTIVES, build_dir="build", include_path=["src"]),
+    options={"build_ext": {"parallel": os.cpu_count()}},
+)

@@ -1,1 +1,1 @@
-"""Per-key loops, in Cython. Private: nothing here checks its arguments or words errors for users beyond keys and counts."""
+"""Per-key loops, in Cython. Private: the public classes check sizes and shapes before they call in."""

@@ -1,0 +1,18 @@
+from collections.abc import Iterable
+from typing import Any, final
+
+class Column:
+    def has_more(self) -> bool: ...
+    def take_keys(self, n: int) -> list[Any]: ...
+
+@final
+class Iterated(Column):
+    def __new__(cls, items: Iterable[object], nullable: bool) -> Iterated: ...
+
+@final
+class Listed(Column):
+    def __new__(cls, parts: Iterable[list[Any] | tuple[Any, ...]], nullable: bool) -> Listed: ...
+
+@final
+class OneTime(Column):
+    def __new__(cls, at: object) -> OneTime: ...

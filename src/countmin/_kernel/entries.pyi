@@ -1,0 +1,13 @@
+from typing import final
+
+ENTRY_BYTES: int
+INDEX_BYTES: int
+SLOT_LIMIT: int
+
+@final
+class Entries:
+    def __len__(self) -> int: ...
+    @property
+    def nbytes(self) -> int: ...
+    def dump(self, start: int) -> tuple[bytearray, int]: ...
+    def restore(self, block: bytes, kind: int, total: int, longest_key: int, may_grow: bool) -> bool: ...

@@ -1,0 +1,89 @@
+# A key as the kernel sees it, and an event: a key with its count and time.
+#
+# A short key lives wholly in `first`, `last` and `size`, so it is copied and compared as three words. A longer one
+# is borrowed through `data`. An integer is the key of its 8 little-endian bytes, with a ninth, 0xFF, if negative.
+
+from libc.string cimport memcpy
+
+from .hash cimport hash_0_to_3, hash_4_to_8, hash_4_to_16, hash_9_to_16, hash_long
+from .native cimport i64, likely, read32, u8, u32, u64
+
+
+cdef enum:
+    SHORT = 16  # bytes in the longest short key
+    BATCH = 64  # the most events that a sink is given at once
+
+cdef enum Kind:
+    UNKNOWN = 0
+    TEXT = 1
+    INTEGER = 2
+
+cdef struct Key:
+    u64 hash
+    u64 first  # a long key repeats its hash here
+    u64 last  # and has 0 here
+    size_t size
+    const u8* data  # valid for long keys only
+
+cdef struct Event:
+    Key key
+    i64 count
+    i64 time  # microseconds since the epoch
+
+
+cdef inline void set_text(Key* key, const u8* data, size_t size, u64 seed) noexcept nogil:
+    cdef size_t step
+    cdef u64 first, last = 0, value
+    if likely(size - 4 <= SHORT - 4):
+        step = (size > 8) * 4  # up to 8 bytes, both halves of a word read the same 4
+        first = read32(data) | read32(data + step) << 32
+        last = read32(data + size - 4 - step) | read32(data + size - 4) << 32
+        value = hash_4_to_16(first, last, size, seed)
+    elif size > SHORT:
+        key.data = data
+        first = value = hash_long(data, size, seed)
+    else:
+        first = data[size - 1] | size << 8 | <u64>data[0] << 16 | <u64>data[size >> 1] << 24 if size else 0
+        value = hash_0_to_3(first, size, seed)
+    key.hash = value
+    key.first = first
+    key.last = last
+    key.size = size
+
+
+cdef inline void set_integer(Key* key, u64 bits, bint negative, u64 seed) noexcept nogil:
+    cdef u64 first, last
+    if negative:
+        first, last = bits, bits >> 8 | <u64>0xFF << 56
+        key.hash = hash_9_to_16(first, last, 9, seed)
+    else:
+        first, last = bits << 32 | <u32>bits, bits >> 32 << 32 | bits >> 32
+        key.hash = hash_4_to_8(first, last, 8, seed)
+    key.first = first
+    key.last = last
+    key.size = 8 + negative
+
+
+cdef inline bint is_negative(const Key* key) noexcept nogil:
+    return key.size == 9
+
+
+cdef inline u64 integer_bits(const Key* key) noexcept nogil:
+    return key.first if is_negative(key) else key.last << 32 | <u32>key.first
+
+
+cdef inline const u8* key_bytes(const Key* key, u8* spare) noexcept nogil:
+    """The key's bytes. Those of a short key are written to `spare`, which has room for SHORT."""
+    if key.size > SHORT:
+        return key.data
+    if key.size > 8:
+        memcpy(spare, &key.first, 8)
+        memcpy(spare + key.size - 8, &key.last, 8)
+    elif key.size >= 4:
+        memcpy(spare, &key.first, 4)
+        memcpy(spare + key.size - 4, &key.last, 4)
+    elif key.size:
+        spare[0] = <u8>(key.first >> 16)
+        spare[key.size >> 1] = <u8>(key.first >> 24)
+        spare[key.size - 1] = <u8>key.first
+    return spare

@@ -1,0 +1,22 @@
+from .key cimport Key
+from .native cimport i64
+from .sink cimport Bounds, Sink
+
+
+cdef enum Clock:
+    UNDECIDED = 0
+    WALL = 1
+    EVENT = 2
+
+
+cdef class Ring(Sink):
+    cdef tuple trackers
+    cdef void** buckets
+    cdef readonly i64 size, length
+    cdef public Clock clock
+    cdef public bint started, paused
+    cdef public i64 now, newest, first, late, future
+
+    cdef void* bucket(self, i64 number) noexcept nogil
+    cdef void move(self, i64 number) noexcept nogil
+    cdef Bounds bound(self, const Key* key, i64 oldest, i64 newest) noexcept nogil

@@ -1,0 +1,7 @@
+from typing import final
+
+@final
+class Shortlist:
+    @property
+    def rival(self) -> int | None: ...
+    def rows(self) -> list[tuple[bytes | int, int, int]]: ...

@@ -1,0 +1,164 @@
+"""The Count-Min table: `depth` rows of `width` words that widen (see word.pxd).
+
+At worst a word is the textbook's one counter, so the textbook's guarantee holds. A plain word stands at the lowest
+level that holds its sums, so without removals a plain table does not depend on the order of its input.
+"""
+
+cimport cython
+from cpython.buffer cimport PyBuffer_FillInfo
+from libc.stdlib cimport free
+from libc.string cimport memset
+
+from .key cimport set_integer
+from .native cimport allocate_or_raise
+from .word cimport COUNTERS, SLOTS_EACH, pack, unpack
+
+cdef enum:
+    USUAL_DEPTH = 4  # gets loops of its own, unrolled
+    CACHED_WORDS = 1 << 17  # up to 1 MiB, a table stays in the L2 cache and prefetching only costs
+
+cdef Key row_number
+for row_index in range(MAX_DEPTH):
+    set_integer(&row_number, row_index, False, 0)
+    MULTIPLIERS[row_index] = row_number.hash | 1
+
+DEPTH_LIMIT = MAX_DEPTH
+
+
+cdef u64 widened(u64 word, size_t slot, u64 value, bint conservative) noexcept nogil:
+    """The word with the slot's counter set to a value that does not fit at its level."""
+    cdef u64[SLOTS] counters
+    cdef size_t level = level_of(word)
+    unpack(word, level, conservative, counters)
+    counters[slot // SLOTS_EACH[level]] = value
+    return pack(counters, level, conservative)
+
+
+cdef inline void prefetch_batch(const Grid* grid, const Event* events, size_t n) noexcept nogil:
+    cdef size_t i
+    if grid.width * grid.depth > CACHED_WORDS:
+        for i in range(n):
+            prefetch_cells(grid, events[i].key.hash)
+
+
+cdef inline i64 count_plain(Grid grid, const Event* events, size_t n) noexcept nogil:
+    cdef size_t i, row
+    cdef u64 key_hash, count, total = 0
+    prefetch_batch(&grid, events, n)
+    for i in range(n):
+        key_hash, count = events[i].key.hash, events[i].count
+        total += count
+        for row in range(grid.depth):
+            add_to_cell(locate(&grid, key_hash, row), count)
+    return total
+
+
+cdef inline i64 count_conservative(Grid grid, const Event* events, size_t n) noexcept nogil:
+    cdef Cell[MAX_DEPTH] cells
+    cdef size_t i
+    cdef u64 total = 0
+    prefetch_batch(&grid, events, n)
+    for i in range(n):
+        total += events[i].count
+        raise_cells(&grid, cells, least(&grid, events[i].key.hash, cells) + events[i].count)
+    return total
+
+
+@cython.final
+cdef class Table(Sink):
+    """Its buffer is its words, for saving and loading in place."""
+
+    def __cinit__(self, size_t width, size_t depth, bint conservative):
+        if not (0 < width <= <size_t>1 << 40 and 0 < depth <= MAX_DEPTH):
+            raise ValueError(f"no table has the shape {depth} x {width}")
+        self.grid = Grid(<u64*>allocate_or_raise(8 * width * depth), width, depth)
+        self.conservative = conservative
+
+    def __dealloc__(self):
+        free(self.grid.words)
+
+    def __getbuffer__(self, Py_buffer* view, int flags):
+        PyBuffer_FillInfo(view, self, self.grid.words, self.nbytes, False, flags)
+
+    @property
+    def width(self):
+        return self.grid.width
+
+    @property
+    def depth(self):
+        return self.grid.depth
+
+    @property
+    def nbytes(self):
+        return 8 * self.grid.width * self.grid.depth
+
+    cdef void consume(self, const Event* events, size_t n) noexcept nogil:
+        cdef Grid usual = Grid(self.grid.words, self.grid.width, USUAL_DEPTH)
+        self.writes += 1
+        if self.grid.depth == USUAL_DEPTH:
+            self.total += count_conservative(usual, events, n) if self.conservative else count_plain(usual, events, n)
+        elif self.conservative:
+            self.total += count_conservative(self.grid, events, n)
+        else:
+            self.total += count_plain(self.grid, events, n)
+
+    cdef i64 estimate(self, const Key* key) noexcept nogil:
+        cdef Cell[MAX_DEPTH] cells
+        return least(&self.grid, key.hash, cells)
+
+    cdef void estimate_batch(self, const Event* events, size_t n, i64* estimates) noexcept nogil:
+        cdef Cell[MAX_DEPTH] cells
+        cdef Grid grid = self.grid
+        cdef size_t i
+        prefetch_batch(&grid, events, n)
+        for i in range(n):
+            estimates[i] = least(&grid, events[i].key.hash, cells)
+
+    cdef void absorb(self, Table other) noexcept nogil:
+        cdef u64[SLOTS] mine, theirs
+        cdef u64* words = self.grid.words
+        cdef u64 word
+        cdef size_t i, j, level
+        for i in range(self.grid.width * self.grid.depth):
+            word = other.grid.words[i]
+            if word and not words[i]:
+                words[i] = word
+            elif word:
+                level = max(level_of(words[i]), level_of(word))
+                unpack(words[i], level, self.conservative, mine)
+                unpack(word, level, self.conservative, theirs)
+                for j in range(COUNTERS[level]):
+                    mine[j] += theirs[j]
+                words[i] = pack(mine, level, self.conservative)
+        self.total += other.total
+        self.writes += 1
+
+    cdef void wipe(self) noexcept nogil:
+        memset(self.grid.words, 0, 8 * self.grid.width * self.grid.depth)
+        self.total = 0
+        self.writes += 1
+
+    def merge(self, Table other not None):
+        """Add a table of the same shape."""
+        with nogil:
+            self.absorb(other)
+
+    def clear(self):
+        self.wipe()
+
+    def cells(self, u64 key_hash):
+        """For each row, the key's counter and the level of its word."""
+        cdef Cell[MAX_DEPTH] cells
+        least(&self.grid, key_hash, cells)
+        return [(counter_of(cell.word[0], cell.slot), level_of(cell.word[0])) for cell in cells[:self.grid.depth]]
+
+    def remove(self, u64 key_hash, u64 count):
+        """Take `count` from a key of a plain table, unless its estimate is less. Return that estimate."""
+        cdef Cell[MAX_DEPTH] cells
+        cdef u64 estimate = least(&self.grid, key_hash, cells)
+        if count <= estimate:
+            for cell in cells[:self.grid.depth]:
+                cell.word[0] -= count << offset_of(cell.word[0], cell.slot)
+            self.total -= count
+            self.writes += 1
+        return estimate

@@ -1,0 +1,259 @@
+"""What every sketch can do: count, estimate, merge, copy, save and load."""
+
+import contextlib
+import io
+import os
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar, NoReturn, Self
+
+from countmin._kernel.intake import Intake
+from countmin._kernel.sink import Sink
+from countmin.errors import FormatError, IncompatibleSketchError
+from countmin.sketches import checks
+from countmin.sketches.columns import feed, to_column
+from countmin.sketches.hints import with_hints
+from countmin.storage import Reader, atomic_write, seal
+from countmin.storage.envelope import Bytes
+
+Key = str | bytes | int
+Shape = dict[str, Any]
+
+_KEY_TYPE_NAMES: dict[type | None, str | None] = {None: None, str: "text", int: "integer"}
+_CLASSES: dict[int, type["Sketch"]] = {}
+
+
+@with_hints
+class Sketch(Intake):
+    """The base of the seven public classes. All of them are safe to share between threads.
+
+    `metadata` is a dict of text that is saved with the sketch and means nothing to it.
+    """
+
+    # A subclass gives its number in saved files as `kind=`, and fills in the hooks at the end of this class.
+    _KIND: ClassVar[int]
+    _ONLY_KEY_TYPE: ClassVar[type | None] = None
+    _sink: Sink
+    _shape: Shape  # what `_build` takes: saved in the file, and equal in sketches that merge
+    metadata: dict[str, str]
+
+    def __init_subclass__(cls, kind: int | None = None) -> None:
+        if kind is not None:
+            cls._KIND, _CLASSES[kind] = kind, cls
+
+    def _start(self, shape: Shape) -> None:
+        self._shape, self.metadata = shape, {}
+        self._build(**shape)
+        self._key_type = self._ONLY_KEY_TYPE
+
+    @classmethod
+    def _from_shape(cls, shape: Shape) -> Self:
+        sketch = cls.__new__(cls)
+        sketch._start(shape)
+        return sketch
+
+    def update(self, keys: Any, counts: Any = None) -> None:
+        """Count a batch: an iterable, a mapping of counts, a NumPy array, or an Arrow, pandas or Polars column.
+
+        Null rows of a column are skipped. A bad item raises an error with its position, after those before it count.
+        """
+        feed(self, keys, counts)
+
+    def estimate(self, key: Key) -> int:
+        """The same as `sketch[key]`."""
+        return self[key]
+
+    def estimate_many(self, keys: Any) -> list[int]:
+        """The estimate of each key of an iterable or column, in order. A null row gets 0."""
+        return self._estimates(to_column(keys, "keys"))
+
+    def frequency(self, key: Key) -> float:
+        """The key's estimate as a share of the total."""
+        with self._lock:
+            return self[key] / (self.total or 1)
+
+    def __contains__(self, key: Key) -> bool:
+        """False means that the key's estimate is 0."""
+        return self[key] != 0
+
+    def __iter__(self) -> NoReturn:
+        raise TypeError(f"a {type(self).__name__} is not iterable; TopK.top() lists keys, and merge() joins sketches")
+
+    @property
+    def total(self) -> int:
+        """The sum of all counts, exactly."""
+        with self._lock:
+            return self._sink.total
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes that the sketch owns, key text included."""
+        with self._lock:
+            return self._sink.nbytes
+
+    @property
+    def seed(self) -> int | None:
+        """The seed of the hash, where results depend on it."""
+        return self._shape.get("seed")
+
+    @property
+    def key_type(self) -> type | None:
+        """`str` or `int`, as the first key decided; None before it."""
+        return self._key_type
+
+    def __repr__(self) -> str:
+        fields = ", ".join(f"{name}={value!r}" for name, value in self._summary().items())
+        return f"{type(self).__name__}({fields}, total={self.total})"
+
+    def stats(self) -> dict[str, Any]:
+        """The sketch's parameters and state, by name."""
+        with self._lock:
+            common = {"type": type(self).__name__, "keys": _KEY_TYPE_NAMES[self._key_type]}
+            return common | {"total": self.total, "nbytes": self.nbytes} | self._summary() | self._details()
+
+    def clear(self) -> None:
+        """Forget every event, and keep the parameters."""
+        with self._lock:
+            self._sink.clear()
+            self._key_type = self._ONLY_KEY_TYPE
+
+    def copy(self) -> Self:
+        twin = self._from_shape(self._shape)
+        twin.merge(self)
+        twin.metadata = dict(self.metadata)
+        return twin
+
+    __copy__ = copy
+
+    def merge(self, other: Self) -> None:
+        """Add the events of `other`, which must have the same class and parameters. A refused merge changes nothing."""
+        self._combine(other, "merge", self._absorb)
+
+    def __add__(self, other: Self) -> Self:
+        if not isinstance(other, Sketch):
+            return NotImplemented
+        combined = self.copy()
+        combined.merge(other)
+        return combined
+
+    def __iadd__(self, other: Self) -> Self:
+        self.merge(other)
+        return self
+
+    def __sub__(self, other: Self) -> Self:
+        raise TypeError(f"a {type(self).__name__} cannot be subtracted from; use CountSketch for differences")
+
+    def _combine(self, other: Self, verb: str, operation: Callable[[Self], None]) -> None:
+        other = self.copy() if other is self else other
+        with self._beside(other, verb):
+            if self._gross_with(other) > checks.MAX_TOTAL:
+                raise OverflowError(f"cannot {verb}: the gross total would pass its limit of 2**62 - 1")
+            operation(other)
+            self._key_type = self._key_type or other._key_type
+
+    @contextlib.contextmanager
+    def _beside(self, other: Self, verb: str) -> Iterator[None]:
+        """Hold the locks of two sketches that are alike."""
+        if not isinstance(other, Sketch):
+            raise TypeError(f"cannot {verb} a {type(other).__name__}, only another sketch; update() counts keys")
+        if other._KIND != self._KIND:
+            raise IncompatibleSketchError(f"cannot {verb} a {type(self).__name__} and a {type(other).__name__}")
+        for field, mine in self._shape.items():
+            if mine != other._shape[field]:
+                raise IncompatibleSketchError(f"cannot {verb} {self._difference(field, other)}")
+        first, second = sorted((self, other), key=id)  # one order for all threads: no deadlock
+        with first._lock, second._lock:
+            if self._key_type and other._key_type and self._key_type != other._key_type:
+                raise IncompatibleSketchError(f"cannot {verb} text keys and integer keys; the key kind must agree")
+            yield
+
+    def _difference(self, field: str, other: Self) -> str:
+        mine, theirs = self._summary(), other._summary()
+        shown = [name for name in mine if mine[name] != theirs[name]]
+        if shown:
+            field = field if field in shown else shown[0]
+        else:
+            mine, theirs = self._shape, other._shape
+        return f"{field} {mine[field]} and {field} {theirs[field]}; build both with the same parameters"
+
+    def _pieces(self) -> Iterator[Bytes]:
+        if not all(isinstance(text, str) for item in self.metadata.items() for text in item):
+            raise TypeError("metadata must map str to str")
+        parameters = {"shape": self._shape, "keys": _KEY_TYPE_NAMES[self._key_type], "metadata": self.metadata}
+        return seal(self._KIND, parameters, self._payload())
+
+    def to_bytes(self) -> bytes:
+        """The content of the file that `save` writes."""
+        with self._lock:
+            return b"".join(self._pieces())
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the sketch to `path`. Whatever was there stays whole until the new file is."""
+        with atomic_write(path) as file, self._lock:
+            file.writelines(self._pieces())
+
+    @classmethod
+    def from_bytes(cls, data: Bytes) -> Self:
+        """The sketch that `to_bytes` gave these bytes for. Raises FormatError on any damage."""
+        return cls._read(Reader(io.BytesIO(data)))
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """The sketch saved at `path`. Raises FormatError on any damage."""
+        with open(path, "rb") as file:
+            try:
+                return cls._read(Reader(file))
+            except FormatError as error:
+                raise FormatError(f"{os.fspath(path)}: {error}") from None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self).from_bytes, (self.to_bytes(),)
+
+    @classmethod
+    def _read(cls, reader: Reader) -> Self:
+        saved = _CLASSES.get(reader.kind)
+        if saved is None:
+            raise FormatError(f"a sketch of kind {reader.kind}, which this release does not know; upgrade countmin")
+        if cls is not Sketch and not issubclass(cls, saved):
+            raise FormatError(f"a saved {saved.__name__}, not a {cls.__name__}; countmin.load() opens any kind")
+        target: Any = saved if cls is Sketch else cls
+        try:
+            shape, metadata = reader.parameters["shape"], dict(reader.parameters["metadata"].items())
+            key_type = {name: key_type for key_type, name in _KEY_TYPE_NAMES.items()}[reader.parameters["keys"]]
+            least_payload = target._check_shape(**shape)
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise reader.damage(f"its parameters are impossible ({error})") from None
+        reader.require(least_payload <= reader.remaining, "it claims more data than it holds")
+        reader.require(all(isinstance(text, str) for text in metadata.values()), "its metadata is not text")
+        reader.require(target._ONLY_KEY_TYPE in (None, key_type), "it holds the wrong kind of key")
+
+        sketch: Self = target._from_shape(shape)
+        sketch.metadata, sketch._key_type = metadata, key_type
+        sketch._restore(reader)
+        reader.require(reader.remaining == 0, "it holds more data than it claims")
+        reader.require(sketch._sink.gross_total <= checks.MAX_TOTAL, "its total is out of range")
+        reader.require(key_type or not sketch._sink.gross_total, "it has counts but no keys")
+        return sketch
+
+    # Hooks. Those that touch the sink are called with the lock held.
+
+    _build: Callable[..., None]  # (**shape): allocate `_sink`, and `_attach` it
+    _check_shape: ClassVar[Callable[..., int]]  # (**shape): raise if it is impossible, else give its least payload
+
+    def _summary(self) -> dict[str, Any]:
+        """The parameters as a user thinks of them."""
+        return self._shape
+
+    def _details(self) -> dict[str, Any]:
+        return {}
+
+    def _gross_with(self, other: Self) -> int:
+        return self._sink.gross_total + other._sink.gross_total
+
+    def _absorb(self, other: Self) -> None:
+        self._sink.merge(other._sink)
+
+    def _payload(self) -> Iterator[Bytes]:
+        raise NotImplementedError
+
+    def _restore(self, reader: Reader) -> None:
+        raise NotImplementedError

@@ -1,0 +1,83 @@
+"""Limits, and the checks of parameters against them."""
+
+import math
+import numbers
+import operator
+from typing import Any
+
+from countmin._kernel.table import DEPTH_LIMIT
+from countmin.units import format_size, parse_size
+
+MAX_TOTAL = 2**62 - 1
+MAX_MEMORY = 64 << 30
+WORD_BYTES = 8
+
+
+def whole(name: str, value: Any, least: int, most: int) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be an integer, not {value!r}")
+    if not least <= operator.index(value) <= most:
+        raise ValueError(f"{name} must be from {least:,} to {most:,}, not {value}")
+    return operator.index(value)
+
+
+def list_length(n: Any) -> int:
+    if isinstance(n, bool) or not hasattr(n, "__index__"):
+        raise TypeError(f"n must be an integer, not {n!r}")
+    if n < 0:
+        raise ValueError(f"n cannot be negative: {n}")
+    return min(operator.index(n), MAX_TOTAL)
+
+
+def fraction(name: str, value: Any, *, ends: bool = False) -> float:
+    """A number between 0 and 1, which may be one of them only with `ends`."""
+    if not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    number = float(value)
+    if not (0 <= number <= 1 if ends else 0 < number < 1):
+        raise ValueError(f"{name} must be {'from 0 to 1' if ends else 'above 0 and below 1'}, not {value}")
+    return number
+
+
+def flag(name: str, value: Any) -> None:
+    if not isinstance(value, bool):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+
+
+def seed(value: Any) -> int:
+    return whole("seed", value, 0, 2**64 - 1)
+
+
+def depth(value: Any) -> int:
+    return whole("depth", value, 1, DEPTH_LIMIT)
+
+
+def memory(value: int | str, least: int) -> int:
+    size = parse_size(value)
+    if size < least:
+        raise ValueError(f"memory={value!r} is too small: this sketch needs at least {least:,} bytes")
+    if size > MAX_MEMORY:
+        raise ValueError(f"memory={value!r} is past the limit of {format_size(MAX_MEMORY)}")
+    return size
+
+
+def table_bytes(width: Any, rows: Any) -> int:
+    """The size of a table of this shape, which must be possible."""
+    return WORD_BYTES * depth(rows) * whole("width", width, 1, MAX_MEMORY // WORD_BYTES // rows)
+
+
+def at_most_one(**arguments: object) -> None:
+    given = [name for name, value in arguments.items() if value is not None]
+    if len(given) > 1:
+        raise ValueError(f"{' and '.join(given)} set the same dimension; give one of them")
+
+
+def width_for(needed: float, rows: int, epsilon: float) -> int:
+    """The width that an error bound asks for, rounded up."""
+    if needed * rows * WORD_BYTES > MAX_MEMORY:
+        raise ValueError(f"epsilon={epsilon} needs more than the limit of {format_size(MAX_MEMORY)}; size by memory=")
+    return math.ceil(needed)
+
+
+def width_within(budget: int | str, rows: int) -> int:
+    return memory(budget, WORD_BYTES * rows) // (WORD_BYTES * rows)

@@ -1,0 +1,115 @@
+"""Whatever users pass as keys, counts or times, as a column that the kernel reads.
+
+NumPy, pandas and Polars are looked up among the loaded modules: whoever holds their objects has imported them.
+"""
+
+import array
+import sys
+from collections.abc import Iterable, Mapping, Sized
+from reprlib import repr as brief
+from typing import Any
+
+from countmin._kernel.arrow import ArrowColumn
+from countmin._kernel.buffer import BufferColumn
+from countmin._kernel.column import Column, Iterated, Listed, OneTime
+from countmin._kernel.intake import Intake
+
+_PART = 1 << 14  # rows of an array that become Python objects at a time
+_TICKS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+
+
+def _is(value: object, module: str, *classes: str) -> bool:
+    return module in sys.modules and isinstance(value, tuple(getattr(sys.modules[module], name) for name in classes))
+
+
+def _is_arrow(value: object) -> bool:
+    return hasattr(value, "__arrow_c_array__") or hasattr(value, "__arrow_c_stream__")
+
+
+def _from_numpy(values: Any) -> Column:
+    if values.ndim != 1:
+        raise TypeError(f"a column has one dimension, not {values.ndim}; flatten it or pick one column")
+    dtype = values.dtype
+    if dtype.kind not in "iufMOUST":
+        raise TypeError(f"cannot read an array of {dtype}; cast it to integers or text")
+    masked = hasattr(values, "mask")
+    if dtype.kind == "M":
+        unit = dtype.name.removeprefix("datetime64[").removesuffix("]")
+        unit = unit if unit in _TICKS else "us"
+        stamps = (values.filled("NaT") if masked else values).astype(f"datetime64[{unit}]", copy=False)
+        return BufferColumn(stamps.view("int64"), _TICKS[unit])
+    if not masked and (dtype.kind in "iu" or dtype.char in "fd"):
+        return BufferColumn(values)
+    return Listed((values[start : start + _PART].tolist() for start in range(0, len(values), _PART)), True)
+
+
+def _from_pandas(values: Any) -> Column:
+    if _is(values.dtype, "numpy", "dtype"):
+        return _from_numpy(values.to_numpy())
+    if getattr(values.dtype, "storage", None) == "python":
+        return _from_numpy(values.to_numpy(dtype=object))
+    import pyarrow
+
+    return ArrowColumn(pyarrow.array(values))
+
+
+def to_column(values: Any, name: str) -> Column:
+    if type(values) in (list, tuple):
+        return Listed([values], False)
+    if isinstance(values, Column):
+        return values
+    if isinstance(values, str | bytes | bytearray):
+        raise TypeError(f"{name} must be a collection, not the text {brief(values)}; put it in a list, or use add()")
+    if _is(values, "numpy", "ndarray"):
+        return _from_numpy(values)
+    if _is(values, "pandas", "DataFrame"):
+        raise TypeError(f"{name} must be one column, not a DataFrame; pick it, as in frame['query']")
+    if _is(values, "pandas", "Series", "Index"):
+        return _from_pandas(values)
+    if _is(values, "polars", "Series") and values.dtype.is_object():
+        return Iterated(values, True)
+    if _is_arrow(values):
+        return ArrowColumn(values)
+    if isinstance(values, array.array | memoryview):
+        return BufferColumn(values)
+    if isinstance(values, Iterable):
+        return Iterated(values, hasattr(values, "isna"))
+    raise TypeError(f"{name} must be an iterable or a column, not {type(values).__name__}: {brief(values)}")
+
+
+def _looks_like_counts(keys: Any) -> bool:
+    """Whether this is a pandas Series whose keys are in its index, as from groupby() or value_counts()."""
+    if not _is(keys, "pandas", "Series") or keys.dtype.kind not in "iuf":
+        return False
+    named = any(name is not None for name in keys.index.names)
+    return named or (keys.name == "count" and not _is(keys.index, "pandas", "RangeIndex"))
+
+
+def feed(intake: Intake, keys: Any, counts: Any, at: Any = None) -> None:
+    """Count a batch."""
+    if isinstance(keys, Mapping):
+        if counts is not None:
+            raise TypeError("a mapping holds its own counts; leave out counts=, or pass its keys() alone")
+        keys, counts = keys.keys(), keys.values()
+    elif counts is None and _looks_like_counts(keys):
+        raise TypeError(
+            "this numeric Series s has a named index, so it looks like counts by key: "
+            "use update(s.index, s), or update(s.to_numpy()) if its values are the keys"
+        )
+    one_time = at is not None and (isinstance(at, str) or not isinstance(at, Iterable)) and not _is_arrow(at)
+    sources = {"keys": keys, "counts": counts, "times": None if one_time else at}
+    columns = {
+        name: to_column(values, name) for name, values in sources.items() if name == "keys" or values is not None
+    }
+    if len(columns) > 1:
+        sized = {name: columns[name] if isinstance(columns[name], Sized) else sources[name] for name in columns}
+        lengths = {name: len(values) for name, values in sized.items() if isinstance(values, Sized)}
+        if len(set(lengths.values())) > 1:
+            found = " and ".join(f"{length:,} {name}" for name, length in lengths.items())
+            raise ValueError(f"the lengths must agree, and there are {found}; nothing was counted")
+
+    times = OneTime(at) if one_time else columns.get("times")
+    rows, keys_ended = intake._feed(columns.pop("keys"), columns.get("counts"), times)
+    if not keys_ended or any(column.has_more() for column in columns.values()):
+        names = " and ".join(["keys", *columns])
+        raise ValueError(f"the lengths of {names} part at position {rows}; the items before it were counted")

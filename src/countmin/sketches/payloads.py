@@ -1,0 +1,53 @@
+"""The saved forms of tables and trackers, and the checks that they could have come of counting."""
+
+from collections.abc import Iterator
+
+from countmin._kernel.keeper import Keeper
+from countmin._kernel.survey import is_sound
+from countmin._kernel.table import Table
+from countmin._kernel.tracker import Tracker
+from countmin.sketches.checks import MAX_TOTAL
+from countmin.storage import Reader, pack_numbers
+from countmin.storage.envelope import Bytes
+
+
+def read_total(reader: Reader) -> int:
+    (total,) = reader.numbers(1)
+    reader.require(0 <= total <= MAX_TOTAL, "a total is out of range")
+    return total
+
+
+def read_table(reader: Reader, table: Table, total: int) -> None:
+    reader.fill(memoryview(table))
+    reader.require(is_sound(table, total), "its counters do not agree with its total")
+    table.total = total
+
+
+def dump_keys(keeper: Keeper) -> Iterator[Bytes]:
+    yield pack_numbers(keeper.total, keeper.floor)
+    done = 0
+    while done < len(keeper.entries):
+        block, done = keeper.entries.dump(done)
+        yield pack_numbers(len(block))
+        yield block
+    yield pack_numbers(0)
+
+
+def read_keys(reader: Reader, keeper: Keeper, kind: int, longest_key: int, *, may_grow: bool) -> None:
+    keeper.total, keeper.floor = read_total(reader), read_total(reader)
+    reader.require(keeper.floor <= keeper.total, "a floor is above its total")
+    while block := reader.take(*reader.numbers(1)):
+        reader.require(keeper.entries.restore(block, kind, keeper.total, longest_key, may_grow), "a key is impossible")
+
+
+def dump_tracker(tracker: Tracker) -> Iterator[Bytes]:
+    yield from dump_keys(tracker)
+    yield pack_numbers(tracker.long_floor)
+    yield memoryview(tracker.table)
+
+
+def read_tracker(reader: Reader, tracker: Tracker, kind: int) -> None:
+    read_keys(reader, tracker, kind, tracker.longest_key, may_grow=False)
+    tracker.long_floor = read_total(reader)
+    reader.require(tracker.long_floor <= tracker.total, "a floor is above its total")
+    read_table(reader, tracker.table, min(tracker.total, tracker.floor + tracker.long_floor))

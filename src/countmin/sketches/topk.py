@@ -1,0 +1,104 @@
+"""The leading keys of a stream."""
+
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+from countmin._kernel.net import NetTracker
+from countmin._kernel.tracker import Tracker
+from countmin.sketches import checks, layout, payloads
+from countmin.sketches.base import Key, Sketch
+from countmin.sketches.ranking import Floors, Ranking, rank
+from countmin.storage import Reader
+from countmin.storage.envelope import Bytes
+from countmin.units import format_size
+
+
+class TopK(Sketch, kind=2):
+    """The keys that lead, each with bounds that always hold. While all keys fit, every count is exact.
+
+    `memory` caps everything, key text too. The default counts 32,768 keys of up to 16 bytes exactly, or 20,000 keys of
+    100 bytes. With `signed`, counts may be negative, and gains and losses each get half the memory.
+
+    >>> searches = TopK()
+    >>> searches.update(["tea", "coffee", "tea", "milk", "tea", "coffee"])
+    >>> searches.top(2)
+    [Entry(key='tea', count=3, lower=3, certain=True), Entry(key='coffee', count=2, lower=2, certain=True)]
+    """
+
+    _sink: Tracker | NetTracker
+
+    def __init__(self, memory: int | str = "4MiB", *, signed: bool = False, seed: int = 0) -> None:
+        sides = 2 if signed else 1
+        each = checks.memory(memory, sides * layout.LEAST_MEMORY) // sides
+        sizes = layout.divide(each, bytes_a_slot=128, key_share=0.67)
+        self._start({"signed": bool(signed), "seed": checks.seed(seed)} | sizes)
+
+    @staticmethod
+    def _check_shape(signed: Any, seed: Any, **sizes: Any) -> int:
+        checks.flag("signed", signed)
+        checks.seed(seed)
+        return layout.check(**sizes) * (2 if signed else 1)
+
+    def _build(self, signed: bool, seed: int, slots: int, space: int, width: int) -> None:
+        self._trackers = [Tracker(slots, space, seed, width) for _ in range(2 if signed else 1)]
+        self._sink = NetTracker(*self._trackers) if signed else self._trackers[0]
+        self._attach(self._sink, seed, negative_counts=signed)
+
+    @property
+    def signed(self) -> bool:
+        return len(self._trackers) == 2
+
+    @property
+    def capacity(self) -> int:
+        """How many keys of up to 16 bytes `top` can always list. Longer keys take more room."""
+        return layout.capacity(self._shape["slots"])
+
+    @property
+    def floor(self) -> int:
+        """The most that a key which is not tracked can count. It is 0 while all keys fit."""
+        with self._lock:
+            return max(self._trackers[0].floor, self._trackers[0].long_floor)
+
+    def top(self, n: int = 10, *, allow_fewer: bool = False) -> Ranking:
+        """The `n` leading keys, or all keys if there are fewer.
+
+        If more keys exist than the memory can list, this raises ValueError; if the missing keys are only too long to
+        track, it warns. With `allow_fewer` it does neither, and the list's `complete` is False.
+        """
+        n = checks.list_length(n)
+        with self._lock:
+            best = self._sink.leaders(n, self._kind)
+            rows, floors = best.rows(), self._floors()
+        return rank(rows, best.rival, n, floors, strict=not allow_fewer)
+
+    def _floors(self) -> Floors:
+        trackers = self._trackers
+        return Floors(self.floor, any(side.floor for side in trackers), any(side.long_floor for side in trackers))
+
+    def bounds(self, key: Key) -> tuple[int, int]:
+        """(lower, upper): the true count is always within them. `estimate` is the upper end."""
+        with self._lock:
+            return self._sink.bounds(self._probe(key))
+
+    def _refuse_negative(self, count: object) -> NoReturn:
+        raise ValueError(f"a count cannot be negative: {count}; for net counts use TopK(signed=True)")
+
+    def _summary(self) -> dict[str, Any]:
+        return {"memory": format_size(self.nbytes), "signed": self.signed, "seed": self.seed}
+
+    def _details(self) -> dict[str, Any]:
+        return {
+            "capacity": self.capacity,
+            "tracked_keys": sum(len(tracker.entries) for tracker in self._trackers),
+            "longest_tracked_key": self._trackers[0].longest_key,
+            "floor": self.floor,
+            "exact": not any(tracker.floor or tracker.long_floor for tracker in self._trackers),
+        }
+
+    def _payload(self) -> Iterator[Bytes]:
+        for tracker in self._trackers:
+            yield from payloads.dump_tracker(tracker)
+
+    def _restore(self, reader: Reader) -> None:
+        for tracker in self._trackers:
+            payloads.read_tracker(reader, tracker, self._kind)

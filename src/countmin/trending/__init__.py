@@ -1,0 +1,1 @@
+"""Time: the sliding window and the spike score."""

@@ -1,0 +1,65 @@
+"""A ring's dimensions, and its saved form."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Any, Literal
+
+from countmin._kernel.ring import BUCKET_OVERHEAD, NEVER, Ring
+from countmin.sketches import checks, layout, payloads
+from countmin.sketches.base import Shape
+from countmin.storage import Reader, pack_numbers
+from countmin.storage.envelope import Bytes
+from countmin.units import format_duration, parse_duration
+
+MICROSECONDS = 1_000_000
+CLOCKS: tuple[Literal["wall", "event"] | None, ...] = (None, "wall", "event")  # by their numbers in the kernel
+MAX_BUCKETS = 100_000
+SHORTEST_BUCKET = 1000  # microseconds
+LONGEST_WINDOW = 100 * 366 * 86400 * MICROSECONDS
+_CALENDAR = 254_000_000_000 * MICROSECONDS  # no time is further from the epoch
+
+
+def for_window(window: float | str | timedelta, bucket: float | str | timedelta, memory: int | str, seed: int) -> Shape:
+    span, length = (round(min(parse_duration(each) * MICROSECONDS, 2 * LONGEST_WINDOW)) for each in (window, bucket))
+    if length < SHORTEST_BUCKET or span > LONGEST_WINDOW:
+        raise ValueError(f"a bucket is at least 1ms and a window at most 100 years, not {bucket!r} and {window!r}")
+    buckets, rest = divmod(span, length)
+    lengths = (
+        f"a window of {format_duration(span / MICROSECONDS)} in buckets of {format_duration(length / MICROSECONDS)}"
+    )
+    if rest or not buckets:
+        raise ValueError(f"cannot count {lengths}: the window must be a whole number of buckets")
+    if buckets > MAX_BUCKETS:
+        raise ValueError(f"cannot count {lengths}: the limit is {MAX_BUCKETS:,} buckets; make them longer")
+    each = checks.memory(memory, buckets * (layout.LEAST_MEMORY + BUCKET_OVERHEAD)) // buckets - BUCKET_OVERHEAD
+    # A window sums its buckets' errors for keys that no bucket tracks, so the table gets more than in a TopK.
+    sizes = layout.divide(each, bytes_a_slot=200, key_share=0.36)
+    return {"buckets": buckets, "length": length, "seed": checks.seed(seed)} | sizes
+
+
+def check(buckets: Any, length: Any, seed: Any, **sizes: Any) -> int:
+    checks.seed(seed)
+    count = checks.whole("buckets", buckets, 1, MAX_BUCKETS)
+    checks.whole("length", length, SHORTEST_BUCKET, LONGEST_WINDOW // count)
+    return count * layout.check(**sizes)
+
+
+def dump(ring: Ring) -> Iterator[Bytes]:
+    yield pack_numbers(ring.clock, ring.started, ring.newest, ring.first, ring.late, ring.future)
+    for number in range(ring.newest - ring.size + 1, ring.newest + 1):
+        yield from payloads.dump_tracker(ring.tracker(number))
+
+
+def restore(reader: Reader, ring: Ring, kind: int) -> None:
+    clock, started, newest, first = reader.numbers(4)
+    furthest = _CALENDAR // ring.length
+    reader.require(0 <= clock < len(CLOCKS) and started in (0, 1) and (clock or not started), "its clock is impossible")
+    reader.require(abs(newest) <= furthest and (first == NEVER or -furthest <= first <= newest), "a time is impossible")
+    ring.clock, ring.started, ring.newest, ring.first, ring.paused = clock, bool(started), newest, first, True
+    ring.late, ring.future = payloads.read_total(reader), payloads.read_total(reader)
+    for number in range(newest - ring.size + 1, newest + 1):
+        tracker = ring.tracker(number)
+        payloads.read_tracker(reader, tracker, kind)
+        reader.require(not tracker.total or (started and first <= number), "it has events before its first")
+        reader.require(ring.total + tracker.total <= checks.MAX_TOTAL, "its total is out of range")
+        ring.total += tracker.total

@@ -1,0 +1,47 @@
+"""Runs the benchmark's sections and prints their tables as Markdown."""
+
+import argparse
+import importlib
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from bench.harness import machine
+
+SECTIONS = ("library", "accuracy", "shapes", "family", "window", "alarms", "files", "server", "clusters")
+PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
+
+
+def write(section: str, text: str) -> None:
+    marked = re.compile(rf"(<!-- {section} -->\n).*?(<!-- /{section} -->)", re.DOTALL)
+    PAGE.write_text(marked.sub(lambda match: f"{match[1]}{text}\n{match[2]}", PAGE.read_text()))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"any of {', '.join(SECTIONS)}; default all")
+    parser.add_argument("--write", action="store_true", help=f"also put the tables into docs/{PAGE.name}")
+    options = parser.parse_args()
+    if unknown := set(options.sections) - set(SECTIONS):
+        parser.error(f"no section is called {unknown.pop()}")
+
+    if len(options.sections) == 1:
+        (section,) = options.sections
+        text = "\n\n".join(table.markdown() for table in importlib.import_module(f"bench.{section}").run())
+        print(text, end="\n\n", flush=True)
+        if options.write and text:
+            write(section, text)
+        return
+
+    print(machine(), end="\n\n", flush=True)
+    if options.write:
+        write("machine", machine())
+    command = [sys.executable, "-m", "bench", *(["--write"] if options.write else [])]
+    # A process for each section: none inherits another's heap.
+    failed = [name for name in options.sections or SECTIONS if subprocess.run([*command, name]).returncode]
+    if failed:
+        sys.exit(f"these sections failed: {', '.join(failed)}")
+
+
+main()

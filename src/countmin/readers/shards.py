@@ -1,0 +1,62 @@
+"""One TopK for each thread, and the two passes that fill them and check their leaders."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Callable
+
+from countmin import TopK
+from countmin.readers.batch import Batch
+from countmin.readers.feed import feed
+from countmin.readers.reader import Reader
+from countmin.sketches.recount import Recount
+
+COPIES = 32 * 1024 * 1024  # bytes of sketches in all threads together, unless the user chooses the threads
+
+
+def default_threads(sketch: TopK) -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, min(cores, COPIES // sketch.nbytes))
+
+
+class Shards:
+    """Counts on top of `sketch`. The other threads count into empty sketches like it."""
+
+    def __init__(self, sketch: TopK, threads: int) -> None:
+        self.span = (math.inf, -math.inf)  # of the rows' times, if they have any
+        self._sketches = [sketch]
+        for _ in range(threads - 1):
+            self._sketches.append(sketch.copy())
+            self._sketches[-1].clear()
+
+    def count(self, reader: Reader, waiting: Callable[[], None]) -> None:
+        feed(reader.pieces(), len(self._sketches), self._update, waiting)
+
+    def _update(self, thread: int, batch: Batch) -> None:
+        self._sketches[thread].update(batch.keys, batch.counts)
+        if batch.times is not None:
+            from countmin.readers.arrays import extremes
+
+            first, last = extremes(batch.times)
+            self.span = min(self.span[0], first), max(self.span[1], last)
+
+    def snapshot(self) -> TopK:
+        """Everything counted so far, while the threads go on."""
+        return self._merge_into(self._sketches[0].copy())
+
+    def finish(self) -> TopK:
+        return self._merge_into(self._sketches[0])
+
+    def _merge_into(self, whole: TopK) -> TopK:
+        for sketch in self._sketches[1:]:
+            if sketch.key_type is not None:
+                whole.merge(sketch)
+        return whole
+
+
+def recount(sketch: TopK, reader: Reader, threads: int, waiting: Callable[[], None]) -> Recount:
+    """The exact counts of the keys that `sketch` tracks, from a second pass."""
+    exact = Recount(sketch)
+    feed(reader.pieces(), threads, lambda thread, batch: exact.update(batch.keys, batch.counts), waiting)
+    return exact

@@ -1,0 +1,67 @@
+"""A source's content as UTF-8 with line feeds, which is what every text format reads."""
+
+from __future__ import annotations
+
+import codecs
+from collections.abc import Iterator
+from itertools import chain
+
+from countmin.readers.faults import InputError
+from countmin.readers.source import Source
+
+SAMPLE = 2048  # bytes looked at in each chunk after the first
+
+
+def read_text(source: Source, encoding: str | None) -> Iterator[bytes]:
+    """The chunks of a source, without a byte-order mark. Stray bytes stay as they are."""
+    chunks = source.chunks()
+    if encoding is None:
+        chunks = _refuse_other_encodings(source, chunks, "name its encoding with --encoding")
+    elif codecs.lookup(encoding).name not in ("utf-8", "utf-8-sig"):
+        chunks = _refuse_other_encodings(source, _transcode(source, chunks, encoding), "name another --encoding")
+    first = next(chunks, b"")
+    while len(first) < 3 and codecs.BOM_UTF8.startswith(first) and (more := next(chunks, b"")):
+        first += more
+    chunks = chain([first.removeprefix(codecs.BOM_UTF8)], chunks)
+    if b"\n" not in first and b"\r" in first[:-1]:  # the "CSV (Macintosh)" of spreadsheets
+        return (chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n") for chunk in chunks)
+    return chunks
+
+
+def _transcode(source: Source, chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
+    try:
+        for text in codecs.iterdecode(chunks, encoding, "surrogateescape"):
+            yield text.encode(errors="surrogateescape")
+    except UnicodeError as error:
+        raise InputError(f"{source.name} is not {encoding} text ({error}); name another --encoding") from None
+
+
+def _refuse_other_encodings(source: Source, chunks: Iterator[bytes], way_out: str) -> Iterator[bytes]:
+    """Pass chunks on, until the bytes that are not UTF-8 are too many, in too many lines, to be strays."""
+    size = lines = nuls = strays = spoiled = 0
+    for chunk in chunks:
+        sample = chunk[: SAMPLE if size else 32 * SAMPLE]
+        wide = not size and sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and b"\0" in sample
+        size, lines, nuls = size + len(sample), lines + sample.count(b"\n"), nuls + sample.count(b"\0")
+        if not sample.isascii():
+            lost = [len(line) - len(line.decode(errors="ignore").encode()) for line in _whole(sample).split(b"\n")]
+            strays, spoiled = strays + sum(lost), spoiled + sum(map(bool, lost))
+        wide = wide or 3 * nuls > size > 6
+        if wide or (strays >= 6 and 10 * spoiled > lines and 200 * strays > size) or 2 * strays > size > 4:
+            raise InputError(
+                f"{source.name} is largely not UTF-8 text; {way_out}, such as "
+                f"{'utf-16' if wide else 'gb18030 or cp1252'}, or count its bytes as they are with --encoding utf-8"
+            )
+        yield chunk
+
+
+def _whole(sample: bytes) -> bytes:
+    """A sample without the characters that its ends may have cut."""
+    start = next((i for i in range(min(3, len(sample))) if sample[i] & 0xC0 != 0x80), 3)
+    return sample[start : character_end(sample)]
+
+
+def character_end(data: bytes) -> int:
+    """The length of `data` less an unfinished last character."""
+    tail = data[-3:]
+    return len(data) - len(tail) + codecs.utf_8_decode(tail, "ignore", False)[1]

@@ -1,0 +1,100 @@
+import bz2
+import gzip
+import importlib
+import lzma
+import random
+from collections import Counter
+from itertools import pairwise
+
+import pytest
+
+from countmin.readers import InputError, Source
+from countmin.readers.blocks import MAX_RECORD, read_blocks
+from countmin.readers.source import CHUNK, ZSTD
+
+ARCHIVES = {"gz": gzip, "bz2": bz2, "xz": lzma, "zst": importlib.import_module(ZSTD)}
+
+
+@pytest.mark.parametrize("text", ["a\nb\na\n", "a\nb\na", "\ufeffa\r\nb\r\na\r\n", "a\rb\ra\r", "\na\n\n\nb\na\n\n"])
+def test_lines_as_they_come(read, text):
+    assert read({"keys.txt": text}, strict=True).counts == {"a": 2, "b": 1}
+
+
+@pytest.mark.parametrize("suffix", ARCHIVES)
+def test_archives_of_several_members_are_found_by_content(read, suffix):
+    packed = ARCHIVES[suffix].compress(b"a\nb\n") + ARCHIVES[suffix].compress(b"a\n")
+    assert read({"keys": packed}).counts == {"a": 2, "b": 1}
+
+
+@pytest.mark.parametrize("suffix", ARCHIVES)
+def test_a_truncated_archive_is_an_error(read, suffix):
+    packed = ARCHIVES[suffix].compress("".join(f"{n}\n" for n in range(5000)).encode())
+    for size in (0, 1, 5, 12, len(packed) // 2, len(packed) - 1):
+        with pytest.raises(InputError, match="truncated"):
+            read({f"keys.{suffix}": packed[:size]})
+
+
+def test_a_damaged_archive_is_an_error(read):
+    packed = bytearray(gzip.compress(b"a\n" * 1000))
+    packed[-6] ^= 1
+    with pytest.raises(InputError, match="damaged"):
+        read({"keys.gz": bytes(packed)})
+
+
+def test_text_that_starts_like_an_archive_is_text(read):
+    assert read({"a": "BZh91\n", "b": "PAR1\n"}).counts == {"BZh91": 1, "PAR1": 1}
+
+
+def test_stray_bytes_are_counted_as_they_are(read):
+    assert read({"keys": b"a\n\xff\na"}).counts == {"a": 2, "\udcff": 1}
+    assert read({"keys": b"tea\n" * 200 + b"caf\xe9\n" * 10}).counts == {"tea": 200, "caf\udce9": 10}
+
+
+@pytest.mark.parametrize("encoding", ["gb18030", "utf-16", "utf-16-le", "utf-32", "shift_jis"])
+def test_other_encodings_are_refused_until_named(read, encoding):
+    files = {"log.csv": "id,query\n1,北京天気\n2,weather\n3,北京天気\n".encode(encoding)}
+    with pytest.raises(InputError, match="--encoding"):
+        read(files, "query")
+    assert read(files, "query", encoding=encoding).counts == {"北京天気": 2, "weather": 1}
+
+
+def test_chinese_across_many_chunks_is_utf8(read):
+    assert read({"keys": "北京天气预报\n" * 100_000}).counts == {"北京天气预报": 100_000}
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", ""])
+def test_a_record_may_be_1_mib_and_no_longer(tmp_path, ending):
+    path = tmp_path / "keys"
+    path.write_bytes(b"a\n" + b"x" * MAX_RECORD + ending.encode())
+    assert b"".join(block.data for block in read_blocks(Source(str(path)), None)) == path.read_bytes()
+    path.write_bytes(b"a\n" + b"x" * (MAX_RECORD + 1) + ending.encode())
+    with pytest.raises(InputError, match=r"line 2: .*1 MiB"):
+        list(read_blocks(Source(str(path)), None))
+
+
+def test_turns_do_not_depend_on_the_sizes_of_reads(tmp_path, monkeypatch):
+    rng = random.Random(1)
+    data = b"".join(b"%d\n" % rng.getrandbits(40) for _ in range(CHUNK // 3))
+    (tmp_path / "keys").write_bytes(data)
+    source = Source(str(tmp_path / "keys"))
+
+    def turns():
+        found = Counter()
+        for block in read_blocks(source, None):
+            found[block.turn] += len(block.data)
+        return found
+
+    whole = turns()
+    cuts = [0, *sorted(rng.sample(range(len(data)), 300)), len(data)]
+    monkeypatch.setattr(source, "chunks", lambda: (data[a:b] for a, b in pairwise(cuts)))
+    assert len(whole) > 3
+    assert turns() == whole
+
+
+def test_a_second_pass_stops_where_the_first_did(tmp_path):
+    path = tmp_path / "growing.log"
+    path.write_bytes(b"a\nb\n")
+    source = Source(str(path))
+    first = b"".join(source.chunks())
+    path.write_bytes(b"a\nb\nc\n")
+    assert b"".join(source.chunks()) == first == b"a\nb\n"

@@ -1,0 +1,84 @@
+"""The `countmin` command: its table of subcommands, and the one place where errors become exit codes."""
+
+from __future__ import annotations
+
+import gc
+import importlib
+import io
+import os
+import sys
+import threading
+from typing import Any, NoReturn
+
+import click
+
+import countmin
+from countmin.cli.escape import for_terminal
+
+# Each is the function of that name in the module of that name, imported only when it runs.
+COMMANDS = ("top", "trending", "spikes", "query", "merge", "info", "serve", "completion")
+INTERRUPTED = 130
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(importlib.import_module(f"countmin.cli.{cmd_name}"), cmd_name)
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:  # as after `| head`: the reader has all it wants
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+            ctx.exit(0)
+        except KeyboardInterrupt:
+            ctx.exit(INTERRUPTED)
+        except OSError as error:
+            message = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
+        except MemoryError as error:
+            message = str(error) or "out of memory; give a smaller --memory, or fewer --threads"
+        except (ValueError, TypeError, OverflowError) as error:  # how the library and the readers refuse input
+            message = str(error)
+        raise click.ClickException(for_terminal(message))
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(countmin.__version__, "-V", "--version", prog_name="countmin")
+def cli() -> None:
+    """Count the keys of huge files and streams in fixed memory. Every answer says how wrong it can be.
+
+    \b
+    Examples:
+      countmin top searches.txt
+      countmin top --key Query --weight Hits searches.csv.gz
+      tail -F search.log | countmin trending
+      countmin spikes --key ip access.log*
+    """
+
+
+class _WithoutNumpy:
+    """pyarrow imports NumPy and pandas if it finds them, for up to a second and 50 MB. No command needs them."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name in ("numpy", "pandas"):
+            raise ModuleNotFoundError(f"the countmin command runs without {name}", name=name)
+
+
+def main() -> NoReturn:
+    """Run the command as a process."""
+    sys.meta_path.insert(0, _WithoutNumpy())
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
+    try:
+        cli(prog_name="countmin")
+    except SystemExit as leaving:
+        if threading.active_count() > 1 and isinstance(leaving.code, int):
+            os._exit(leaving.code)  # a thread is still reading, and native code must not be torn down under it
+        gc.freeze()  # spares a last collection
+        raise
+    raise AssertionError("click exits by itself")

@@ -1,0 +1,48 @@
+"""`countmin info`: what a saved sketch is."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from countmin.cli import saved
+from countmin.cli.options import output_option
+from countmin.cli.output import Cell, RowWriter, print_json
+from countmin.cli.spelling import Spelling
+from countmin.readers import Source
+
+
+@click.command()
+@click.argument("path", metavar="SKETCH", type=click.Path(allow_dash=True, readable=False))
+@output_option
+def info(path: str, form: str) -> None:
+    """Describe a saved sketch: its class, size, total and accuracy.
+
+    \b
+    Example:
+      countmin info monday.cms
+    """
+    sketch = saved.load(Source(path))
+    facts: dict[str, Any] = sketch.stats()
+    for name in ("start", "end"):
+        if (seconds := getattr(sketch, name, None)) is not None:
+            facts[name] = Spelling.of(sketch.metadata).time(seconds)
+    if form == "json":
+        print_json({**facts, "metadata": dict(sketch.metadata)})
+        return
+    facts |= {f"metadata.{name}": value for name, value in sketch.metadata.items()}
+    if form == "table":
+        from countmin.cli import tables
+
+        readable = [[name if "." in name else name.replace("_", " "), _readable(facts[name])] for name in facts]
+        tables.console().print(tables.plain_table(["", ""], readable, show_header=False))
+    else:
+        rows: list[list[Cell]] = [[name, "" if value is None else value] for name, value in facts.items()]
+        RowWriter(form).write(["name", "value"], rows)
+
+
+def _readable(value: Any) -> str:
+    if value is None or isinstance(value, bool):
+        return {None: "none", True: "yes", False: "no"}[value]
+    return f"{value:,}" if isinstance(value, int) else f"{value:,.6g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,24 @@
+"""`countmin merge`: several saved sketches as one."""
+
+from __future__ import annotations
+
+import click
+
+from countmin.cli import saved
+from countmin.readers import Source
+
+
+@click.command()
+@click.argument("paths", metavar="SKETCH...", nargs=-1, required=True, type=click.Path(allow_dash=True, readable=False))
+@click.option("-o", "--out", "--output", required=True, type=click.Path(dir_okay=False), help="The file to write.")
+def merge(paths: tuple[str, ...], out: str) -> None:
+    """Add saved sketches together.
+
+    They must be of one class and size. Windows are aligned by bucket. The result may replace one of the inputs.
+
+    \b
+    Example:
+      countmin merge monday.cms tuesday.cms -o week.cms
+    """
+    saved.check_target(out)
+    saved.load_merged([Source(path) for path in paths]).save(out)

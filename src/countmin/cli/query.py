@@ -1,0 +1,60 @@
+"""`countmin query`: the counts of given keys in a saved sketch."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+import click
+
+from countmin.cli import saved
+from countmin.cli.options import output_option
+from countmin.cli.output import Cell, RowWriter, print_json
+from countmin.cli.spelling import Spelling
+from countmin.readers import Source
+
+
+@click.command()
+@click.argument("path", metavar="SKETCH", type=click.Path(allow_dash=True, readable=False))
+@click.argument("arguments", metavar="KEY...", nargs=-1, required=True)
+@output_option
+def query(path: str, arguments: tuple[str, ...], form: str) -> None:
+    """Look keys up in a saved sketch.
+
+    Each gets its count, and a lower and an upper bound on the true one. Keys are read as the sketch's kind of key,
+    text or integer. Put -- before a key that starts with a dash.
+
+    \b
+    Examples:
+      countmin query monday.cms coronavirus "corona virus"
+      countmin query by-method-and-path.cms GET /index.html
+    """
+    sketch = saved.load(Source(path))
+    spelling = Spelling.of(sketch.metadata)
+    keys: Sequence[str | int] = spelling.keys_of(arguments)
+    if sketch.key_type is int:
+        keys = [_integer(argument, path) for argument in arguments]
+    answers = [(key, sketch.estimate(key), *sketch.bounds(key)) for key in keys]
+    names = ["count", "lower", "upper"]
+    start, end = getattr(sketch, "start", None), getattr(sketch, "end", None)
+    if form == "json":
+        entries = [{"key": spelling.json_key(key), **dict(zip(names, rest, strict=True))} for key, *rest in answers]
+        interval = {} if start is None or end is None else {"start": spelling.time(start), "end": spelling.time(end)}
+        print_json({"total": sketch.total, **interval, "entries": entries})
+        return
+    header = [*spelling.columns, *names]
+    rows: list[list[Cell]] = [[*spelling.parts(key), *rest] for key, *rest in answers]
+    if form == "table":
+        from countmin.cli import tables
+
+        if start is not None and end is not None:
+            tables.console().print(tables.text(spelling.interval(start, end), "bold"))
+        tables.console().print(tables.plain_table(header, rows))
+    else:
+        RowWriter(form).write(header, rows)
+
+
+def _integer(argument: str, path: str) -> int:
+    if not re.fullmatch(r"[+-]?[0-9]+", argument):
+        raise ValueError(f"{path} holds integer keys, and {argument!r} is not one; give a whole number")
+    return int(argument)

@@ -1,0 +1,83 @@
+"""Answers as tables for people. Rich is slow to import, so this module is imported only when one is drawn."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from rich.bar import Bar
+from rich.console import Console, Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from countmin.cli.escape import for_terminal
+from countmin.cli.output import Cell
+from countmin.cli.spelling import Spelling
+from countmin.report import EntryLike
+
+BAR = 20  # cells
+PIPE_WIDTH = 1 << 24
+
+
+def console() -> Console:
+    """Standard output. In a pipe, lines are as long as they need to be."""
+    found = _Console(highlight=False)
+    return found if found.is_terminal else _Console(highlight=False, width=PIPE_WIDTH)
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError
+
+
+def text(value: str, style: str = "") -> Text:
+    """Text that is neither markup nor control codes."""
+    return Text(for_terminal(value), style)
+
+
+def _table() -> Table:
+    return Table(box=None, pad_edge=False, header_style="bold")
+
+
+def plain_table(header: Sequence[str], rows: Sequence[Sequence[Cell]], show_header: bool = True) -> Table:
+    table = _table()
+    table.show_header = show_header
+    for column, name in enumerate(header):
+        is_text = any(isinstance(row[column], str) for row in rows)
+        table.add_column(text(name), justify="left" if is_text else "right", overflow="fold", no_wrap=not is_text)
+    for row in rows:
+        table.add_row(*(text(cell if isinstance(cell, str) else f"{cell:,}") for cell in row))
+    return table
+
+
+def ranking_table(
+    entries: Sequence[EntryLike],
+    total: int,
+    spelling: Spelling,
+    trends: Sequence[Text] | None = None,
+    one_line: bool = False,
+) -> RenderableType:
+    """Ranks, keys, counts, shares and bars, or `trends` for the bars. Bounds appear only where they differ."""
+    inexact = any(entry.lower != entry.count for entry in entries)
+    unsure = not all(entry.certain for entry in entries)
+    table = _table()
+    table.add_column("#", justify="right", style="dim", no_wrap=True)
+    for name in spelling.columns:
+        table.add_column(text(name), overflow="ellipsis" if one_line else "fold")
+    for name in ("count", *["at least"] * inexact, "share"):
+        table.add_column(name, justify="right", no_wrap=True)
+    table.add_column("" if trends is None else "trend", no_wrap=True)
+    largest = max((entry.count for entry in entries), default=0)
+    for index, entry in enumerate(entries):
+        keys = [text(part) for part in spelling.parts(entry.key)]
+        for key in keys:
+            key.no_wrap = one_line
+        table.add_row(
+            f"{'' if entry.certain else '?'}{index + 1}",
+            *keys,
+            f"{entry.count:,}",
+            *[Text("" if entry.lower == entry.count else f"{entry.lower:,}", "yellow")] * inexact,
+            f"{entry.count / total:.1%}" if total > 0 else "",
+            Bar(max(1, largest), 0, max(0, entry.count), width=BAR, color="cyan") if trends is None else trends[index],
+        )
+    footer = f"{total:,} in all" + ("; ? marks a key that may not belong on the list" if unsure else "")
+    return Group(*[table] * bool(entries), Text(footer, "dim"))

@@ -1,0 +1,70 @@
+import json
+from pathlib import Path
+
+import pytest
+
+import countmin
+
+CLASSES = ["CountMinSketch", "TopK", "Trending", "CountSketch", "MisraGries", "RangeSketch", "PrefixSketch"]
+
+
+def test_save_merge_query_and_go_on(run, start):
+    Path("monday").write_text("a\nb\na\n")
+    Path("tuesday").write_text("b\nb\n")
+    run("top", "monday", "--save", "1.cms", "--threads", 1)
+    run("top", "tuesday", "--save", "2.cms", "--threads", 3)
+    run("merge", "1.cms", "2.cms", "-o", "week.cms")
+    for inputs in (["week.cms"], ["1.cms", "2.cms"], ["1.cms", "tuesday"]):
+        assert run("top", *inputs).stdout == "b\t3\na\t2\n"
+    assert start("top").finish(Path("week.cms").read_bytes())[0] == "b\t3\na\t2\n"
+    assert run("query", "week.cms", "a", "c").stdout == "a\t2\t2\t2\nc\t0\t0\t0\n"
+    assert countmin.load("week.cms")["b"] == 3
+
+
+@pytest.mark.parametrize("name", CLASSES)
+def test_every_class_of_the_library(run, name):
+    sketch = getattr(countmin, name)()
+    key = 42 if name == "RangeSketch" else "42"
+    sketch.add(key, 5)
+    sketch.save("one.cms")
+    run("merge", "one.cms", "one.cms", "-o", "two.cms")
+    (entry,) = json.loads(run("query", "two.cms", "42", "-o", "json").stdout)["entries"]
+    assert (entry["key"], entry["count"]) == (key, 10)
+    assert entry["lower"] <= 10 <= entry["upper"]
+    facts = json.loads(run("info", "two.cms", "-o", "json").stdout)
+    assert (facts["type"], facts["total"]) == (name, 10)
+    for form in ("table", "tsv", "csv"):
+        assert name in run("info", "two.cms", "-o", form).stdout
+        assert "10" in run("query", "two.cms", "42", "-o", form).stdout
+    if name in ("TopK", "Trending", "MisraGries"):
+        assert run("top", "two.cms").stdout == "42\t10\n"
+    else:
+        assert "countmin query" in run("top", "two.cms", code=1).stderr
+
+
+def test_arguments_are_read_as_the_sketchs_keys(run):
+    sketch = countmin.TopK()
+    sketch.update([7, 7, -1])
+    sketch.save("ids.cms")
+    assert run("query", "ids.cms", "--", "007", "-1").stdout == "7\t2\t2\t2\n-1\t1\t1\t1\n"
+    assert "integer keys" in run("query", "ids.cms", "seven", code=1).stderr
+    Path("t.csv").write_text("a,b\nGET,/X\nget,/x\n")
+    run("top", "t.csv", "-k", "a", "-k", "b", "-i", "--save", "pairs.cms")
+    for key in (["Get", "/X"], ["GET\t/x"]):
+        assert run("query", "pairs.cms", *key).stdout == "get\t/x\t2\t2\t2\n"
+    assert "2 parts" in run("query", "pairs.cms", "get", code=1).stderr
+
+
+@pytest.mark.parametrize(("options", "field"), [(["-i"], "--ignore-case"), (["--memory", "1MiB"], "memory")])
+def test_unlike_sketches_do_not_merge(run, options, field):
+    Path("keys").write_text("a\n")
+    run("top", "keys", "--save", "1.cms")
+    run("top", "keys", "--save", "2.cms", *options)
+    assert field in run("merge", "1.cms", "2.cms", "-o", "3.cms", code=1).stderr
+    assert not Path("3.cms").exists()
+
+
+def test_a_damaged_sketch_is_named(run):
+    Path("cut.cms").write_bytes(countmin.TopK().to_bytes()[:-3])
+    for command in (["info"], ["top"], ["trending"]):
+        assert "cut.cms" in run(*command, "cut.cms", code=1).stderr

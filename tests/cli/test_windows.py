@@ -1,0 +1,181 @@
+import json
+import os
+import random
+import signal
+from collections import Counter
+from datetime import datetime
+from pathlib import Path
+
+import pytest
+
+T0 = 1_740_002_400  # 2025-02-19 22:00 UTC
+TIMED = ["-k", "2", "-t", "1", "--timezone", "UTC", "-o", "json"]
+
+
+def lines(rows):
+    return "".join(" ".join(map(str, row)) + "\n" for row in rows)
+
+
+def write(rows, name="log"):
+    Path(name).write_text(lines(rows))
+    return name
+
+
+def answers(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def counts(answer):
+    return {entry["key"]: entry["count"] for entry in answer["entries"]}
+
+
+def exact(rows, answer):
+    start, end = (datetime.fromisoformat(answer[name]).timestamp() for name in ("start", "end"))
+    return Counter(key for at, key in rows if start <= at < end)
+
+
+def traffic(minutes, seed=1, per_minute=120, disorder=0):
+    rng = random.Random(seed)
+    times = (T0 + 60 * n // per_minute + rng.randint(0, disorder) for n in range(minutes * per_minute))
+    return [(at, rng.choice("abcdef")) for at in times]
+
+
+def surge(minute, rows=300):
+    return [(T0 + 60 * minute + 60 * n // rows, "new") for n in range(rows)]
+
+
+def test_the_last_window_of_a_file(run):
+    rows = sorted(traffic(90) + surge(89))
+    (answer,) = answers(run("trending", write(rows), *TIMED).stdout)
+    assert (answer["start"], answer["end"]) == ("2025-02-19T22:30:00+00:00", "2025-02-19T23:30:00+00:00")
+    assert counts(answer) == exact(rows, answer)
+    assert [entry["key"] for entry in answer["entries"] if entry["rising"]] == ["new"]
+    assert all(sum(entry["series"]) == entry["count"] for entry in answer["entries"])
+    table = run("trending", "log", *TIMED, "-o", "table").stdout
+    assert [line.split()[1] for line in table.splitlines() if "█ ▲" in line] == ["new"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_every_list_is_exact_through_disorder_gaps_and_rotation(run, start, seed):
+    rows = traffic(40, seed, per_minute=1500, disorder=45)
+    rows = [(at + 7200 * (n > 30_000), key) for n, (at, key) in enumerate(rows)]
+    options = [*TIMED, "--window", "10m", "--every", "5m"]
+    result = run("trending", write(rows), *options)
+    assert result.stderr == ""
+    assert 9 <= len(answers(result.stdout)) <= 12
+    assert all(counts(answer) == exact(rows, answer) for answer in answers(result.stdout))
+    rotated = [write(rows[40_000:], "0"), write(rows[:40_000:2], "1"), write(rows[1:40_000:2], "2")]
+    random.Random(seed).shuffle(rotated)
+    assert run("trending", *rotated, *options).stdout == result.stdout
+
+
+@pytest.mark.parametrize("position", [0, 1, 1000, 2399, 2400])
+def test_a_lone_row_far_ahead_does_not_wipe_the_window(run, position):
+    rows = traffic(20)
+    clean = run("trending", write(rows), *TIMED).stdout
+    rows.insert(position, (T0 + 30 * 86400, "odd"))
+    result = run("trending", write(rows), *TIMED)
+    assert result.stdout == clean
+    assert f"1 malformed row, at log, line {position + 1}: its time is 30d ahead" in result.stderr
+
+
+def test_real_gaps_move_the_window(run):
+    result = run("trending", write([(T0, "old")] * 1000 + [(T0 + 86400, "new")] * 5), *TIMED)
+    assert (counts(json.loads(result.stdout)), result.stderr) == ({"new": 5}, "")
+    result = run("trending", write((T0 + 86400 * day, day) for day in range(30)), *TIMED)
+    assert (counts(json.loads(result.stdout)), result.stderr) == ({"29": 1}, "")
+
+
+def test_late_future_and_negative_rows_are_reported(run):
+    rows = [(T0, "a", 1)] * 30 + [(T0 - 7200, "late", 1)] * 2 + [(2**33, "future", 1), (T0, "a", -1)]
+    result = run("trending", write(rows), *TIMED, "-w", 3)
+    assert counts(json.loads(result.stdout)) == {"a": 30}
+    for report in ("2 late events", "1 future event, at log, line 33", "1 malformed row, at log, line 34"):
+        assert report in result.stderr
+
+
+def test_a_file_needs_its_times(run):
+    assert "--time" in run("trending", write([("a",)]), code=1).stderr
+
+
+def test_times_without_a_date_print_without_one(run):
+    write([("23:59:30", "a"), ("00:00:10", "a")])
+    for arguments in (["log", "-k", 2, "-t", 1, "--save", "w.cms"], ["w.cms"]):
+        answer = json.loads(run("trending", *arguments, "-o", "json").stdout)
+        assert (answer["start"], answer["end"], counts(answer)) == ("23:01:00", "00:01:00", {"a": 2})
+
+
+def test_saved_windows_merge_and_go_on(run):
+    rows = traffic(90)
+    whole = run("trending", write(rows), *TIMED).stdout
+    run("trending", write(rows[:7000], "1"), *TIMED, "--save", "1.cms")
+    run("trending", write(rows[7000:], "2"), *TIMED, "--save", "2.cms")
+    run("merge", "1.cms", "2.cms", "-o", "both.cms")
+    assert run("trending", "both.cms", *TIMED).stdout == run("trending", "1.cms", "2", *TIMED).stdout == whole
+    assert counts(json.loads(run("top", "both.cms", "-o", "json").stdout)) == counts(json.loads(whole))
+    assert "--window" in run("trending", "both.cms", "--window", "2h", code=1).stderr
+
+
+def test_a_replay_raises_each_alarm_once_with_its_whole_count(run, start):
+    rng = random.Random(1)
+    rows = sorted(
+        traffic(30) + surge(10) + [(at, "last") for at, _ in surge(29)], key=lambda r: r[0] + 50 * rng.random()
+    )
+    rows.insert(500, (T0 + 25 * 60, "a"))  # ahead, but not far: it must not close the buckets between
+    found = answers(run("spikes", write(rows), *TIMED).stdout)
+    assert [(alarm["key"], alarm["start"], alarm["count"]) for alarm in found] == [
+        ("new", "2025-02-19T22:10:00+00:00", 300),
+        ("last", "2025-02-19T22:29:00+00:00", 300),
+    ]
+    assert list(found[0]) == ["key", "start", "count", "expected", "score"]
+    assert run("spikes", "log", *TIMED, "--threshold", 1e6).stdout == ""
+    assert "raise --grace" in run("spikes", "log", *TIMED, "--grace", 0).stderr
+    for form, header in (("tsv", 0), ("csv", 1), ("table", 1)):
+        assert len(run("spikes", "log", *TIMED, "-o", form).stdout.splitlines()) == header + 2
+
+
+def test_a_window_that_could_never_alarm_is_refused(run):
+    assert "--bucket" in run("spikes", write(traffic(1)), *TIMED, "--window", "5m", code=2).stderr
+
+
+def test_an_open_pipe_alarms_at_once_and_only_once(start):
+    process = start("spikes", *TIMED)
+    process.send(lines(traffic(10) + surge(10)[:100]).encode())
+    assert json.loads(process.read_until(b"\n"))["key"] == "new"
+    assert process.finish(lines(surge(10)[100:]).encode())[0] == ""
+
+
+@pytest.mark.parametrize(
+    ("options", "record"),
+    [
+        ([], b"abc\n"),
+        (["-f", "csv", "-k", "k"], b'k,n\n"abc",1\n'),
+        (["-f", "tsv", "-k", "k"], b"k\tn\nabc\t1\n"),
+        (["-f", "jsonl", "-k", "k"], b'{"k": "abc"}\n'),
+        (["-f", "access-log"], b'::1 - - [17/May/2015:10:05:03 +0000] "GET abc HTTP/1.1" 200 5\n'),
+        (["--words"], b"abc\n"),
+    ],
+)
+def test_an_open_pipe_is_counted_before_it_ends(start, options, record):
+    process = start("trending", "--every", "0.2s", *options)
+    for byte in record:
+        process.send(bytes([byte]))
+    assert process.read_until(b"\n").startswith("abc\t1\t")
+
+
+def test_a_quiet_pipe_empties_the_window_and_ctrl_c_prints_it(start):
+    screen, terminal = os.openpty()
+    process = start("trending", "-k", 2, "-t", 1, "--window", "2s", "--save", "w.cms", stdout=terminal)
+    process.send(lines([(T0, "abc")]).encode())
+    process.read_until(b"abc", screen)
+    process.read_until(b"0 in all", screen)
+    process.send_signal(signal.SIGINT)
+    assert (process.wait(), process.stderr.read()) == (130, b"")
+    assert Path("w.cms").exists()
+    os.close(screen), os.close(terminal)
+
+
+def test_real_requests_raise_few_alarms(run, data_dir):
+    result = run("spikes", data_dir / "web-requests/requests.tsv.gz", "-k", "host", "-t", "time")
+    assert len(result.stdout.splitlines()) <= 5
+    assert result.stderr == ""

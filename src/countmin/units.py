@@ -47,7 +47,7 @@ def format_size(size: int) -> str:
     >>> format_size(900), format_size(1 << 20), format_size(1_500_000)
     ('900 B', '1 MiB', '1.4 MiB')
     """
-    power = min(max(size.bit_length() - 1, 0) // 10, 4)
+    power = min(max(int(size * 1.001).bit_length() - 1, 0) // 10, 4)  # just under 1 MiB reads as 1 MiB
     return f"{size / 1024**power:,.1f}".removesuffix(".0") + " " + ("B", "KiB", "MiB", "GiB", "TiB")[power]
 
 

@@ -12,9 +12,7 @@ cdef class Shortlist:
     cdef Candidate* heap
     cdef size_t count, limit
     cdef Kind kind
-    cdef i64 best_refused
-    cdef bint refused
+    cdef readonly i64 rival  # the largest upper bound of a key that was left off, and at least 0
 
     cdef void offer(self, const Key* key, Bounds bounds) noexcept nogil
-    cdef void refuse(self, i64 upper) noexcept nogil
     cdef bint is_behind(self, const Candidate* a, const Candidate* b) noexcept nogil

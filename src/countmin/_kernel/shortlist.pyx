@@ -32,18 +32,13 @@ cdef class Shortlist:
         order = memcmp(key_bytes(&a.key, spare_a), key_bytes(&b.key, spare_b), min(a.key.size, b.key.size))
         return order > 0 if order else a.key.size > b.key.size
 
-    cdef void refuse(self, i64 upper) noexcept nogil:
-        """Note a key that is left off."""
-        self.best_refused = max(self.best_refused, upper) if self.refused else upper
-        self.refused = True
-
     cdef void offer(self, const Key* key, Bounds bounds) noexcept nogil:
         cdef Candidate new
         new.key, new.bounds = key[0], bounds
         cdef Candidate* heap = self.heap
         cdef size_t child, place = self.count
         if bounds.upper == 0 or self.count == self.limit and not (self.count and self.is_behind(heap, &new)):
-            self.refuse(bounds.upper)
+            self.rival = max(self.rival, bounds.upper)
             return
         if self.count < self.limit:
             self.count += 1
@@ -51,7 +46,7 @@ cdef class Shortlist:
                 heap[place] = heap[(place - 1) // 2]
                 place = (place - 1) // 2
         else:
-            self.refuse(heap.bounds.upper)
+            self.rival = max(self.rival, heap.bounds.upper)
             place, child = 0, 1
             while child < self.count:
                 child += child + 1 < self.count and self.is_behind(heap + child + 1, heap + child)
@@ -60,11 +55,6 @@ cdef class Shortlist:
                 heap[place] = heap[child]
                 place, child = child, 2 * child + 1
         heap[place] = new
-
-    @property
-    def rival(self):
-        """The largest upper bound of a key that was left off, or None."""
-        return self.best_refused if self.refused else None
 
     def rows(self):
         """(key as bytes or int, upper, lower), in no order."""

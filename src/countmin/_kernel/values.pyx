@@ -61,6 +61,10 @@ cdef Kind borrow_integer(PyObject* value, Key* key, u64 seed) noexcept nogil:
     return INTEGER
 
 
+cdef str digits(number):
+    return brief(number) if number.bit_length() < 10_000 else f"of {number.bit_length():,} bits"  # repr has a limit
+
+
 cdef object to_borrowable(object key):
     """The bytes or int that `borrow_key` takes in place of a key that it declined."""
     if isinstance(key, str):
@@ -72,7 +76,7 @@ cdef object to_borrowable(object key):
         raise TypeError(f"a key must be str, bytes or int, not {type(key).__name__}: {brief(key)}")
     number = int(operator.index(key))
     if not -2 ** 63 <= number < 2 ** 64:
-        raise OverflowError(f"an integer key must be from -2**63 to 2**64 - 1, not {brief(number)}; count it as text")
+        raise OverflowError(f"an integer key must be from -2**63 to 2**64 - 1, not {digits(number)}; count it as text")
     return number
 
 
@@ -95,7 +99,7 @@ cdef i64 to_count(object count) except? -1:
     if count != count or abs(count) == float("inf") or count != int(count):
         raise ValueError(f"a count must be a whole number, not {count}; scale it, as from dollars to cents")
     if abs(int(count)) > MAX_TOTAL:
-        raise OverflowError(f"the count {brief(count)} is past the limit of 2**62 - 1")
+        raise OverflowError(f"the count {digits(int(count))} is past the limit of 2**62 - 1")
     return int(count)
 
 

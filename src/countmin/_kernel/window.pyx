@@ -59,9 +59,7 @@ def leaders(Ring ring not None, i64 oldest, i64 newest, size_t n, Kind kind):
             rough.offer(&key, Bounds(store.entries[i].hits, upper(store.entries + i)))
         for i in range(rough.count):
             best.offer(&rough.heap[i].key, ring.bound(&rough.heap[i].key, oldest, newest))
-        if rough.refused:
-            best.refuse(rough.best_refused)
-    return best.rows(), best.rival
+    return best.rows(), max(best.rival, rough.rival)
 
 
 def contenders(Ring ring not None, i64 oldest, i64 judged, i64 least_count, Kind kind):

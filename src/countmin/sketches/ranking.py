@@ -41,18 +41,17 @@ class Floors(NamedTuple):
     too_long: bool = False  # some were too long
 
 
-def rank(rows: Iterable[Row], rival: int | None, n: int, floors: Floors, *, strict: bool) -> Ranking:
+def rank(rows: Iterable[Row], rival: int, n: int, floors: Floors, *, strict: bool) -> Ranking:
     """The answer to `top(n)`. `rival` is the largest upper bound of a kept key that is not in `rows`.
 
     With `strict`, a list that falls short says so.
     """
-    others_exist = floors.crowded_out or floors.too_long
-    bars = ([] if rival is None else [rival]) + ([floors.bound] if others_exist else [])
+    bar = max(rival, floors.bound)
     ranking = Ranking(
-        Entry(to_key(raw), upper, lower, all(lower >= bar for bar in bars))
+        Entry(to_key(raw), upper, lower, lower >= bar)
         for raw, upper, lower in sorted(rows, key=lambda row: (-row[1], row[0]))
     )
-    ranking.complete = len(ranking) >= n or not others_exist
+    ranking.complete = len(ranking) >= n or not (floors.crowded_out or floors.too_long)
     if strict and not ranking.complete:
         if floors.crowded_out:
             raise ValueError(

@@ -1,0 +1,77 @@
+"""The table in plain Python, as docs/file-format.md describes it. The kernel must match it word for word."""
+
+import struct
+
+import xxhash
+from hypothesis import given
+from hypothesis import strategies as st
+
+from countmin import CountMinSketch
+
+BITS = {12: 5, 6: 10, 3: 20, 1: 62}  # by the number of counters in a word
+
+
+class Specification:
+    def __init__(self, width, depth, conservative):
+        self.rows = [[[0] * 12 for _ in range(width)] for _ in range(depth)]
+        self.fuse = max if conservative else sum
+
+    def cells(self, key):
+        for number, row in enumerate(self.rows):
+            multiplier = xxhash.xxh3_64_intdigest(number.to_bytes(8, "little")) | 1
+            mixed = xxhash.xxh3_64_intdigest(key) * multiplier % 2**64
+            word, slot = row[mixed * len(row) >> 64], (mixed % 2**32) * 12 >> 32
+            yield word, slot * len(word) // 12
+
+    def widen(self, word):
+        group = 3 if len(word) == 3 else 2
+        word[:] = [self.fuse(word[start : start + group]) for start in range(0, len(word), group)]
+
+    def settle(self, word):
+        while max(word) >= 2 ** BITS[len(word)]:
+            self.widen(word)
+
+    def estimate(self, key):
+        return min(word[index] for word, index in self.cells(key))
+
+    def add(self, key, count):
+        target = self.estimate(key) + count
+        for word, index in self.cells(key):
+            word[index] = max(word[index], target) if self.fuse is max else word[index] + count
+            self.settle(word)
+
+    def merge(self, other):
+        for row, other_row in zip(self.rows, other.rows, strict=True):
+            for word, theirs in zip(row, other_row, strict=True):
+                while len(word) != len(theirs):
+                    self.widen(max(word, theirs, key=len))
+                word[:] = map(sum, zip(word, theirs, strict=True))
+                self.settle(word)
+
+    def to_bytes(self):
+        return b"".join(
+            struct.pack(
+                "<Q", list(BITS).index(len(word)) << 62 | sum(c << i * BITS[len(word)] for i, c in enumerate(word))
+            )
+            for row in self.rows
+            for word in row
+        )
+
+
+counts = st.one_of(st.integers(0, 40), st.integers(0, 2000), st.integers(0, 2**21), st.integers(0, 2**50))
+streams = st.lists(st.tuples(st.binary(max_size=2), counts), max_size=80)
+
+
+@given(streams, streams, st.integers(1, 5), st.integers(1, 5), st.booleans())
+def test_counting_and_merging_match(first, second, width, depth, conservative):
+    sketches = [CountMinSketch(width=width, depth=depth, conservative=conservative) for _ in range(2)]
+    models = [Specification(width, depth, conservative) for _ in range(2)]
+    for sketch, model, events in zip(sketches, models, (first, second), strict=True):
+        for key, count in events:
+            sketch.add(key, count)
+            model.add(key, count)
+        assert sketch.to_bytes()[:-4].endswith(model.to_bytes())
+        assert all(sketch[key] == model.estimate(key) for key, _ in events)
+    sketches[0].merge(sketches[1])
+    models[0].merge(models[1])
+    assert sketches[0].to_bytes()[:-4].endswith(models[0].to_bytes())

@@ -1,0 +1,183 @@
+import array
+from collections import Counter, deque
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from countmin import CountMinSketch, TopK
+
+WORDS = [
+    ("", "北京", "tea", "twelve bytes", "thirteen byte", "a key that is too long to inline")[i * i % 11 % 6]
+    for i in range(300)
+]
+GAPPY = [None if i % 7 == 0 else word for i, word in enumerate(WORDS)]
+NUMBERS = [i * i % 101 for i in range(300)]
+GAPPY_NUMBERS = [None if i % 7 == 0 else number - 50 for i, number in enumerate(NUMBERS)]
+TEXT_TYPES = [pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.binary_view()]
+INTEGER_TYPES = [f"{order}{sign}{size}" for order in "<>" for sign in "iu" for size in (1, 2, 4, 8)]
+
+
+def check(column, values):
+    """As keys of `update` and of `estimate_many`."""
+    leaders, truth = TopK("64KiB"), Counter(value for value in values if value is not None)
+    leaders.update(column)
+    assert {entry.key: entry.count for entry in leaders.top(1000)} == truth
+    assert leaders.total == truth.total()
+    assert leaders.estimate_many(column) == [truth[value] for value in values]
+
+
+@pytest.mark.parametrize("values", [WORDS, GAPPY], ids=["full", "nulls"])
+@pytest.mark.parametrize("kind", [*TEXT_TYPES, pa.dictionary(pa.int8(), pa.string())], ids=str)
+def test_arrow_text(kind, values):
+    whole = pa.array(values, kind)
+    check(whole, values)
+    check(whole[13:211], values[13:211])
+    check(
+        pa.chunked_array([whole[:0], whole[3:70], pa.array(values[:5], kind), whole[299:]]),
+        values[3:70] + values[:5] + values[299:],
+    )
+    check(pa.chunked_array([], kind), [])
+
+
+def test_other_arrow_layouts():
+    check(pa.array(GAPPY_NUMBERS, pa.int16())[5:], GAPPY_NUMBERS[5:])
+    check(pa.array(GAPPY_NUMBERS).dictionary_encode(null_encoding="encode"), GAPPY_NUMBERS)
+    check(pa.DictionaryArray.from_arrays([1, 0, 1], pa.array(["x", "a", "b"])[1:]), ["b", "a", "b"])
+    check(pa.array([b"abc", b"xyz", None, b"abc"], pa.binary(3))[1:], ["xyz", None, "abc"])
+    check(pa.array([2**64 - 1, 2**63], pa.uint64()), [2**64 - 1, 2**63])
+    check(pa.array([1.0, float("nan"), None, -2.0], pa.float32()), [1, None, None, -2])
+    check(pa.nulls(70), [None] * 70)
+
+
+def test_a_dictionary_index_out_of_range_is_refused():
+    broken = pa.DictionaryArray.from_arrays([0, 0, -3], pa.array(["a"]), safe=False)
+    with pytest.raises(ValueError, match="dictionary"):
+        TopK().update(broken)
+
+
+@pytest.mark.parametrize("dtype", [*INTEGER_TYPES, "<f8", ">f8", "<f4", ">f4", "f2", "O"])
+def test_numpy_numbers(dtype):
+    numbers = [number - 50 * (np.dtype(dtype).kind != "u") for number in NUMBERS]
+    values = np.array(numbers, dtype)
+    values.flags.writeable = False
+    check(values, numbers)
+    check(values[::-3], numbers[::-3])
+    check(np.broadcast_to(values[:1], 100), numbers[:1] * 100)
+
+
+def test_other_numpy_arrays():
+    for dtype in ("U", "O", np.dtypes.StringDType()):
+        check(np.array(WORDS * 60, dtype), WORDS * 60)
+    check(np.array([b"a", b"bc"]), ["a", "bc"])
+    check(np.array(["a", None, np.nan, pd.NA, "a"], object), ["a", None, None, None, "a"])
+    check(np.ma.array([1, 2, 3], mask=[False, True, False]), [1, None, 3])
+    check(np.frombuffer(b"x" + np.arange(9).tobytes(), "i8", offset=1), list(range(9)))
+
+
+@pytest.mark.parametrize("dtype", [object, "string[python]", "string[pyarrow]", "category", None])
+def test_pandas_text(dtype):
+    check(pd.Series(GAPPY, dtype=dtype), GAPPY)
+    check(pd.Index(GAPPY, dtype=dtype), GAPPY)
+    check(pd.Series(GAPPY, dtype=dtype).array, GAPPY)
+
+
+@pytest.mark.parametrize("dtype", [float, "Int64", "int64[pyarrow]", "category"])
+def test_pandas_ids_with_gaps(dtype):
+    check(pd.Series(GAPPY_NUMBERS, dtype=dtype), GAPPY_NUMBERS)
+
+
+def test_polars():
+    for dtype in (pl.String, pl.Categorical, pl.Object):
+        check(pl.Series(GAPPY, dtype=dtype), GAPPY)
+    check(pl.Series(GAPPY_NUMBERS)[9:], GAPPY_NUMBERS[9:])
+
+
+def test_plain_collections():
+    for column in (tuple(NUMBERS), deque(NUMBERS), array.array("H", NUMBERS), memoryview(bytes(NUMBERS))):
+        check(column, NUMBERS)
+
+
+def test_a_group_by_is_not_mistaken_for_keys():
+    sales = pd.DataFrame({"product": ["tea", "milk", "tea"], "sold": [2, 1, 3]})
+    sums, sketch = sales.groupby("product")["sold"].sum(), CountMinSketch()
+    for counts in (sums, pd.Series(["tea"]).value_counts()):
+        with pytest.raises(TypeError, match=r"update\(s.index, s\)"):
+            sketch.update(counts)
+    sketch.update(sums.index, sums)
+    assert (sketch["tea"], sketch.total) == (5, 6)
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pd.DataFrame({"a": [1]}),
+        pl.DataFrame({"a": [1]}),
+        pa.table({"a": [1]}),
+        pa.array([[1]]),
+        pa.array([True]),
+        pa.array([1], pa.timestamp("s")),
+        np.zeros((2, 2), int),
+        np.array([True]),
+        np.array([1], "m8[ns]"),
+        np.array([0.5]),
+        b"ab",
+        7,
+        None,
+    ],
+    ids=range(13),
+)
+def test_what_is_no_column_of_keys(column):
+    sketch = CountMinSketch()
+    with pytest.raises(TypeError):
+        sketch.update(column)
+    assert sketch.total == 0
+
+
+WAYS = {
+    "list": list,
+    "iterator": iter,
+    "numpy": np.array,
+    "chunked": lambda values: pa.chunked_array([values[:37], values[37:]]),
+}
+
+
+@pytest.mark.parametrize("as_counts", WAYS.values(), ids=WAYS)
+@pytest.mark.parametrize("as_keys", [*WAYS.values(), pa.array], ids=[*WAYS, "arrow"])
+class TestCounts:
+    def test_any_keys_go_with_any_counts(self, as_keys, as_counts):
+        sketch, truth = CountMinSketch(), Counter()
+        sketch.update(as_keys(WORDS), as_counts(NUMBERS))
+        for word, count in zip(WORDS, NUMBERS, strict=True):
+            truth[word] += count
+        assert sketch.estimate_many(truth) == list(truth.values())
+
+    @pytest.mark.parametrize("bad", [-1.0, 0.5, float("inf")])
+    def test_a_bad_count_stops_the_batch_at_its_position(self, as_keys, as_counts, bad):
+        sketch = CountMinSketch()
+        with pytest.raises(ValueError, match="position 200"):
+            sketch.update(as_keys(list(range(300))), as_counts([2.0] * 200 + [bad] + [2.0] * 99))
+        assert (sketch.total, sketch[199], sketch[200], sketch[201]) == (400, 2, 0, 0)
+
+    @pytest.mark.parametrize("counts", [299, 301])
+    def test_lengths_must_agree(self, as_keys, as_counts, counts):
+        sketch = CountMinSketch()
+        with pytest.raises(ValueError, match="lengths"):
+            sketch.update(as_keys(WORDS), as_counts([1] * counts))
+        assert sketch.total == (min(counts, 300) if iter in (as_keys, as_counts) else 0)
+
+
+def test_a_null_count_skips_its_row():
+    sketch = CountMinSketch()
+    sketch.update(pa.array(["a", None, "b", "a"]), pa.array([1, 20, None, 300]))
+    assert (sketch["a"], sketch["b"], sketch.total) == (301, 0, 301)
+
+
+@pytest.mark.parametrize("bad", [None, 1.5, 7, object()], ids=range(4))
+def test_a_bad_key_stops_the_batch_at_its_position(bad):
+    sketch = CountMinSketch()
+    with pytest.raises(TypeError, match="position 100"):
+        sketch.update(["before"] * 100 + [bad, "after"])
+    assert (sketch.total, sketch["before"], sketch["after"]) == (100, 100, 0)

@@ -1,0 +1,111 @@
+import json
+import struct
+import zlib
+
+import pytest
+from fuzzing import rounds
+from streams import SMALL, stream_for
+
+import countmin
+from countmin import FormatError
+
+EXTREMES = [0, 1, -1, 2, 7, 64, 65, 2**31, 2**32, 2**40, 2**62 - 1, 2**62, 2**63 - 1, -(2**63)]
+
+
+def saved(name, integers=False):
+    sketch = SMALL[name]()
+    keys = stream_for(sketch)
+    sketch.update([int(key[3:].partition("-")[0]) - 30 for key in keys] if integers and not sketch.key_type else keys)
+    return sketch.to_bytes()
+
+
+def parts(data):
+    end = 16 + int.from_bytes(data[12:16], "little")
+    return data[:12], json.loads(data[16:end]), bytearray(data[end:-4])
+
+
+def resealed(start, parameters, payload):
+    text = parameters if isinstance(parameters, bytes) else json.dumps(parameters).encode()
+    body = start + struct.pack("<I", len(text)) + text + payload
+    return body + struct.pack("<I", zlib.crc32(body))
+
+
+@pytest.mark.parametrize("name", SMALL)
+def test_every_prefix_and_flipped_bit_is_refused(name):
+    data = saved(name)
+    for place in range(len(data)):
+        for damaged in (data[:place], data[:place] + bytes([data[place] ^ 1 << place % 8]) + data[place + 1 :]):
+            with pytest.raises(FormatError):
+                countmin.from_bytes(damaged)
+    with pytest.raises(FormatError):
+        countmin.from_bytes(data + b"\0")
+
+
+@pytest.mark.parametrize("size", [2**28, 2**40])
+@pytest.mark.parametrize("name", SMALL)
+def test_a_tiny_file_cannot_claim_a_large_sketch(name, size):
+    start, parameters, payload = parts(saved(name))
+    for field in parameters["shape"].keys() - {"seed", "length"}:
+        with pytest.raises(FormatError):
+            countmin.from_bytes(resealed(start, parameters | {"shape": parameters["shape"] | {field: size}}, payload))
+
+
+@pytest.mark.parametrize("text", [b"[" * 100_000, b"[]", b"null", b"\xff", b'{"shape":1}', b"1" * 5000], ids=range(6))
+def test_odd_parameters(text):
+    start, _, payload = parts(saved("plain"))
+    with pytest.raises(FormatError, match="parameters"):
+        countmin.from_bytes(resealed(start, text, payload))
+
+
+def test_a_later_version_asks_for_an_upgrade():
+    start, parameters, payload = parts(saved("plain"))
+    with pytest.raises(FormatError, match="upgrade"):
+        countmin.from_bytes(resealed(start[:8] + b"\xff\0" + start[10:], parameters, payload))
+
+
+def mutate(source, start, parameters, payload):
+    place, choice = source.randrange(min(len(payload), source.choice([80, 600, 10**6])) or 1), source.randrange(7)
+    if choice == 0:
+        odd = source.choice([*EXTREMES, None, True, 1.5, "4", [], 10**30])
+        parameters["shape"][source.choice(list(parameters["shape"]))] = odd
+    elif choice == 1:
+        parameters[source.choice(["keys", "metadata"])] = source.choice([None, "text", "integer", {"a": 1}, {}, []])
+    elif choice == 2:
+        start = start[:10] + bytes([source.randrange(9), 0])
+    elif choice == 3:
+        place -= place % source.choice([1, 8])
+        payload[place : place + 8] = struct.pack("<q", source.choice(EXTREMES))
+    elif choice == 4:
+        other = source.randrange(len(payload) or 1)
+        payload[place : place + source.randrange(40)] = payload[other : other + source.randrange(40)]
+    else:
+        payload[place : place + 1] = source.randbytes(1)
+    return start
+
+
+def test_a_file_with_a_fresh_checksum_is_refused_or_works():
+    originals = [saved(name, integers) for name in SMALL for integers in (False, True)]
+    accepted = 0
+    for source in rounds(4000):
+        start, parameters, payload = parts(source.choice(originals))
+        for _ in range(source.randint(1, 3)):
+            start = mutate(source, start, parameters, payload)
+        try:
+            sketch = countmin.from_bytes(resealed(start, parameters, payload))
+        except FormatError:
+            continue
+        accepted += 1
+        key = "key1" if sketch.key_type is str else 1
+        assert sketch[key] <= sketch.bounds(key)[1]
+        assert sketch.stats()["total"] == sketch.total
+        assert (
+            all(entry.lower <= entry.count for entry in sketch.top(3, allow_fewer=True))
+            if hasattr(sketch, "top")
+            else True
+        )
+        if sketch._sink.gross_total < 2**60:
+            sketch.merge(sketch)
+            more = [key * times for times in range(40)] if sketch.key_type is str else [0, 1] * 20
+            sketch.update(more, **{"at": sketch.start or 0} if getattr(sketch, "clock", None) == "event" else {})
+            assert countmin.from_bytes(sketch.to_bytes()).total == sketch.total
+    assert accepted > 100

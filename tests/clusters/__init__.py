@@ -1,0 +1,1 @@
+"""A package, so that Spark stops when these tests end."""

@@ -1,0 +1,67 @@
+"""What the tests of both engines share: their events, and the checks against exact counts."""
+
+import os
+import random
+from collections import Counter
+
+import pytest
+
+from countmin import CountMinSketch, CountSketch, MisraGries, PrefixSketch, RangeSketch, TopK, Trending
+
+START = 1_700_000_040  # a whole minute
+WORKER_ZONE = "Asia/Tokyo"
+# A plain table does not depend on the order of its input. Each class, with the column that it counts.
+ORDER_FREE = [
+    (CountMinSketch(width=64, depth=3, seed=7), "key"),
+    (CountSketch(width=64, depth=3), "id"),
+    (RangeSketch(bits=64, memory="64KiB"), "id"),
+    (PrefixSketch(4, memory="16KiB"), "key"),
+]
+BOUNDED = [TopK("16KiB", seed=3), MisraGries(40)]
+
+
+def name_of(value):
+    return value if isinstance(value, str) else type(value).__name__
+
+
+def leave_out(reason):
+    if os.environ.get("COUNTMIN_REQUIRE_ALL") == "1":
+        pytest.fail(f"{reason}, and COUNTMIN_REQUIRE_ALL=1", pytrace=False)
+    pytest.skip(reason, allow_module_level=True)
+
+
+def window(**options):
+    return Trending("10m", "1m", "256KiB", **options)
+
+
+def events(n=6000):
+    """Rows over 20 minutes, with far more keys than the sketches track, ids that no float holds, and nulls."""
+    rng, rows = random.Random(0), []
+    for i in range(n):
+        rank = int(5000 ** rng.random())
+        row = {"key": f"k{rank}", "id": 2**60 + rank, "weight": rng.randrange(1, 9), "at": START + 1200 * i // n}
+        rows.append({name: None if rng.random() < 0.02 else value for name, value in row.items()})
+    return rows
+
+
+def exact(rows, column="key", weight=None, since=None):
+    counts = Counter()
+    for row in rows:
+        if row[column] is not None and (since is None or (row["at"] or 0) >= since):
+            counts[row[column]] += (row[weight] or 0) if weight else 1
+    return counts
+
+
+def one_process(like, counts):
+    sketch = like.copy()
+    sketch.clear()
+    sketch.update(counts)
+    return sketch
+
+
+def assert_bounded(sketch, truth):
+    assert sketch.total == truth.total()
+    for key, count in truth.items():
+        lower, upper = sketch.bounds(key)
+        assert lower <= count <= upper
+    assert sketch.top(1)[0].key == truth.most_common(1)[0][0]

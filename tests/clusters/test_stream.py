@@ -1,0 +1,107 @@
+import json
+
+import pytest
+from clusters.engines import START, assert_bounded, events, exact, leave_out, window
+
+from countmin import IncompatibleSketchError, TopK, Trending, load
+
+try:
+    from pyspark.errors import StreamingQueryException
+
+    from countmin.spark import trending_sink
+except ImportError:
+    leave_out("the Spark tests need the extra countmin[spark]")
+
+ROWS = events()
+
+
+@pytest.fixture
+def arrive(tmp_path):
+    """Put a file of rows where the stream reads."""
+    folder = tmp_path / "in"
+    folder.mkdir()
+    return lambda name, rows: (folder / name).write_text("\n".join(map(json.dumps, rows)))
+
+
+@pytest.fixture
+def source(spark, tmp_path, arrive):
+    return spark.readStream.schema("key string, weight long, at long").json(str(tmp_path / "in"))
+
+
+def run(stream, sink, checkpoint):
+    writer = stream.writeStream.foreachBatch(sink).option("checkpointLocation", str(checkpoint))
+    query = writer.trigger(availableNow=True).start()
+    query.awaitTermination()
+    return query.id
+
+
+def crashing_after(sink):
+    def call(batch, batch_id):
+        sink(batch, batch_id)
+        raise OSError("the driver dies between the save and Spark's commit")
+
+    return call
+
+
+def test_a_replayed_batch_counts_once_and_a_new_checkpoint_is_no_replay(source, arrive, tmp_path):
+    path = tmp_path / "hot.cms"
+
+    def sink():
+        return trending_sink(path, "key", window(), weight="weight", time="at")
+
+    arrive("0", ROWS[:4000])
+    with pytest.raises(StreamingQueryException, match="the driver dies"):
+        run(source, crashing_after(sink()), tmp_path / "checkpoint")
+    assert_bounded(load(path), exact(ROWS[:4000], "key", "weight", since=START + 240))
+
+    arrive("1", ROWS[4000:])
+    first = run(source, sink(), tmp_path / "checkpoint")
+    truth = exact(ROWS, "key", "weight", since=START + 600)
+    assert_bounded(load(path), truth)
+    assert load(path).metadata == {f"spark.query.{first}": "1"}
+
+    for file in (tmp_path / "in").iterdir():
+        file.unlink()
+    arrive("2", [{"key": "old", "weight": 1, "at": START}])
+    arrive("3", [{"key": "new", "weight": 5, "at": START + 1199}])
+    second = run(source, sink(), tmp_path / "another")
+    truth["new"] = 5
+    assert_bounded(load(path), truth)
+    assert load(path).late == 1
+    assert load(path).metadata == {f"spark.query.{first}": "1", f"spark.query.{second}": "0"}
+
+
+def test_a_stateful_query_keeps_its_state_through_a_replay(source, arrive, tmp_path):
+    distinct, sink = source.dropDuplicates(["key"]), trending_sink(tmp_path / "hot.cms", "key", window())
+    arrive("0", [{"key": "a"}, {"key": "a"}])
+    with pytest.raises(StreamingQueryException, match="the driver dies"):
+        run(distinct, crashing_after(sink), tmp_path / "checkpoint")
+    arrive("1", [{"key": "a"}, {"key": "b"}])
+    run(distinct, sink, tmp_path / "checkpoint")
+    assert [(entry.key, entry.count) for entry in load(tmp_path / "hot.cms").top()] == [("a", 1), ("b", 1)]
+
+
+@pytest.mark.parametrize(
+    ("like", "time", "message"),
+    [
+        (Trending("20m", "1m", "256KiB"), "at", "window='10m'.*unlike.*window='20m'"),
+        (window(seed=1), "at", "seed=0.*unlike.*seed=1"),
+        (window(), None, "event clock, not the wall clock"),
+    ],
+)
+def test_a_restart_with_other_parameters_is_refused_and_the_file_is_kept(tmp_path, like, time, message):
+    saved = window()
+    saved.add("a", at=START)
+    saved.save(tmp_path / "hot.cms")
+    with pytest.raises(IncompatibleSketchError, match=message):
+        trending_sink(tmp_path / "hot.cms", "key", like, time=time)
+    assert (tmp_path / "hot.cms").read_bytes() == saved.to_bytes()
+
+
+def test_a_sink_needs_a_window_a_folder_and_a_query(spark, tmp_path):
+    with pytest.raises(TypeError, match="must be a Trending"):
+        trending_sink(tmp_path / "hot.cms", "key", TopK())
+    with pytest.raises(FileNotFoundError, match="folder that exists on the driver"):
+        trending_sink("s3://bucket/hot.cms", "key", window())
+    with pytest.raises(RuntimeError, match="foreachBatch"):
+        trending_sink(tmp_path / "hot.cms", "id", window())(spark.range(1), 0)

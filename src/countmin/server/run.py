@@ -1,0 +1,49 @@
+"""Listening, until a signal says to stop."""
+
+import gc
+import logging
+import socket
+
+import uvicorn
+
+from countmin.server.app import build_app
+from countmin.server.connections import SmallReads
+from countmin.server.service import Service
+
+KEEP_ALIVE = 75  # seconds: longer than most senders keep an idle connection, so that they are the ones to close it
+GRACE = 5  # seconds for open requests at a stop
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise ValueError(
+            f"cannot listen on {host} port {port}: {error.strerror}; give another --host or --port"
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # its connections inherit this
+    return listener
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def run(service: Service, listener: socket.socket, token: str | None) -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    config = uvicorn.Config(
+        build_app(service, token),
+        http=SmallReads,
+        loop="asyncio",
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        access_log=False,  # addresses hold what people searched for
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=KEEP_ALIVE,
+        timeout_graceful_shutdown=GRACE,
+    )
+    gc.freeze()
+    uvicorn.Server(config).run([listener])

@@ -1,0 +1,172 @@
+"""Damaged bodies, judged by a plain reader built on the standard library. COUNTMIN_FUZZ_SECONDS makes it run on."""
+
+import gzip
+import itertools
+import json
+import os
+import random
+import re
+import time
+from collections import Counter
+from datetime import datetime
+
+import msgspec
+import pytest
+from starlette.exceptions import HTTPException
+
+from countmin.server import bodies, json_events
+from countmin.server.bodies import Form, read_body
+from countmin.trending.buckets import Buckets
+from countmin.trending.shape import for_window
+
+SECONDS = float(os.environ.get("COUNTMIN_FUZZ_SECONDS", 0))
+NOW = 1_700_000_010
+KEYS = ["tea", "北京", "", " ", "a\0b", '"},{"', "\\", "}", "a\nb", "😀", 42, -(2**70), "x" * 8192, "é" * 4096]
+COUNTS = [0, 1, 7, 2.0, 2**40, None]
+TIMES = [NOW, NOW - 100.5, NOW - 10**4, NOW + 200, NOW + 301, -1e300, 1e300, None, "2023-11-14T22:12:00+00:00"]
+TIMES += ["0001-01-01T00:00:00+23:59", "9999-12-31T23:59:59Z"]
+SPLINTERS = [bytes([byte]) for byte in b'{}[],:"\\\n\r\t 0-.eE\x00\x0c\xff\xc3'] + [
+    *(b"\xef\xbb\xbf", b"\\ud800", b"\\u0000", b"null", b"true", b"NaN", b"1e999", b"9" * 30, b"9" * 5000, b"\r\n"),
+    *(b'"count":', b'"time":', b'"key":', b'"count":-1,', b'"count":0.5,', b'"x":{"y":1},', b"[" * 3000, b"y" * 8193),
+    b'"time":"0001-01-01T00:00:00",',
+]
+
+
+def rounds(least):
+    """Seeded generators: `least` of them, or as many as fit in this test's half of the time."""
+    deadline = time.monotonic() + SECONDS / 2
+    seeds = itertools.takewhile(lambda seed: seed < least or time.monotonic() < deadline, itertools.count())
+    return map(random.Random, seeds)
+
+
+def some_body(chance):
+    events = [{"key": chance.choice(KEYS[: chance.choice([12, 12, 14])])} for _ in range(chance.randrange(12))]
+    for event, (name, values) in itertools.product(events, {"count": COUNTS, "time": TIMES}.items()):
+        if chance.random() < 0.4:
+            event[name] = chance.choice(values)
+    style = {"ensure_ascii": chance.random() < 0.5, "indent": chance.choice([None, None, 1])}
+    newline = chance.choice(["\n", "\r\n", "\n\n"])
+    is_json, text = chance.choice(
+        [
+            (True, json.dumps(events, **style)),
+            (True, newline.join(json.dumps(event, **style) for event in events)),
+            (False, newline.join(str(event["key"]) for event in events)),
+        ]
+    )
+    return damaged(text.encode(), chance), is_json
+
+
+def damaged(body, chance):
+    for _ in range(chance.choice([0, 1, 1, 2, 5])):
+        start = chance.randint(0, len(body))
+        end = start + chance.choice([0, 0, 1, 1, 8, len(body)])
+        body = body[:start] + chance.choice([b"", chance.choice(SPLINTERS), body[start // 2 : start]]) + body[end:]
+    return body
+
+
+def require(condition):
+    if not condition:
+        raise ValueError
+
+
+def checked(pairs):
+    """An event from all its fields. One that is given twice has the right type both times, and the last counts."""
+    kinds = {"key": (str, int), "count": (int, float, type(None)), "time": (int, float, str, type(None))}
+    for name, value in pairs:
+        require(type(value) in kinds.get(name, ()) and value not in (float("inf"), float("-inf")))
+        if isinstance(value, str):
+            value.encode()
+            if name == "time":
+                msgspec.convert(value, datetime)  # the standard library reads more than RFC 3339
+    return dict(pairs)
+
+
+def plain_events(body, is_json):
+    """The body's events as dicts. Raises ValueError if it is malformed."""
+    body = body.removeprefix(b"\xef\xbb\xbf")
+    if not is_json:
+        lines = (line.removesuffix(b"\r") for line in body.split(b"\n"))
+        return [{"key": line.decode(errors="surrogateescape")} for line in lines if line]
+    decoder = json.JSONDecoder(object_pairs_hook=checked, parse_constant=lambda _: require(False))
+    text, events = body.decode().strip(" \t\r\n"), []
+    if text.startswith("["):
+        return decoder.decode(text)
+    while text:
+        event, end = decoder.raw_decode(text)
+        events.append(event)
+        text = text[end:].lstrip(" \t\r\n")
+    return events
+
+
+def plain_reading(body, is_json, start, now):
+    """The tally and the counts in a window that begins at `start`, or None if the body must be refused."""
+    tally, counts = Counter(accepted=0, late=0, future=0), Counter()
+    try:
+        for event in plain_events(body, is_json):
+            require(isinstance(event, dict) and "key" in event)
+            key, count, moment = str(event["key"]), event.get("count"), event.get("time")
+            count, moment = 1 if count is None else count, now if moment is None else moment
+            require(len(key.encode(errors="surrogateescape")) <= 8192 and 0 <= count < 2**62 and count == int(count))
+            moment = msgspec.convert(moment, datetime).timestamp() if isinstance(moment, str) else float(moment)
+            outcome = "late" if moment < start else "future" if moment > now + 300 else "accepted"
+            tally[outcome] += 1
+            counts[key] += int(count) * (outcome == "accepted")
+    except (ValueError, OverflowError, RecursionError, msgspec.ValidationError):
+        return None
+    return dict(tally), +counts
+
+
+def test_a_body_is_read_as_the_plain_reader_reads_it(monkeypatch):
+    window = Buckets.of_shape(for_window("5m", "1m", "16MiB", 0), NOW // 60)
+    outcomes = Counter()
+    for chance in rounds(4000):
+        monkeypatch.undo()
+        monkeypatch.setattr(json_events, "PIECE", chance.choice([1, 30, 100, 65536]))
+        monkeypatch.setattr(bodies, "PART", chance.choice([1, 65536]))
+        body, is_json = some_body(chance)
+        expected = plain_reading(body, is_json, window.start, NOW)
+        outcomes[expected is None] += 1
+        if expected is None:
+            with pytest.raises(HTTPException, match=r"^(400|413): line \d+") as refusal:
+                read_body(bytearray(body), Form(is_json), window, NOW)
+            assert int(re.search(r"\d+", refusal.value.detail)[0]) <= body.count(b"\n") + 1, body
+            continue
+        batch = read_body(bytearray(body), Form(is_json), window, NOW)
+        assert (batch.tally._asdict(), batch.weight) == (expected[0], expected[1].total()), body
+        if batch.weight < 2**62:
+            window.start_over(NOW // 60)
+            for part in batch.parts:
+                part.count_in(window)
+            assert {entry.key: entry.count for entry in window.top(1000)} == expected[1], body
+    print(f"{outcomes.total():,} bodies")
+    assert min(outcomes.values()) > outcomes.total() / 4
+
+
+def test_no_body_fails_the_server_or_is_counted_in_part(serve):
+    server = serve("--window", "1d", "--bucket", "1h")
+    total = posts = 0
+    for chance in rounds(400):
+        body, is_json = some_body(chance)
+        expected = plain_reading(body, is_json, time.time() - 86400, time.time())
+        headers = {"Content-Type": "application/json" if is_json else "text/plain"}
+        intact = True
+        if chance.random() < 0.3:
+            packed = gzip.compress(body, mtime=0)
+            body, headers["Content-Encoding"] = damaged(packed, chance), "gzip"
+            if not body:  # an empty stream of gzip
+                continue
+            intact = body == packed
+        if chance.random() < 0.1:
+            headers["Content-Type"] += "; " + re.sub("[^!-~]", "", damaged(b"charset=utf-8", chance).decode("latin-1"))
+            intact = False
+        reply, posts = server.post(body, headers), posts + 1
+        if reply.status_code == 200:
+            assert reply.json() == expected[0], body
+            total += expected[1].total()
+        else:
+            assert reply.status_code in (400, 409, 413, 415), body
+            assert expected is None or not intact or total + expected[1].total() >= 2**62, body
+            assert reply.json()["error"]
+    print(f"{posts:,} requests")
+    server.crash_and_restart()
+    assert server.get("/top")["total"] == total

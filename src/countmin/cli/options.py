@@ -11,6 +11,7 @@ from typing import Any
 
 import click
 
+from countmin._kernel.heap import recycle_blocks
 from countmin.cli import values
 from countmin.readers import ReadOptions, Source
 from countmin.readers.formats import FORMATS
@@ -70,6 +71,7 @@ def input_options(command: Callable[..., None]) -> Callable[..., None]:
             raise click.UsageError("standard input can be read only once; give - once")
         if not files and sys.stdin and sys.stdin.isatty():
             raise click.UsageError("there is no input; name a file, pipe one in, or give - to type it")
+        recycle_blocks()
         command(sources=[Source(path, index) for index, path in enumerate(files or ["-"])], options=options, **given)
 
     return stacked(*INPUT)(run)

@@ -19,27 +19,28 @@ LONG_LINE = "a line is longer than 1 MiB; check --format, or count the words of 
 
 
 class Block(NamedTuple):
-    data: bytes
+    data: bytearray
     turn: int
     origin: Place
 
 
-def line_end(data: bytes) -> int:
+def line_end(data: bytearray) -> int:
     """The length of the whole lines in `data`."""
     return data.rfind(b"\n") + 1
 
 
 def read_blocks(
-    source: Source, encoding: str | None, end_of: Callable[[bytes], int] = line_end, too_long: str = LONG_LINE
+    source: Source, encoding: str | None, end_of: Callable[[bytearray], int] = line_end, too_long: str = LONG_LINE
 ) -> Iterator[Block]:
     """The source's records in blocks, each as soon as it is complete. `end_of` says where the last one ends."""
-    rest, turn, origin = b"", 0, source.origin
+    rest, turn, origin = bytearray(), 0, source.origin
     for turn, part in _turns(read_text(source, encoding)):
         data = rest + part
         if data[MAX_RECORD : MAX_RECORD + 2] not in (b"", b"\r", b"\r\n") and not end_of(data[: MAX_RECORD + 1]):
             raise InputError(f"{origin}: {too_long}")
         end = end_of(data)
-        data, rest = data[:end], data[end:]
+        rest = data[end:]
+        del data[end:]
         if data:
             yield Block(data, turn, origin)
             origin = origin.after(count_lines(data))

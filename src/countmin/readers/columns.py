@@ -37,4 +37,5 @@ def find_column(file: str, names: Sequence[str], column: str) -> int:
         return found[0]
     if (number := field_number(column)) and number <= len(names):
         return number - 1
-    raise InputError(f"{file} has no column {quote(column)}; its columns are {listing(names)} (if not, check --format)")
+    way_out = "give --quoted" if names and names[0].startswith('"') else "if not, check --format"
+    raise InputError(f"{file} has no column {quote(column)}; its columns are {listing(names)} ({way_out})")

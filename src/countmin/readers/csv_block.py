@@ -53,7 +53,7 @@ class CsvParser:
         self._tally.skip(Fault.MALFORMED, ragged, block.origin, first_ragged)
         return Fields([_single(table[name]) for name in self._wanted], block.origin, locate)
 
-    def _without_broken_quotes(self, block: Block) -> bytes:
+    def _without_broken_quotes(self, block: Block) -> bytes | bytearray:
         """The block with an empty line for each record that has a broken quote."""
         data = block.data
         broken = scan_quotes(data, self._delimiter.encode(), True)[1]
@@ -68,7 +68,7 @@ class CsvParser:
             end = found.start() if (found := re.compile(rb"[\r\n]").search(data, opening)) else len(data)
         return b"".join([*parts, data[end:], b"\n"])
 
-    def _read(self, data: bytes, names: list[str]) -> tuple[pa.Table, int]:
+    def _read(self, data: bytes | bytearray, names: list[str]) -> tuple[pa.Table, int]:
         """The named columns, and how many records were left out for their number of fields."""
         ragged = 0
 
@@ -77,7 +77,7 @@ class CsvParser:
             ragged += bool(row.text.strip(' \t"' + self._delimiter))
             return "skip"
 
-        def read(data: bytes, handler: object) -> pa.Table:
+        def read(data: bytes | bytearray, handler: object) -> pa.Table:
             return csv.read_csv(
                 pa.BufferReader(data),
                 csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=self._names),

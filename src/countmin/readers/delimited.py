@@ -25,7 +25,7 @@ def pieces(source: Source, rows: Rows) -> Iterator[Piece]:
     quoted = options.format == "csv" or options.quoted
     delimiters = options.delimiter or DELIMITERS  # narrowed below, once the header has shown which it is
 
-    def record_end(data: bytes) -> int:
+    def record_end(data: bytearray) -> int:
         return scan_quotes(data, delimiters.encode(), False)[0] if quoted else line_end(data)
 
     blocks = read_blocks(source, options.encoding, record_end, LONG_RECORD if quoted else LONG_LINE)

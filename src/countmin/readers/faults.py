@@ -90,7 +90,7 @@ class Tally:
         return f"{what}, {'' if count == 1 else 'the first '}at {place}{': ' if cause else ''}{cause}"
 
 
-def quote(value: bytes | str, limit: int = 60) -> str:
+def quote(value: bytes | bytearray | str, limit: int = 60) -> str:
     """A value of the input for a message: quoted, and cut short."""
-    text = value.decode(errors="surrogateescape") if isinstance(value, bytes) else value
+    text = value if isinstance(value, str) else value.decode(errors="surrogateescape")
     return f'"{text[:limit]}{"..." if len(text) > limit else ""}"'

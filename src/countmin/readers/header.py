@@ -33,7 +33,7 @@ class Layout(NamedTuple):
     records: int  # of the sample that are as wide as the header, itself included
 
 
-def records(data: bytes, delimiter: str, quoted: bool) -> Iterator[Record]:
+def records(data: bytes | bytearray, delimiter: str, quoted: bool) -> Iterator[Record]:
     """The records of `data` with their lines. Too slow for a whole file, but it knows where each one is."""
     text = io.TextIOWrapper(io.BytesIO(data), "utf-8", "surrogateescape", newline="")
     lines = 0
@@ -54,7 +54,7 @@ def is_empty(cells: list[str]) -> bool:
     return not "".join(cells).strip()
 
 
-def find_layout(data: bytes, options: ReadOptions, quoted: bool) -> Layout | None:
+def find_layout(data: bytes | bytearray, options: ReadOptions, quoted: bool) -> Layout | None:
     """The reading of the first records that finds the chosen columns in the most regular table. None if blank."""
     wanted = {loose(column) for column in options.columns if field_number(column) is None}
     usual = "\t" if options.format == "tsv" else ","

@@ -35,7 +35,7 @@ def pieces(source: Source, rows: Rows) -> Iterator[Piece]:
 def _parse(block: Block, paths: list[str], tally: Tally) -> Fields:
     columns: list[list[bytes | None]] = [[] for _ in paths]
     numbers, malformed = [], []
-    lines = block.data.split(b"\n")
+    lines = bytes(block.data).split(b"\n")
     for number, line in enumerate(lines):
         if (record := _object(line)) is not None:
             numbers.append(number)
@@ -100,7 +100,7 @@ def _text(value: Any) -> bytes | None:
 def _paths_in(block: Block) -> list[str]:
     """The fields of the first objects, for messages."""
     paths: dict[str, None] = {}
-    for line in block.data.split(b"\n", 20)[:20]:
+    for line in bytes(block.data).split(b"\n", 20)[:20]:
         pending = [("", _object(line) or {})]
         for prefix, record in pending:
             for name, value in record.items():

@@ -12,7 +12,7 @@ from countmin.readers.feed import feed
 from countmin.readers.reader import Reader
 from countmin.sketches.recount import Recount
 
-COPIES = 32 * 1024 * 1024  # bytes of sketches in all threads together, unless the user chooses the threads
+COPIES = 24 * 1024 * 1024  # bytes of sketches in all threads together, unless the user chooses the threads
 
 
 def default_threads(sketch: TopK) -> int:

@@ -15,7 +15,7 @@ from contextlib import suppress
 
 from countmin.readers.faults import InputError, Place
 
-CHUNK = 512 * 1024
+CHUNK = 1024 * 1024
 HEAD = 10  # bytes that tell every kind of file apart
 ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 ARCHIVES = {
@@ -120,7 +120,7 @@ class _Stored(io.RawIOBase):
             if self._trickle:
                 time.sleep(0.002)  # a writer of small pieces gets ahead, and we take many in one block
             data = self._file.read(size)
-            self._trickle = self._source.live and len(data) < size // 16
+            self._trickle = self._source.live and len(data) < size // 32
         self._source.position += len(data)
         return data
 
@@ -130,4 +130,4 @@ def _widen(pipe: io.FileIO) -> None:
     with suppress(ImportError, AttributeError, OSError):
         import fcntl
 
-        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 2 * CHUNK)
+        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, CHUNK)

@@ -61,7 +61,7 @@ def _whole(sample: bytes) -> bytes:
     return sample[start : character_end(sample)]
 
 
-def character_end(data: bytes) -> int:
+def character_end(data: bytes | bytearray) -> int:
     """The length of `data` less an unfinished last character."""
     tail = data[-3:]
     return len(data) - len(tail) + codecs.utf_8_decode(tail, "ignore", False)[1]

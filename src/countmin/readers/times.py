@@ -39,6 +39,8 @@ class Times:
 
     def parse(self, column: Column) -> Column:
         """Times as doubles; null for what is no time."""
+        if self._previous is None and self._format is None:
+            _refuse_day_numbers(column)
         seconds = self._cast(column)
         if seconds is None:
             readings = map_distinct(as_bytes(column), self._read, _READING)
@@ -135,6 +137,17 @@ class Times:
         if moment.tzinfo:
             return (moment - EPOCH.replace(tzinfo=UTC)).total_seconds(), ZONED
         return (moment - EPOCH).total_seconds(), LOCAL
+
+
+def _refuse_day_numbers(column: Column) -> None:
+    """Spreadsheets count days from 1900. As epoch seconds, a lifetime of them would be the first day of 1970."""
+    for value in as_bytes(column.drop_null()[:1]).to_pylist():
+        if value and re.fullmatch(rb"[345]\d{4}(\.\d+)?", value):
+            raise AmbiguousValueError(
+                value.decode(),
+                f"the time {quote(value)} may be a spreadsheet's day number; "
+                "export the column as dates, or give --time-format epoch if it counts seconds",
+            )
 
 
 def _from_number(value: str) -> float:

@@ -64,7 +64,7 @@ def split_rows(batch: Batch, n: int) -> Batch:
 
 
 def _split(
-    ngrams: Ngrams, data: bytes | memoryview, bounds: array[int] | memoryview, final: bool, origin: Place
+    ngrams: Ngrams, data: bytes | bytearray | memoryview, bounds: array[int] | memoryview, final: bool, origin: Place
 ) -> tuple[Column, Column]:
     try:
         offsets, text, rows = map(pa.py_buffer, ngrams.split(data, bounds, final))

@@ -17,6 +17,7 @@ try:
     from dask import delayed
     from dask.bag import Bag
     from dask.dataframe import DataFrame, Series
+    from dask.dataframe.utils import has_known_categories
     from dask.delayed import Delayed
     from dateutil.tz import gettz
     from toolz import partition_all
@@ -80,7 +81,7 @@ def _select(
 ) -> tuple[DataFrame, dict[Role, Hashable]]:
     """A DataFrame of only the columns to count, each checked for its role, and their names in it."""
     if isinstance(frame, Series):
-        if columns["column"] is None and _looks_like_counts(frame._meta):
+        if list(columns) == ["column"] and _looks_like_counts(frame._meta):
             raise TypeError(
                 "this numeric Series s has a named index, so it looks like counts by key: pass s.reset_index() with "
                 "column= and weight=, or s.to_frame() if its values are the keys"
@@ -91,7 +92,7 @@ def _select(
             raise ValueError(f"name the keys' column as column=; the columns are {list(frame.columns)}")
         columns = {**columns, "column": frame.columns[0]}
     for role, name in columns.items():
-        if not isinstance(name, str | int | tuple):
+        if not (numpy.isscalar(name) or isinstance(name, tuple)):
             raise TypeError(f"{role} must be a column's name, not a {type(name).__name__}; assign() it to the frame")
         if name not in frame.columns:
             if name not in frame._meta.index.names:
@@ -102,13 +103,15 @@ def _select(
     return frame[list(dict.fromkeys(columns.values()))], columns
 
 
-def _family(values: pandas.Series) -> Family:
+def _family(values: pandas.Series | pandas.Index) -> Family:
     if isinstance(values.dtype, pandas.CategoricalDtype):
-        return "unknown"  # Dask may learn the categories only by reading them
+        return _family(values.cat.categories) if has_known_categories(values) else "unknown"
     try:
-        arrow_type = pyarrow.array(values).type
+        arrow_type = pyarrow.array(values[:0]).type
     except pyarrow.ArrowException:
         return "other"
+    if pyarrow.types.is_dictionary(arrow_type):
+        arrow_type = arrow_type.value_type
     for family, tests in _FAMILIES.items():
         if any(getattr(pyarrow.types, f"is_{test}")(arrow_type) for test in tests):
             return family

@@ -1,5 +1,6 @@
 from datetime import UTC, datetime
 
+import pyarrow as pa
 import pytest
 from clusters.engines import (
     BOUNDED,
@@ -53,8 +54,13 @@ def test_plain_tables_equal_one_process_byte_for_byte(rows, like, column):
 @pytest.mark.parametrize("like", BOUNDED, ids=name_of)
 @pytest.mark.parametrize(
     "keys",
-    [lambda: frame(20)["key"], lambda: frame()["key"].astype("category"), lambda: bag(20).pluck("key")],
-    ids=["series", "categories", "bag"],
+    [
+        lambda: frame(20)["key"].rename(None),
+        lambda: frame()["key"].astype("category"),
+        lambda: frame()["key"].astype(pd.ArrowDtype(pa.dictionary(pa.int32(), pa.string()))),
+        lambda: bag(20).pluck("key"),
+    ],
+    ids=["series", "categories", "dictionary", "bag"],
 )
 def test_bounds_contain_the_exact_counts(keys, like):
     assert_bounded(sketch(keys(), like).compute(), exact(ROWS))
@@ -76,8 +82,8 @@ def test_a_window_ends_at_the_newest_time_of_any_partition(rows):
 def test_times_without_a_zone_are_in_the_zone_of_the_client(moment):
     table = pd.DataFrame({"id": [7, 8], "at": [moment, None]})
     frames = [table, table.convert_dtypes(dtype_backend="pyarrow"), table.astype({"at": "category"})]
-    frames.append(table[:1].set_index("at"))
     lazy = [sketch(dd.from_pandas(each, 2), window(), "id", time="at") for each in frames]
+    lazy.append(sketch(dd.from_pandas(table[:1].set_index("at")["id"], 1), window(), time="at"))
     for at in [moment] if moment.tzinfo else [moment, np.datetime64(moment)]:
         lazy.append(sketch(db.from_sequence([(7, at), (8, None)]), window(), 0, time=1))
     for result in (each.compute() for each in lazy):

@@ -5,6 +5,7 @@ import sys
 import time
 
 import pytest
+
 from clusters.engines import WORKER_ZONE, leave_out
 
 

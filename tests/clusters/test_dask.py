@@ -2,6 +2,7 @@ from datetime import UTC, datetime
 
 import pyarrow as pa
 import pytest
+
 from clusters.engines import (
     BOUNDED,
     ORDER_FREE,
@@ -14,7 +15,6 @@ from clusters.engines import (
     one_process,
     window,
 )
-
 from countmin import CountMinSketch, IncompatibleSketchError, PrefixSketch, TopK
 
 try:

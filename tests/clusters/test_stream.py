@@ -1,8 +1,8 @@
 import json
 
 import pytest
-from clusters.engines import START, assert_bounded, events, exact, leave_out, window
 
+from clusters.engines import START, assert_bounded, events, exact, leave_out, window
 from countmin import IncompatibleSketchError, TopK, Trending, load
 
 try:

@@ -47,7 +47,7 @@ def test_text_that_starts_like_an_archive_is_text(read):
 
 def test_stray_bytes_are_counted_as_they_are(read):
     assert read({"keys": b"a\n\xff\na"}).counts == {"a": 2, "\udcff": 1}
-    assert read({"keys": b"tea\n" * 200 + b"caf\xe9\n" * 10}).counts == {"tea": 200, "caf\udce9": 10}
+    assert read({"keys": b"tea\n" * 20 + b"caf\xe9\n" * 10}).counts == {"tea": 20, "caf\udce9": 10}
 
 
 @pytest.mark.parametrize("encoding", ["gb18030", "utf-16", "utf-16-le", "utf-32", "shift_jis"])
@@ -56,6 +56,11 @@ def test_other_encodings_are_refused_until_named(read, encoding):
     with pytest.raises(InputError, match="--encoding"):
         read(files, "query")
     assert read(files, "query", encoding=encoding).counts == {"北京天気": 2, "weather": 1}
+
+
+def test_an_encoding_that_shows_late_is_refused(read):
+    with pytest.raises(InputError, match="--encoding"):
+        read({"keys": b"weather\n" * 200_000 + "北京天气\n".encode("gbk") * 200_000})
 
 
 def test_chinese_across_many_chunks_is_utf8(read):

@@ -24,6 +24,8 @@ AS_THEY_COME = {
     "quoted newline": CLEAN.replace("\n2,", '\n"2\nand ""more"",\n",'),
     "all quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
     "rows end in a comma": CLEAN.replace("\n", ",\n").replace("qty,", "qty"),
+    "header again": CLEAN.replace("\n3,", "\n\ufeffid,name,qty\r\n3,"),
+    "title as wide as the table": "Exported,2025-03-04,by me\n" + CLEAN,
     "inch marks": CLEAN.replace("\n2,", '\n2" disk,'),
 }
 
@@ -48,6 +50,8 @@ def test_no_header_and_a_single_column(read):
 def test_a_missing_column_lists_those_that_exist(read):
     with pytest.raises(InputError, match='no column "nme"; its columns are id, name, qty'):
         read({"t.csv": "Report\n" + CLEAN}, "nme")
+    with pytest.raises(InputError, match='no column "NA"'):
+        read({"t.csv": CLEAN}, "NA")
     with pytest.raises(InputError, match="--key: id, name, qty"):
         read({"t.csv": CLEAN})
     with pytest.raises(InputError, match="by number: 1 or 2"):

@@ -87,3 +87,13 @@ def test_times_without_a_date_roll_over_at_midnight(read):
     result = read(table("8:00:00", "23:59:58", "00:00:01", "23:59:59", "00:00:02"), "k", time=("v",))
     assert [at - result.times[1] for at in result.times] == [8 * 3600 - 86398, 0, 3, 1, 4]
     assert result.reader.dateless
+
+
+def test_one_stray_time_of_day_does_not_move_the_rest_to_the_next_day(read):
+    times = read(table("08:00:00", "21:00:00", "08:00:01"), "k", time=("v",)).times
+    assert times[2] - times[0] == 1
+
+
+def test_a_spreadsheets_day_number_is_not_taken_for_1970(read):
+    with pytest.raises(InputError, match=r"line 2: .*day number"):
+        read(table("45720.5868"), "k", time=("v",))

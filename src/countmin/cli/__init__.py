@@ -8,6 +8,7 @@ import io
 import os
 import sys
 import threading
+from contextlib import suppress
 from typing import Any, NoReturn
 
 import click
@@ -79,6 +80,8 @@ def main() -> NoReturn:
         cli(prog_name="countmin")
     except SystemExit as leaving:
         if threading.active_count() > 1 and isinstance(leaving.code, int):
+            with suppress(OSError):
+                sys.stdout.flush()
             os._exit(leaving.code)  # a thread is still reading, and native code must not be torn down under it
         gc.freeze()  # spares a last collection
         raise

@@ -40,7 +40,7 @@ INPUT = (
     ),
     option("--timezone", type=values.ZONE, help="The zone of times that name none, and of output.  [default: local]"),
     option("-d", "--delimiter", type=values.DELIMITER, help="What separates fields.  [default: found in the file]"),
-    option("--no-header", "header", flag_value=False, default=True, help="The first row of a CSV or TSV is data."),
+    option("--no-header", is_flag=True, help="The first row of a CSV or TSV is data."),
     option("--quoted", is_flag=True, help="Fields of a TSV are quoted as in CSV."),
     option("--match", type=values.PATTERN, help="Count only the keys in which this regular expression is found."),
     option("-i", "--ignore-case", is_flag=True, help="Count keys that differ only in case as one."),
@@ -59,12 +59,12 @@ def input_options(command: Callable[..., None]) -> Callable[..., None]:
     """Adds the files and the input options, and passes them on as `sources` and `options`."""
 
     @functools.wraps(command)
-    def run(files: tuple[str, ...], words: bool, **given: Any) -> None:
+    def run(files: tuple[str, ...], words: bool, no_header: bool, **given: Any) -> None:
         read = {field.name: given.pop(field.name) for field in dataclasses.fields(ReadOptions) if field.name in given}
         read["ngram"] = read["ngram"] or int(words)
         if read["match"] is not None:
             read["match"] = re.compile(read["match"], re.IGNORECASE if read["ignore_case"] else 0)
-        options = ReadOptions(**read)
+        options = ReadOptions(header=not no_header, **read)
         if options.ngram and len(options.keys) > 1:
             raise click.UsageError("--words splits one column; give one --key")
         if files.count("-") > 1:

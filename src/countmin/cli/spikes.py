@@ -22,10 +22,11 @@ from countmin.units import format_duration
 @click.option("--lift", default=LIFT, show_default=True, help="How many times its expected count it must be.")
 @window_options
 def spikes(threshold: float, lift: float, form: str, **given: Any) -> None:
-    """Report each key whose count in a bucket is far above its own past.
+    """Raise an alarm for each key that surges.
 
-    A key raises one alarm a bucket. A replay judges each bucket once its rows' times are --grace past the bucket's
-    end. An open pipe alarms as soon as the score is reached. The first five buckets are only history.
+    A key spikes when its count in a bucket is far above its own past, and raises one alarm a bucket. A replay judges
+    each bucket once its rows' times are --grace past the bucket's end. An open pipe alarms as soon as the score is
+    reached. The first five buckets are only history.
 
     \b
     Examples:
@@ -50,6 +51,7 @@ def spikes(threshold: float, lift: float, form: str, **given: Any) -> None:
     def tick(live: bool) -> None:
         if live:
             judge()
+            output.note(*run.warnings())
         elif not run.reader.live:
             display.refresh()
 

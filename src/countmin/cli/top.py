@@ -57,7 +57,7 @@ def top(
     saved.check_target(save)
     if exact and (again := next((s for s in sources if s.live or saved.is_saved(s)), None)):
         raise InputError(f"--exact reads the rows twice, which {again.name} does not allow; give the files themselves")
-    sketch, files = saved.separate(sources, pipes=True)
+    sketch, files = saved.separate(sources, pipes=not (options.format or options.columns))
     if sketch is not None:
         _check_saved(sketch, bool(files), memory)
     sketch = _new_sketch(memory, bool(options.weight), limit) if sketch is None else sketch

@@ -54,11 +54,17 @@ def trending(limit: int, every: float | None, form: str, **given: Any) -> None:
                 break
             show()
 
+    def tick(live: bool) -> None:
+        if warnings := run.warnings():
+            display.clear()
+            output.note(*warnings)
+        display.refresh()
+
     def so_far() -> RenderableType:
         return HotList(run, min(limit, max(1, shutil.get_terminal_size().lines - 6))).table(live=True)
 
     with Display(run.sources, "replaying", so_far if form == "table" else None) as display:
-        run.play(every, close, lambda live: display.refresh(), keep_moving=True)
+        run.play(every, close, tick, keep_moving=True)
     if shown != (run.window.end, run.window.total):
         show()
     entries = run.window.top(limit, allow_fewer=True)

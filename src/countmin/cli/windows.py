@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -59,6 +61,7 @@ class Run:
         self.grace, self._save, self._zone = grace, save, options.timezone
         self._stop = threading.Event()
         self._remarks: list[str] = []
+        self._warn_at = time.monotonic() + 1
 
     @property
     def spelling(self) -> Spelling:
@@ -88,6 +91,14 @@ class Run:
         if self._save:
             self.window.save(self._save)
 
+    def warnings(self) -> list[str]:
+        """Said once: a pipe may never end, and must not look quiet while most of its rows are skipped."""
+        tally = self.reader.tally
+        if not (self.reader.live and tally.mostly_bad and time.monotonic() > self._warn_at):
+            return []
+        self._warn_at = math.inf
+        return [f"most rows so far are bad: {remark}" for remark in tally.notes()]
+
     def finish(self, *remarks: str) -> None:
         note(*self.reader.tally.notes(), *self._remarks, *remarks)
         if self._stop.is_set():
@@ -107,7 +118,7 @@ class Run:
 
     @contextmanager
     def _ctrl_c_ends_a_pipe(self) -> Iterator[None]:
-        """Stop between two batches, so that the last answer is whole. A second Ctrl-C stops at once."""
+        """On Ctrl-C or SIGTERM stop between batches, so that the answer is whole. A second Ctrl-C stops at once."""
 
         def stop(*_: object) -> None:
             self._stop.set()
@@ -116,11 +127,12 @@ class Run:
         if not self.reader.live:
             yield
             return
-        before = signal.signal(signal.SIGINT, stop)
+        before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
         try:
             yield
         finally:
-            signal.signal(signal.SIGINT, before)
+            for number, handler in before.items():
+                signal.signal(number, handler)
 
 
 def _new_window(length: float | None, bucket: float | None, memory: int | None) -> Trending:

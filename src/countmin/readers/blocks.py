@@ -36,7 +36,7 @@ def read_blocks(
     rest, turn, origin = bytearray(), 0, source.origin
     for turn, part in _turns(read_text(source, encoding)):
         data = rest + part
-        if data[MAX_RECORD : MAX_RECORD + 2] not in (b"", b"\r", b"\r\n") and not end_of(data[: MAX_RECORD + 1]):
+        if not b"\r\n".startswith(data[MAX_RECORD : MAX_RECORD + 2]) and not end_of(data[: MAX_RECORD + 1]):
             raise InputError(f"{origin}: {too_long}")
         end = end_of(data)
         rest = data[end:]

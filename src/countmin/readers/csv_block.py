@@ -62,7 +62,8 @@ class CsvParser:
         place = block.origin.after(data.count(b"\n", 0, broken[0][1]))
         self._tally.read(len(broken))
         self._tally.skip(Fault.MALFORMED, len(broken), block.origin, lambda: (place, "a quote opens and never closes"))
-        parts, end = [], 0
+        parts: list[bytes | bytearray] = []
+        end = 0
         for start, opening in broken:
             parts += [data[end:start], b"\n" * data.count(b"\n", start, opening)]
             end = found.start() if (found := re.compile(rb"[\r\n]").search(data, opening)) else len(data)

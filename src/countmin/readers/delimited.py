@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain
 
 from countmin._kernel.records import scan_quotes
 from countmin.readers import fields
-from countmin.readers.batch import Piece
+from countmin.readers.batch import Fields, Piece
 from countmin.readers.blocks import LONG_LINE, Block, line_end, read_blocks
 from countmin.readers.columns import find_columns
 from countmin.readers.csv_block import CsvParser
@@ -29,9 +30,9 @@ def pieces(source: Source, rows: Rows) -> Iterator[Piece]:
         return scan_quotes(data, delimiters.encode(), False)[0] if quoted else line_end(data)
 
     blocks = read_blocks(source, options.encoding, record_end, LONG_RECORD if quoted else LONG_LINE)
-    layout, first = _read_header(blocks, options, quoted)
-    if layout is None:
+    if (found := _read_header(blocks, options, quoted)) is None:
         return
+    layout, header, first = found
     delimiters, width = layout.delimiter, len(layout.names)
     positions = find_columns(source.name, layout.names, options)
     if quoted:
@@ -39,12 +40,21 @@ def pieces(source: Source, rows: Rows) -> Iterator[Piece]:
     else:
         wanted = [position + 1 for position in positions]
         parse = partial(fields.split, wanted=wanted, delimiter=layout.delimiter, tally=rows.tally, width=width)
+    repeated = re.compile(rb"(?m)^(\xef\xbb\xbf)?%s\r?$" % re.escape(header))
+
+    def read(block: Block) -> Fields:
+        if width > 1 and header and header in block.data:  # as after `cat *.csv`
+            block = block._replace(data=bytearray(repeated.sub(b"", block.data)))
+        return parse(block)
+
     for block in chain(first, blocks):
-        yield rows.piece(block.turn, partial(parse, block))
+        yield rows.piece(block.turn, partial(read, block))
 
 
-def _read_header(blocks: Iterator[Block], options: ReadOptions, quoted: bool) -> tuple[Layout | None, list[Block]]:
-    """The layout, and the rows that were read to find it. From a pipe, a title may come well before its header."""
+def _read_header(
+    blocks: Iterator[Block], options: ReadOptions, quoted: bool
+) -> tuple[Layout, bytes, list[Block]] | None:
+    """The layout, the header's line, and the rows read with it. From a pipe, a title may come well before it."""
     layout, start = None, None
     for block in blocks:
         start = block if start is None or layout is None else Block(start.data + block.data, block.turn, start.origin)
@@ -55,7 +65,8 @@ def _read_header(blocks: Iterator[Block], options: ReadOptions, quoted: bool) ->
         if settled or not options.header or start.data.count(b"\n") > SAMPLE:
             break
     if layout is None or start is None:
-        return None, []
-    *above, data = start.data.split(b"\n", layout.skip)
-    has_rows = data and len(above) == layout.skip
-    return layout, [Block(data, start.turn, start.origin.after(layout.skip))] if has_rows else []
+        return None
+    lines = start.data.split(b"\n", layout.skip)
+    header = bytes(lines[: layout.skip][-1].rstrip(b"\r")) if layout.skip else b""
+    rows = [Block(data, start.turn, start.origin.after(layout.skip)) for data in lines[layout.skip :] if data]
+    return layout, header, rows

@@ -51,6 +51,10 @@ class Tally:
     def skipped(self) -> int:
         return sum(self._counts[fault] for fault in Fault if fault is not Fault.BLANK)
 
+    @property
+    def mostly_bad(self) -> bool:
+        return 2 * self.skipped > self.rows
+
     def read(self, rows: int) -> None:
         """Count rows met, good or bad."""
         with self._lock:
@@ -80,7 +84,7 @@ class Tally:
 
     def check(self) -> None:
         """Refuse a run in which most rows were bad: its answer would describe the exceptions."""
-        if 2 * self.skipped > self.rows:
+        if self.mostly_bad:
             summary = f"most rows are bad ({self.skipped:,} of {self.rows:,}); check --format and the chosen columns"
             raise InputError(". ".join([summary, *(note[0].upper() + note[1:] for note in self.notes())]))
 

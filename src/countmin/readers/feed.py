@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 
 from countmin.readers.batch import Batch, Piece
 
-REFRESH = 0.1  # seconds
+REFRESH = 0.05  # seconds
 AHEAD = 4  # pieces read and not yet counted, besides one for each thread
 
 

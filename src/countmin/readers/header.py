@@ -73,7 +73,7 @@ def _layout(sample: list[Record], delimiter: str, wanted: set[str], has_header: 
     if not has_header:
         names = [str(number + 1) for number in range(width)]
         return Layout(delimiter, names, 0, not wanted, sum(len(r.cells) == width for r in sample))
-    named = [r for r in sample if wanted <= set(map(loose, r.cells))]
+    named = [r for i, r in enumerate(sample) if wanted <= set(map(loose, r.cells)) and _may_be_header(sample, i)]
     if wanted and named:
         header = next((r for r in named if not _is_title(r, width)), named[0])
     else:
@@ -82,6 +82,16 @@ def _layout(sample: list[Record], delimiter: str, wanted: set[str], has_header: 
     if rows and all(is_empty(r.cells[min(width, len(names)) :]) for r in (header, *rows)):
         names = (names + [""] * width)[:width]  # only the header, or only the rows, end in a delimiter
     return Layout(delimiter, names, header.end, bool(named), 1 + sum(len(r.cells) == len(names) for r in rows))
+
+
+def _may_be_header(sample: list[Record], index: int) -> bool:
+    """Below a full record it is a row that happens to hold the name, unless it has no numbers and the next has."""
+    width = len(sample[index].cells)
+    above = (r for r in sample[:index] if len(r.cells) == width)
+    if not any(sum(not is_empty([cell]) for cell in r.cells) > max(1, width // 2) for r in above):
+        return True
+    has_digits = [any(cell.strip()[:1].isdigit() for cell in r.cells) for r in sample[index : index + 2]]
+    return has_digits == [False, True]
 
 
 def _usual_width(sample: list[Record]) -> int:

@@ -6,10 +6,12 @@ import codecs
 from collections.abc import Iterator
 from itertools import chain
 
+from countmin._kernel.records import count_lines
 from countmin.readers.faults import InputError
 from countmin.readers.source import Source
+from countmin.storage import MAGIC
 
-SAMPLE = 2048  # bytes looked at in each chunk after the first
+SAMPLE = 16 * 1024  # bytes looked at in each chunk after the first
 
 
 def read_text(source: Source, encoding: str | None) -> Iterator[bytes]:
@@ -38,16 +40,17 @@ def _transcode(source: Source, chunks: Iterator[bytes], encoding: str) -> Iterat
 
 def _refuse_other_encodings(source: Source, chunks: Iterator[bytes], way_out: str) -> Iterator[bytes]:
     """Pass chunks on, until the bytes that are not UTF-8 are too many, in too many lines, to be strays."""
-    size = lines = nuls = strays = spoiled = 0
+    size, seen = 0, [0.0] * 4
     for chunk in chunks:
-        sample = chunk[: SAMPLE if size else 32 * SAMPLE]
+        if not size and chunk.startswith(MAGIC):
+            raise InputError(f"{source.name} is a saved sketch; give it by name, as an uncompressed file")
+        sample = chunk[:SAMPLE] if size else chunk
         wide = not size and sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and b"\0" in sample
-        size, lines, nuls = size + len(sample), lines + sample.count(b"\n"), nuls + sample.count(b"\0")
-        if not sample.isascii():
-            lost = [len(line) - len(line.decode(errors="ignore").encode()) for line in _whole(sample).split(b"\n")]
-            strays, spoiled = strays + sum(lost), spoiled + sum(map(bool, lost))
+        size += len(chunk)
+        seen = [old + new * len(chunk) / (len(sample) or 1) for old, new in zip(seen, _survey(sample), strict=True)]
+        lines, nuls, strays, spoiled = seen
         wide = wide or 3 * nuls > size > 6
-        if wide or (strays >= 6 and 10 * spoiled > lines and 200 * strays > size) or 2 * strays > size > 4:
+        if wide or (strays >= 6 and spoiled > lines and 200 * strays > size) or 2 * strays > size > 4:
             raise InputError(
                 f"{source.name} is largely not UTF-8 text; {way_out}, such as "
                 f"{'utf-16' if wide else 'gb18030 or cp1252'}, or count its bytes as they are with --encoding utf-8"
@@ -55,10 +58,17 @@ def _refuse_other_encodings(source: Source, chunks: Iterator[bytes], way_out: st
         yield chunk
 
 
-def _whole(sample: bytes) -> bytes:
-    """A sample without the characters that its ends may have cut."""
-    start = next((i for i in range(min(3, len(sample))) if sample[i] & 0xC0 != 0x80), 3)
-    return sample[start : character_end(sample)]
+def _survey(sample: bytes) -> tuple[int, int, int, int]:
+    """Lines, NULs, stray bytes, and spoiled lines: half the lines with one stray, or a tenth with more, spoil all."""
+    start = next((i for i, byte in enumerate(sample[:3]) if byte & 0xC0 != 0x80), 0)  # the sample may cut characters
+    text = sample[start : character_end(sample)]
+    lost = [_strays(line) for line in text.split(b"\n")] if _strays(text) else []
+    nuls = text.count(b"\0") if b"\0" in text else 0
+    return count_lines(sample), nuls, sum(lost), sum(10 if strays > 1 else 2 * strays for strays in lost)
+
+
+def _strays(data: bytes) -> int:
+    return 0 if data.isascii() else len(data) - len(data.decode(errors="ignore").encode())
 
 
 def character_end(data: bytes | bytearray) -> int:

@@ -36,6 +36,7 @@ class Times:
         self.dateless = False
         self._format, self._zone = options.time_format, options.timezone
         self._previous: float | None = None
+        self._earlier: float | None = None  # than the previous
 
     def parse(self, column: Column) -> Column:
         """Times as doubles; null for what is no time."""
@@ -93,14 +94,17 @@ class Times:
     def _in_order(self, seconds: Column, kinds: list[int | None]) -> Column:
         times: list[float | None] = []
         for at, kind in zip(seconds.to_pylist(), kinds, strict=True):
-            if at is not None and kind == LOCAL:
+            if self._previous is not None and (kind == DATELESS) != self.dateless:
+                at = None  # a file's times have dates, or they have none
+            elif at is not None and kind == LOCAL:
                 instants = self._instants(at)
                 behind = self._previous is not None and instants and instants[0] < self._previous - DISORDER
                 at = instants[bool(behind)] if instants else None
             elif at is not None and kind == DATELESS:
                 at = self._on_its_day(at)
             times.append(at)
-            self._previous = self._previous if at is None else at
+            if at is not None:
+                self._earlier, self._previous = self._previous, at
         return pa.array(times, pa.float64())
 
     def _instants(self, wall: float) -> list[float]:
@@ -117,6 +121,8 @@ class Times:
         self.dateless = True
         if self._previous is None:
             return DAY + of_day
+        if self._earlier is not None and abs(step := (of_day - self._earlier + DAY / 2) % DAY - DAY / 2) < DISORDER:
+            return self._earlier + step  # the previous row does not matter, and may have been a stray
         at = self._previous // DAY * DAY + of_day
         return at + DAY if at < self._previous - DAY / 2 else at - DAY if at > self._previous + DAY * 23 / 24 else at
 

@@ -1,5 +1,6 @@
 """The routes."""
 
+import traceback
 from pathlib import Path
 
 from prometheus_client.exposition import choose_encoder
@@ -77,6 +78,9 @@ class _Endpoints:
 
     async def refuse(self, request: Request, refusal: Exception) -> Response:
         assert isinstance(refusal, HTTPException)
+        # A future's exception refers to itself through these frames, and would keep a body until the next collection.
+        traceback.clear_frames(refusal.__traceback__)
+        refusal.__context__ = None
         self._metrics.refusals.labels(refusal.status_code).inc()
         return refusal_reply(refusal)
 

@@ -10,20 +10,26 @@ import msgspec
 
 from countmin.server.bodies import Form
 from countmin.server.service import Service
-from countmin.simulation import SURGES, Simulator
+from countmin.simulation import SURGES, Simulator, Surge
 
 RATE = 400  # searches a second
 MOST_SEARCHES = 1_500_000  # in a window, which keeps the start short
 PAUSE = 0.1
+_RUSHES = (  # on terms that are popular anyway
+    Surge("flight status", 1 * 60, 2 * 60, 0.08),
+    Surge("演唱会", 4 * 60, 2 * 60, 0.05),
+    Surge("premier league", 8 * 60, 3 * 60, 0.05),
+)
 
 
 @contextlib.contextmanager
 def simulated_searches(service: Service) -> Iterator[None]:
     window, writer = service.ledger.window, service.writer
     scale = window.window / 3600
-    surges = [surge._replace(start=surge.start * scale, length=surge.length * scale) for surge in SURGES]
+    surges = [each._replace(start=each.start * scale, length=each.length * scale) for each in _RUSHES + SURGES]
     simulator = Simulator(min(RATE, MOST_SEARCHES / window.window), surges=surges, period=window.window)
-    began = time.time() - window.window  # so the last surge is under way when the page opens
+    now, starts = time.time(), [window.start_of(number) for number in window.numbers]
+    began = starts[-1] - surges[-1].start  # so that a spike is under way when the page opens
     stop = threading.Event()
 
     def feed(start: float, end: float) -> None:
@@ -36,8 +42,7 @@ def simulated_searches(service: Service) -> Iterator[None]:
             searches = simulator.searches(moment - began, (moment := min(time.time(), moment + 1)) - began)
             writer.submit(bytearray("\n".join(searches).encode()), Form()).exception()
 
-    now = began + window.window
-    for start in map(window.start_of, window.numbers):
+    for start in starts:
         feed(start, min(start + window.bucket, now))
     service.metrics.restart_rates()
     feeder = threading.Thread(target=keep_feeding, args=(now,), name="demo", daemon=True)

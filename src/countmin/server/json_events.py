@@ -89,7 +89,7 @@ class _Reader:
             key, count, moment, number = event.key, event.count, event.time, newest
             if not isinstance(key, str):
                 key = str(key)
-            if len(key) > LONGEST_KEY // 4 and len(key.encode()) > LONGEST_KEY:
+            if len(key) > LONGEST_KEY // 4 and len(key[: LONGEST_KEY + 1].encode()) > LONGEST_KEY:
                 raise _KeyTooLongError
             count = 1 if count is None else _whole(count)
             if moment is not None:
@@ -132,7 +132,6 @@ class _Reader:
             return key_too_long(place)
         # The decoder's own positions are within the piece.
         reason = re.sub(r" \(byte \d+\)| - at `\$(\[\d+\])*`|\$(\[\d+\])*\.", "", str(error)[:200])
-        reason = "it is not UTF-8" if isinstance(error, UnicodeError) else reason
         text = body[start : min(end, start + 100)].partition(b"\n")[0].decode(errors="replace").strip()
         return HTTPException(400, f"{place}: {reason}, in {text!r}; write each event like {EXAMPLE}, or with key alone")
 

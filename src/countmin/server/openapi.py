@@ -4,7 +4,7 @@ from typing import Any
 
 import countmin
 from countmin.server.bodies import JSON_TYPES, TEXT
-from countmin.server.limits import LONGEST_IDEMPOTENCY_KEY, LONGEST_KEY, LONGEST_LIST
+from countmin.server.limits import LONGEST_IDEMPOTENCY_KEY, LONGEST_LIST
 from countmin.sketches.checks import MAX_TOTAL
 
 Json = dict[str, Any]
@@ -47,11 +47,7 @@ def _parameter(name: str, description: str, schema: Json, place: str = "query") 
 
 _SCHEMAS = {
     "Event": _object(
-        key={
-            "type": ["string", "integer"],
-            "maxLength": LONGEST_KEY,
-            "description": "An integer counts as its digits.",
-        },
+        key={"type": ["string", "integer"], "description": "Up to 8 KiB. An integer counts as its digits."},
         count={"type": ["integer", "null"], "minimum": 0, "maximum": MAX_TOTAL, "default": 1},
         time={"anyOf": [_NUMBER, _TIME, {"type": "null"}], "description": "Epoch seconds or RFC 3339. Default: now."},
     )
@@ -71,7 +67,7 @@ _SCHEMAS = {
     "Spike": _object(key=_TEXT, start=_TIME, count=_COUNT, expected=_NUMBER, score=_NUMBER),
     "Error": _object(error=_TEXT),
 }
-_KEY = _parameter("key", "Any key, tracked or not.", _TEXT | {"maxLength": LONGEST_KEY})
+_KEY = _parameter("key", "Any key of up to 8 KiB, on the list or not.", _TEXT)
 _N = _parameter("n", "How many keys.", {"type": "integer", "minimum": 1, "maximum": LONGEST_LIST, "default": 10})
 _LAST = _parameter(
     "last",
@@ -92,7 +88,7 @@ _BODY = {
             "schema": {"anyOf": [_list_of("Event"), _named("Event")]},
             "example": [{"key": "tea", "count": 2}, {"key": "coffee"}],
         },
-        JSON_TYPES[1]: {"schema": _TEXT, "example": '{"key": "tea", "count": 2}\n{"key": "coffee"}\n'},
+        JSON_TYPES[1]: {"schema": _TEXT | {"format": "binary", "description": "One Event a line."}},
     },
 }
 

@@ -25,7 +25,7 @@ class Overview:
 
     def answer(self, n: int, last: float | None, key: str | None) -> Json:
         """Screens that show the same list share one pass a second. Without `key`, the hottest one is looked up."""
-        answer = self._shared(n, last, int(time.monotonic())) | {
+        answer: Json = self._shared(n, last, int(time.monotonic())) | {
             "rates": self._metrics.rates(),
             "resident": self._metrics.resident_bytes(),
             "trouble": self._writer.trouble,

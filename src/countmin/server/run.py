@@ -1,5 +1,6 @@
 """Listening, until a signal says to stop."""
 
+import ctypes
 import gc
 import logging
 import socket
@@ -12,6 +13,7 @@ from countmin.server.service import Service
 
 KEEP_ALIVE = 75  # seconds: longer than most senders keep an idle connection, so that they are the ones to close it
 GRACE = 5  # seconds for open requests at a stop
+_M_MMAP_THRESHOLD = -3
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -46,4 +48,11 @@ def run(service: Service, listener: socket.socket, token: str | None) -> None:
         timeout_graceful_shutdown=GRACE,
     )
     gc.freeze()
+    _give_back_large_blocks()
     uvicorn.Server(config).run([listener])
+
+
+def _give_back_large_blocks() -> None:
+    """Unless its threshold is set, glibc keeps the memory of the largest bodies and answers so far, in each thread."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 256 << 10)

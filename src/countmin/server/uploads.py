@@ -1,6 +1,8 @@
 """Reading requests' bodies, within one budget of memory for all of them."""
 
 import asyncio
+import contextlib
+from collections.abc import AsyncIterator
 
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
@@ -12,13 +14,17 @@ from countmin.server.writer import Outcome, Writer
 BUDGET = 12 << 20
 REQUEST_BYTES = 16 << 10  # what a request is taken to weigh besides its body
 PATIENCE = 60  # seconds for a body to arrive
+LARGE = 128 << 10  # bodies that take turns
+LONGEST_WAIT = 2  # seconds, for a turn
+MOST_WAITING = 32
 
 
 class Uploads:
     """A body is charged as it arrives, so a sender that stalls holds no more than it has sent."""
 
     def __init__(self, writer: Writer) -> None:
-        self._writer, self._held = writer, 0
+        self._writer = writer
+        self._held = self._announced = self._waiting = 0
 
     async def deliver(self, request: Request) -> Outcome:
         headers = request.headers
@@ -31,16 +37,36 @@ class Uploads:
             raise HTTPException(
                 400, f"an Idempotency-Key has 1 to {LONGEST_IDEMPOTENCY_KEY} characters, not {len(key)}; use a UUID"
             )
+        async with self._room_for(announced) as body:
+            await self._read(request, body)
+            return await asyncio.wrap_future(self._writer.submit(body, form, key.encode("latin-1") if key else None))
 
+    @contextlib.asynccontextmanager
+    async def _room_for(self, announced: int) -> AsyncIterator[bytearray]:
+        if announced >= LARGE:
+            await self._turn(announced)
         self._check_room(REQUEST_BYTES + announced)
         body = bytearray()
         self._held += REQUEST_BYTES
+        self._announced += REQUEST_BYTES + announced
         try:
-            await self._read(request, body)
-            return await asyncio.wrap_future(self._writer.submit(body, form, key.encode("latin-1") if key else None))
+            yield body
         finally:
             self._held -= REQUEST_BYTES + len(body)
-            del body  # a refusal's traceback would keep it
+            self._announced -= REQUEST_BYTES + announced
+
+    async def _turn(self, announced: int) -> None:
+        """Large bodies that all began at once would all run out of room halfway."""
+        if self._waiting >= MOST_WAITING:
+            raise _busy()
+        self._waiting += 1
+        try:
+            for _ in range(LONGEST_WAIT * 100):
+                if self._announced + REQUEST_BYTES + announced <= BUDGET:
+                    break
+                await asyncio.sleep(0.01)
+        finally:
+            self._waiting -= 1
 
     async def _read(self, request: Request, body: bytearray) -> None:
         try:
@@ -53,9 +79,11 @@ class Uploads:
                     self._held += len(chunk)
         except (TimeoutError, ClientDisconnect):
             raise HTTPException(408, f"the body did not arrive whole within {PATIENCE} s; send it again") from None
-        finally:
-            del body
 
     def _check_room(self, size: int) -> None:
         if self._held + size > BUDGET:
-            raise unavailable("the server is busy with other requests; send this one again in a moment")
+            raise _busy()
+
+
+def _busy() -> HTTPException:
+    return unavailable("the server is busy with other requests; send this one again in a moment")

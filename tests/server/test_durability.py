@@ -1,0 +1,126 @@
+"""What was acknowledged is kept, whatever happens to the process or its disk."""
+
+import random
+import resource
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import requests
+from server.servers import JSON, PATIENCE, TEXT, client, eventually, refusal
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_twenty_kills_under_load_lose_and_repeat_nothing(serve):
+    server = serve("--window", "10m", "--bucket", "1s", "--memory", "16MiB")  # kills meet checkpoints too
+    done = threading.Event()
+
+    def deliver(session, **request):
+        try:
+            return session.post(server.url + "/events", timeout=PATIENCE, **request).status_code == 200
+        except requests.RequestException:
+            return False
+
+    def send(sender):
+        chance, acknowledged = random.Random(sender), Counter()
+        with client() as session:
+            for batch in range(100_000):
+                keys = [f"k{chance.randrange(30)}" for _ in range(chance.randint(1, 300))]
+                request = {"data": "\n".join(keys), "headers": TEXT | {"Idempotency-Key": f"{sender}/{batch}"}}
+                if sender % 2:
+                    events = [{"key": key, "time": time.time() - chance.uniform(0, 20)} for key in keys]
+                    request = {"json": events, "headers": request["headers"] | JSON}
+                eventually(lambda request=request: deliver(session, **request))
+                acknowledged.update(keys)
+                if done.is_set():
+                    break
+        return acknowledged
+
+    chance = random.Random(0)
+    with ThreadPoolExecutor(4) as pool:
+        senders = pool.map(send, range(4))
+        try:
+            for _ in range(20):
+                time.sleep(chance.uniform(0.05, 0.5))
+                server.crash_and_restart()
+        finally:
+            done.set()
+        acknowledged = sum(senders, Counter())
+    server.crash_and_restart()
+    assert server.counts() == acknowledged
+    assert server.get("/top")["total"] == acknowledged.total() > 0
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="limiting another process's files takes Linux")
+def test_a_full_disk_is_refused_and_loses_nothing(server):
+    def limit_files(size):
+        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+    limit_files(1 << 20)
+    replies = [server.post(b"key\n" * 25_000, {"Idempotency-Key": str(batch)}) for batch in range(20)]
+    accepted = sum(reply.status_code == 200 for reply in replies)
+    assert {reply.status_code for reply in replies} == {200, 503}
+    assert replies[-1].headers["Retry-After"] == "1"
+    assert server.counts() == {"key": 25_000 * accepted}
+    assert server.request("GET", "/snapshot").status_code == 503
+
+    limit_files(resource.RLIM_INFINITY)
+    eventually(lambda: server.request("GET", "/healthz").status_code == 200)
+    assert server.post(b"key\n" * 25_000, {"Idempotency-Key": "19"}).status_code == 200
+    server.crash_and_restart()
+    assert server.counts() == {"key": 25_000 * (accepted + 1)}
+
+
+def test_the_disk_is_bounded(server, folder):
+    for _ in range(100):
+        assert server.post((b"k" * 1023 + b"\n") * 1024).status_code == 200
+    # Of 100 MiB: a journal of 16 and a request, a log of at most 8, and two buckets of a half.
+    assert sum(path.stat().st_size for path in folder.iterdir()) < 28 << 20
+    server.crash_and_restart()
+    assert server.counts() == {"k" * 1023: 102_400}
+
+
+def test_a_second_server_is_refused(server, folder):
+    server.post(b"first")
+    assert "another server is using" in refusal("--data", folder)
+    assert "Address already in use" in refusal("--data", folder.parent / "other", "--port", server.port)
+    server.post(b"first")
+    server.crash_and_restart()
+    assert server.counts() == {"first": 2}
+
+
+def test_a_restart_keeps_the_folders_settings_or_is_refused(serve, folder):
+    server = serve("--window", "2h", "--memory", "4MiB")
+    server.post(b"kept")
+    server.kill()
+    before = contents(folder)
+    reason = refusal("--data", folder, "--window", "1h", "--bucket", "5m", "--memory", "8MiB", "--seed", 1)
+    assert all(part in reason for part in ("--window 2h, not 1h", "--bucket 1m, not 5m", "4 MiB", "another --seed"))
+    assert contents(folder) == before
+    assert serve().counts(last="2h") == {"kept": 1}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "reason"),
+    [
+        ("settings.json", b'{"format": 99}', "upgrade countmin"),
+        ("settings.json", b'{"theme": "dark"}', "is not a server's"),
+        ("events.sqlite", b"someone's data", "without its settings.json"),
+    ],
+)
+def test_a_folder_that_cannot_be_read_is_left_alone(folder, name, content, reason):
+    folder.mkdir()
+    (folder / name).write_bytes(content)
+    assert reason in refusal("--data", folder)
+    assert contents(folder) == {name: content}
+
+
+def test_bad_options_make_no_folder(folder):
+    assert "whole number of buckets" in refusal("--data", folder, "--bucket", "7m")
+    assert "either --data" in refusal("--data", folder, "--demo")
+    assert not folder.exists()

@@ -1,0 +1,171 @@
+"""POST /events."""
+
+import gzip
+import json
+import socket
+import time
+import urllib.error
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+
+import pytest
+from server.servers import JSON, PATIENCE, TEXT, client, eventually
+
+MIB = 1 << 20
+NDJSON = {"Content-Type": "application/x-ndjson"}
+GZIP = {"Content-Encoding": "gzip"}
+
+
+def test_every_form_of_body_counts_alike(server):
+    events = [{"key": "tea", "count": 2}, {"key": "北京"}]
+    lines = "\r\n".join(map(json.dumps, events)).encode()
+    forms = [
+        ("tea\n北京\ntea".encode(), TEXT, 3),
+        ("\ufefftea\r\n\r\n北京\r\ntea\r\n".encode(), {"Content-Type": "Text/Plain; charset=UTF-8"}, 3),
+        (iter([b"te", "a\n北京\n".encode(), b"tea"]), TEXT, 3),
+        (gzip.compress("tea\n北京\ntea".encode()), GZIP, 3),
+        (json.dumps(events, indent=2).encode(), JSON, 2),
+        (lines, NDJSON, 2),
+        (lines, JSON, 2),
+    ]
+    for body, headers, accepted in forms:
+        assert server.post(body, headers).json() == {"accepted": accepted, "late": 0, "future": 0}
+    assert server.post(b"").json()["accepted"] == server.post([]).json()["accepted"] == 0
+    assert server.counts() == {"tea": 2 * len(forms), "北京": len(forms)}
+
+
+def test_odd_keys_stay_apart_across_a_crash(server):
+    server.post(b"a\0b\na\0b\na\n\xff\n\xff\n\xff\n\xfe\n a \n42\n")
+    server.post([{"key": "", "count": 3}, {"key": "a\nb"}, {"key": 42}, {"key": "none", "count": 0}])
+    server.crash_and_restart()
+    assert server.counts() == {"a\0b": 2, "a": 1, chr(0xDCFF): 3, chr(0xDCFE): 1, " a ": 1, "42": 2, "": 3, "a\nb": 1}
+    assert server.get("/count?key=%FF") == {"key": "\udcff", "count": 3, "lower": 3}
+    assert server.get("/count?key=")["count"] == 3
+
+
+def test_times_decide_what_is_counted(server):
+    now = time.time()
+    times = [now - 600, datetime.fromtimestamp(now - 600, UTC).isoformat(), now + 100, None, now - 3700, 0, now + 400]
+    assert server.post([{"key": "k", "count": 5, "time": at} for at in times]).json() == {
+        "accepted": 4,
+        "late": 2,
+        "future": 1,
+    }
+    assert (server.counts(), server.counts(last="5m")) == ({"k": 20}, {"k": 10})
+
+
+@pytest.mark.parametrize(
+    ("bad", "reason"),
+    [
+        (b'{"key": "a"', "malformed"),
+        (b"tea", "malformed"),
+        (b'{"count": 1}', "missing required field `key`"),
+        (b'{"key": null}', "got `null`"),
+        (b'{"key": "a", "count": -1}', "whole number from 0 to 2**62 - 1, not -1"),
+        (b'{"key": "a", "count": 0.5}', "not 0.5"),
+        (b'{"key": "a", "count": 4611686018427387904}', "not 4611686018427387904"),
+        (b'{"key": "a", "count": "2"}', "got `str` - at `count`"),
+        (b'{"key": "a", "time": "yesterday"}', "yesterday"),
+        (b'{"key": "a", "weight": 2}', "unknown field `weight`"),
+        (b'{"key": "\xff"}', "utf-8"),
+    ],
+)
+@pytest.mark.parametrize("before", [2, 20_000])
+def test_a_malformed_event_is_named_and_nothing_is_counted(shared, bad, reason, before):
+    rows = [b'{"key": "whole},"}'] * before + [bad, b'{"key": "whole},"}']
+    for body, place in (
+        (b"\n".join(rows), f"line {before + 1}:"),
+        (b"[\n" + b",\n".join(rows) + b"]", f"line {before + 2}, event {before + 1}:"),
+    ):
+        reply = shared.post(body, JSON)
+        assert reply.status_code == 400
+        assert reply.json()["error"].startswith(place)
+        assert reason in reply.json()["error"].lower()
+    assert shared.get("/count", key="whole},")["count"] == 0
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Content-Type": "application/x-www-form-urlencoded"},
+        {"Content-Type": ""},
+        {"Content-Type": "text/plain; charset=utf-16"},
+        {"Content-Encoding": "br"},
+    ],
+)
+def test_a_body_that_would_be_misread_is_refused(shared, headers):
+    assert shared.post(b"misread", headers).status_code == 415
+    assert "misread" not in shared.counts()
+
+
+def test_the_limit_on_keys(shared):
+    longest = "é" * 4096
+    assert shared.post(f"{longest}\r\n{longest}\n{longest}".encode()).json()["accepted"] == 3
+    assert shared.post([{"key": longest}]).json()["accepted"] == 1
+    text, events = shared.post(f"short\n\n{longest}x\n".encode()), shared.post([{"key": longest + "x"}])
+    assert (text.status_code, events.status_code) == (413, 413)
+    assert text.json()["error"].startswith("line 3:")
+    assert (shared.get("/count", key=longest)["count"], shared.get("/count", key="short")["count"]) == (4, 0)
+
+
+def test_the_limit_on_bodies(shared):
+    largest = b"largest\n" * MIB
+    assert shared.post(largest).json()["accepted"] == MIB
+    over = largest + b"x"
+    for body, headers in ((over, None), (iter([largest, b"x"]), None), (gzip.compress(over, 1), GZIP)):
+        assert shared.post(body, headers).status_code == 413
+    with pytest.raises(urllib.error.HTTPError, match="413") as refusal:  # it sends everything before it reads
+        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+            urllib.request.Request(shared.url + "/events", largest * 2, TEXT), timeout=PATIENCE
+        )
+    refusal.value.close()
+    with begun_upload(shared, 2**40, b"") as upload:
+        assert upload.recv(100).startswith(b"HTTP/1.1 413")
+    assert shared.counts()["largest"] == MIB
+
+
+def begun_upload(server, length, beginning):
+    upload = socket.create_connection(("127.0.0.1", server.port), PATIENCE)
+    head = f"POST /events HTTP/1.1\r\nHost: localhost\r\nContent-Type: text/plain\r\nContent-Length: {length}\r\n\r\n"
+    upload.sendall(head.encode() + beginning)
+    return upload
+
+
+def test_overload_is_refused_until_it_passes(server):
+    large = b"\n" * (6 * MIB)
+    with begun_upload(server, 8 * MIB, b"unfinished\n" + b"\n" * (7 * MIB)):
+        refused = server.post(large)
+        assert (refused.status_code, refused.headers["Retry-After"]) == (503, "1")
+        assert server.post(b"small").status_code == 200
+    eventually(lambda: server.post(large).status_code == 200)
+    assert server.counts() == {"small": 1}
+
+
+def test_a_retry_counts_once(server):
+    def attempt(_):
+        with client() as session:
+            return session.post(server.url + "/events", b"a\nb\n", headers=TEXT | {"Idempotency-Key": "one"})
+
+    with ThreadPoolExecutor(8) as pool:
+        replies = list(pool.map(attempt, range(16)))
+    server.crash_and_restart()
+    replies.append(attempt(None))
+    assert all(reply.json() == {"accepted": 2, "late": 0, "future": 0} for reply in replies)
+    assert sum("Idempotent-Replayed" not in reply.headers for reply in replies) == 1
+    assert server.post(b"other", {"Idempotency-Key": "one"}).status_code == 409
+    assert server.counts() == {"a": 1, "b": 1}
+
+
+def test_a_refused_request_leaves_its_idempotency_key_free(shared):
+    assert shared.post([{"key": "mended", "count": -1}], {"Idempotency-Key": "two"}).status_code == 400
+    assert shared.post([{"key": "mended"}], {"Idempotency-Key": "two"}).json()["accepted"] == 1
+
+
+def test_overflow_is_refused_before_it_is_stored(server):
+    most = 2**62 - 1
+    assert server.post([{"key": "a", "count": most}] * 2).status_code == 409
+    assert server.post([{"key": "a", "count": most - 1}]).status_code == 200
+    assert [server.post(body).status_code for body in (b"b\nb", b"b", b"b")] == [409, 200, 409]
+    server.crash_and_restart()
+    assert server.counts() == {"a": most - 1, "b": 1}

@@ -1,0 +1,214 @@
+"""The window and its record on disk, under a clock that the tests set."""
+
+import contextlib
+import json
+import random
+import shutil
+import sqlite3
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from countmin.server import store
+from countmin.server.bodies import Form, read_body
+from countmin.server.folder import Folder, Wishes
+from countmin.server.ledger import Ledger
+from countmin.server.store import Receipt
+
+START = 1_700_000_040  # of a minute
+GOLDEN = Path(__file__).parent / "folders"
+
+
+class Books:
+    """A ledger of ten minutes by the minute."""
+
+    def __init__(self, path):
+        self.now, self.folder = START, Folder(path, Wishes(600, 60, 40_000, 1))
+        self.ledger = Ledger(self.folder, lambda: self.now)
+
+    @property
+    def window(self):
+        return self.ledger.window
+
+    def close(self):
+        self.ledger.store.close()
+        self.folder.close()
+
+    def restart(self, downtime=0):
+        self.ledger.store.close()
+        self.now += downtime
+        self.ledger = Ledger(self.folder, lambda: self.now)
+        self.ledger.catch_up()
+
+    def post(self, events, receipt=None):
+        body = json.dumps(events) if isinstance(events, list) else events
+        batch = read_body(bytearray(body.encode()), Form(isinstance(events, list)), *self._present())
+        self.ledger.record([batch], {receipt: Receipt(b"", batch.tally)} if receipt else {})
+        return batch.tally
+
+    def _present(self):
+        now = self.ledger.catch_up()
+        return self.window, now
+
+    def wait(self, seconds):
+        self.now += seconds
+        self.ledger.catch_up()
+        self.ledger.checkpoint()
+
+    def rows(self, table):
+        return self.ledger.store.connection.execute(f"SELECT count(*) FROM {table}").fetchone()[0]
+
+    def counts(self, last=None):
+        return {entry.key: entry.count for entry in self.window.top(100, last)}
+
+
+@pytest.fixture
+def books(folder):
+    with contextlib.closing(Books(folder)) as books:
+        yield books
+
+
+def test_a_commit_reaches_the_disk(books):
+    wanted = {"journal_mode": "wal", "synchronous": 2, "fullfsync": 1, "checkpoint_fullfsync": 1}  # 2 is FULL
+    assert {name: books.ledger.store.connection.execute(f"PRAGMA {name}").fetchone()[0] for name in wanted} == wanted
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_restarts_change_no_byte_of_the_window(books, tmp_path, seed):
+    chance, truth = random.Random(seed), Counter()
+    with contextlib.closing(Books(tmp_path / "steady")) as steady:
+        for _ in range(120):
+            keys = [f"{'long ' * chance.choice([0, 0, 9])}{int(500 ** chance.random())}" for _ in range(60)]
+            times = [int(books.now + chance.uniform(-700, 400)) for _ in keys]
+            events = [{"key": key, "time": at} for key, at in zip(keys, times, strict=True)]
+            if chance.random() < 0.5:
+                events, times = "\n".join(keys), [books.now] * len(keys)
+            assert books.post(events) == steady.post(events)
+            truth.update(
+                (key, min(at, books.now) // 60) for key, at in zip(keys, times, strict=True) if at <= books.now + 300
+            )
+
+            pause = chance.choice([0, 0, 0, 5, 5, 60, 60, 200, 700])
+            chance.choice([books.restart, books.wait])(pause)
+            steady.wait(pause)
+            assert books.window.to_bytes() == steady.window.to_bytes()
+            kept = Counter({pair: count for pair, count in truth.items() if pair[1] > books.now // 60 - 10})
+            lower, upper = books.window.bounds("1")
+            assert books.window.total == kept.total()
+            assert lower <= sum(count for (key, _), count in kept.items() if key == "1") <= upper
+
+
+def test_finished_buckets_replace_the_journal_and_expire(books):
+    books.post("a\nb")
+    assert (books.rows("journal"), books.rows("buckets"), books.ledger.checkpoint_due) == (1, 0, False)
+    books.now += 60
+    books.ledger.catch_up()
+    assert books.ledger.checkpoint_due
+    books.wait(0)
+    assert (books.rows("journal"), books.rows("buckets")) == (0, 1)
+    books.post([{"key": "a", "time": START}])
+    books.restart()
+    assert (books.counts(), books.counts("1m")) == ({"a": 2, "b": 1}, {})
+    books.wait(540)
+    assert (books.rows("journal"), books.rows("buckets"), books.window.total) == (0, 0, 0)
+
+
+def test_a_full_disk_changes_nothing(books):
+    books.post("kept")
+    books.ledger.store.connection.execute("PRAGMA max_page_count = 1")  # which means: no more than now
+    with pytest.raises(sqlite3.OperationalError, match="full"):
+        books.post("refused\n" * 10_000, receipt=b"r")
+    books.post("\n".join(f"{number:020}" for number in range(150)))
+    before = books.window.to_bytes()
+    with pytest.raises(sqlite3.OperationalError, match="full"):
+        books.post([{"key": "k", "time": START - 60 * age} for age in range(1, 9)] * 1000)
+    books.restart()
+    assert (books.window.to_bytes(), books.ledger.store.receipt(b"r")) == (before, None)
+
+
+def test_a_failed_checkpoint_keeps_the_journal(books):
+    books.post([{"key": "k", "time": START - 60 * age} for age in range(9)])
+    books.ledger.store.connection.execute("PRAGMA max_page_count = 1")
+    with pytest.raises(sqlite3.OperationalError, match="full"):
+        books.wait(60)
+    books.restart()
+    assert books.counts() == {"k": 9}
+
+
+def test_receipts_are_bounded_by_age_and_number(books, monkeypatch):
+    monkeypatch.setattr(store, "MOST_RECEIPTS", 2)
+
+    def kept():
+        return [key for key in (b"a", b"b", b"c") if books.ledger.store.receipt(key)]
+
+    for key in (b"a", b"b", b"c"):
+        books.post("k", receipt=key)
+        books.wait(600)
+    assert kept() == [b"b", b"c"]
+    books.wait(3000)
+    assert kept() == [b"c"]
+    books.wait(60)
+    assert kept() == []
+
+
+def test_a_spike_outlasts_its_history(books):
+    for _ in range(9):
+        books.post([{"key": f"k{number}", "count": 50} for number in range(5)])
+        books.wait(60)
+    books.post([{"key": "surge", "count": 900}])
+    spikes = books.ledger.alarms.current()
+    assert [(spike.key, spike.count) for spike in spikes] == [("surge", 900)]
+    books.restart(8 * 60)
+    books.wait(0)
+    books.restart(60)
+    assert (books.ledger.alarms.current(), books.ledger.alarms.recent()) == ([], spikes)
+    books.wait(60)
+    assert books.ledger.alarms.recent() == []
+
+
+def test_a_clock_that_steps_back_a_little_is_waited_for(books):
+    books.post("k")
+    books.wait(-500)
+    assert books.post("k") == books.post([{"key": "k", "time": START}]) == (1, 0, 0)
+    books.restart()
+    assert (books.counts("1m"), books.window.end) == ({"k": 3}, START + 60)
+
+
+def test_a_clock_that_steps_back_far_takes_the_window_along(books):
+    books.post("older", receipt=b"r")
+    books.wait(120)
+    books.post("newer")
+    books.now -= 86400
+    assert books.post([{"key": "dated", "time": books.now}]) == (1, 0, 0)
+    books.restart(60)
+    assert books.counts() == {"older": 1, "newer": 1, "dated": 1}
+    assert books.counts("2m") == {"newer": 1, "dated": 1}
+    assert books.ledger.store.receipt(b"r")
+
+
+def test_a_start_with_a_clock_far_behind_is_refused(books):
+    books.post("kept")
+    with pytest.raises(ValueError, match="clock is 1d behind"):
+        books.restart(-86400)
+    books.restart(86400)
+    assert books.counts() == {"kept": 1}
+
+
+def test_a_damaged_bucket_is_refused(books):
+    books.post("k")
+    books.wait(60)
+    books.ledger.store.connection.execute("UPDATE buckets SET data = substr(data, 1, 100)")
+    with pytest.raises(ValueError, match=r"cannot open .* damaged"):
+        books.restart()
+
+
+@pytest.mark.parametrize("golden", sorted(GOLDEN.iterdir()), ids=lambda path: path.name)
+def test_a_folder_of_every_format_opens(golden, folder):
+    """Each holds stored buckets, a spike, both kinds of journal row, a receipt and tallies."""
+    shutil.copytree(golden, folder)
+    with contextlib.closing(Books(folder)) as books:
+        assert books.counts() == {"surge": 900, "tea": 452, "北京": 8}
+        assert (books.window.late, books.window.future, books.window.end) == (1, 1, START + 60)
+        assert [spike.key for spike in books.ledger.alarms.recent()] == ["surge"]
+        assert books.ledger.store.receipt(b"receipt").tally == (1, 1, 1)

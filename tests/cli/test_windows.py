@@ -56,7 +56,7 @@ def test_the_last_window_of_a_file(run):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_every_list_is_exact_through_disorder_gaps_and_rotation(run, start, seed):
+def test_every_list_is_exact_through_disorder_gaps_and_rotation(run, seed):
     rows = traffic(40, seed, per_minute=1500, disorder=45)
     rows = [(at + 7200 * (n > 30_000), key) for n, (at, key) in enumerate(rows)]
     options = [*TIMED, "--window", "10m", "--every", "5m"]
@@ -116,7 +116,7 @@ def test_saved_windows_merge_and_go_on(run):
     assert "--window" in run("trending", "both.cms", "--window", "2h", code=1).stderr
 
 
-def test_a_replay_raises_each_alarm_once_with_its_whole_count(run, start):
+def test_a_replay_raises_each_alarm_once_with_its_whole_count(run):
     rng = random.Random(1)
     rows = sorted(
         traffic(30) + surge(10) + [(at, "last") for at, _ in surge(29)], key=lambda r: r[0] + 50 * rng.random()
@@ -136,6 +136,18 @@ def test_a_replay_raises_each_alarm_once_with_its_whole_count(run, start):
 
 def test_a_window_that_could_never_alarm_is_refused(run):
     assert "--bucket" in run("spikes", write(traffic(1)), *TIMED, "--window", "5m", code=2).stderr
+
+
+def test_a_log_through_a_pipe_gives_the_last_window_of_the_file(start):
+    rows = traffic(90, disorder=45)
+    piped = start("trending", *TIMED, "--window", "2h").finish(lines(rows).encode())[0]
+    assert counts(json.loads(piped)) == Counter(key for _, key in rows)
+
+
+def test_an_open_pipe_of_bad_rows_does_not_look_quiet(start):
+    process = start("spikes", "-f", "access-log")
+    process.send(b"not a log\n")
+    assert "log format" in process.read_until(b"\n", process.stderr.fileno())
 
 
 def test_an_open_pipe_alarms_at_once_and_only_once(start):
@@ -179,3 +191,13 @@ def test_real_requests_raise_few_alarms(run, data_dir):
     result = run("spikes", data_dir / "web-requests/requests.tsv.gz", "-k", "host", "-t", "time")
     assert len(result.stdout.splitlines()) <= 5
     assert result.stderr == ""
+
+
+@pytest.mark.parametrize("flood", [200, 5000, 100_000])
+def test_a_flood_among_real_requests_is_flagged(run, data_dir, flood):
+    minute = 807_280_020
+    Path("flood.tsv").write_text("time\thost\n" + "".join(f"{minute + 60 * n // flood}\tnew\n" for n in range(flood)))
+    result = run(
+        "spikes", "flood.tsv", data_dir / "web-requests/requests.tsv.gz", "-k", "host", "-t", "time", "-o", "json"
+    )
+    assert [alarm["count"] for alarm in answers(result.stdout) if alarm["key"] == "new"] == [flood]

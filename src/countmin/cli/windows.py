@@ -22,7 +22,7 @@ from countmin.units import format_duration
 
 window_options = stacked(
     click.option("--window", "length", type=values.DURATION, help="How far back the window reaches.  [default: 1h]"),
-    click.option("--bucket", type=values.DURATION, help="The step by which it moves.  [default: 1m]"),
+    click.option("--bucket", type=values.DURATION, help="The step by which it moves.  [default: 1m, or 1s to fit]"),
     click.option(
         "--grace",
         type=values.PAUSE,
@@ -112,7 +112,7 @@ class Run:
             )
         if (tardy := tardy - late) > 0:
             self._remarks.append(
-                f"{tardy:,} row{'s' * (tardy != 1)} came out of order by more than the grace: counted in the window, "
+                f"{tardy:,} row{'s' * (tardy != 1)} came too far out of order: counted in the window, "
                 "but after their interval was judged; sort the input by time, or raise --grace"
             )
 
@@ -137,7 +137,7 @@ class Run:
 
 def _new_window(length: float | None, bucket: float | None, memory: int | None) -> Trending:
     length = length or 3600
-    bucket = bucket or (60 if length >= 60 else min(1, length))
+    bucket = bucket or (60 if length % 60 == 0 else min(1, length))
     return Trending(window=length, bucket=bucket, memory="32MiB" if memory is None else memory, clock="event")
 
 

@@ -12,7 +12,7 @@ from countmin.readers.arrays import extremes, floats
 from countmin.readers.batch import Batch
 from countmin.readers.timeline import NEIGHBOURS, concat, watermarks
 
-MOST_HELD = 16 * 1024 * 1024  # bytes; a busier stream has a shorter grace, and the same memory
+MOST_HELD = 8 * 1024 * 1024  # bytes; a busier stream has a shorter grace, and the same memory
 
 
 class Intervals:
@@ -39,7 +39,7 @@ class Intervals:
         marks, start = watermarks(batch.times, -math.inf), 0
         while (stop := bisect_left(marks, self._end + self._grace, start)) < len(marks):
             self._sort(batch.slice(start, stop))
-            self._move_on(marks[stop] - self._grace, early=False)
+            self._move_on(marks[stop] - self._grace)
             start = stop
         self._sort(batch.slice(start))
         while self._held_bytes > MOST_HELD:
@@ -49,18 +49,20 @@ class Intervals:
         """Wait no longer: feed every held row, and close the intervals that have ended by `now`."""
         while self._held or self._end <= now:
             self._move_on(now if self._end <= now else math.inf)
+            self._closed -= self._grace  # rows within it are still in time
 
     def _end_after(self, at: float) -> float:
         return (at // self._period + 1) * self._period
 
-    def _move_on(self, reached: float, early: bool = True) -> None:
+    def _move_on(self, reached: float) -> None:
         # Half a period keeps the step clear of rounding when the period is a fraction of a second.
         next_end = self._end_after(max(self._end + self._period / 2, min(self._first_held, reached)))
         self._close(self._end, next_end)
-        self._closed, self._end = self._end - early * self._grace, next_end
+        self._closed, self._end = self._end, next_end
         held, self._held, self._held_bytes, self._first_held = self._held, [], 0, math.inf
-        if held:
-            self._sort(concat(held) if len(held) > 1 else held[0])
+        held.reverse()
+        while held:
+            self._sort(held.pop())
 
     def _sort(self, batch: Batch) -> None:
         if not len(batch):

@@ -45,11 +45,11 @@ def _refuse_other_encodings(source: Source, chunks: Iterator[bytes], way_out: st
         if not size and chunk.startswith(MAGIC):
             raise InputError(f"{source.name} is a saved sketch; give it by name, as an uncompressed file")
         sample = chunk[:SAMPLE] if size else chunk
-        wide = not size and sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and b"\0" in sample
+        marked = not size and sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         size += len(chunk)
         seen = [old + new * len(chunk) / (len(sample) or 1) for old, new in zip(seen, _survey(sample), strict=True)]
         lines, nuls, strays, spoiled = seen
-        wide = wide or 3 * nuls > size > 6
+        wide = (marked and (nuls or not lines)) or 3 * nuls > size > 6
         if wide or (strays >= 6 and spoiled > lines and 200 * strays > size) or 2 * strays > size > 4:
             raise InputError(
                 f"{source.name} is largely not UTF-8 text; {way_out}, such as "

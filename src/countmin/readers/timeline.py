@@ -90,6 +90,8 @@ class LoneRows:
                 doubt, batch = batch.slice(row, row + 1), batch.slice(row + 1)
                 if len(batch):
                     yield from self._judge(doubt, floats(batch.times)[:NEIGHBOURS])
+                elif len(doubt) and self._live and abs(floats(doubt.times)[0] - time.time()) < FUTURE:
+                    yield from self._accept(doubt)  # the machine's clock bears it out
                 elif len(doubt):
                     waiting = doubt
             arrived = time.monotonic()

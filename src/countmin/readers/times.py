@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, time, timedelta
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from countmin.readers.arrays import AmbiguousValueError, as_bytes, extremes, map_distinct, try_cast
+from countmin.readers.arrays import AmbiguousValueError, as_bytes, extremes, map_distinct, text_bytes, try_cast
 from countmin.readers.batch import Column
 from countmin.readers.faults import quote
 from countmin.readers.options import ReadOptions
@@ -63,6 +64,8 @@ class Times:
             return self._from_stamps(column.cast(pa.timestamp("us", zone), safe=False))
         if self._format not in (None, *EPOCH_UNITS) or pa.types.is_temporal(column.type):
             return None
+        if column.type == pa.binary() and b":" in (text := text_bytes(column)) and b"," in text:
+            column = pc.replace_substring_regex(column, r"(:\d\d),", r"\1.")  # the decimal comma of Python's logs
         # A failing cast is slow, so try each on one value first.
         probe = column.drop_null()[:1]
         for kind in (pa.float64(), pa.timestamp("us", "UTC"), pa.timestamp("us")):
@@ -181,6 +184,8 @@ def _recognize(value: str) -> datetime | time:
         )
     if re.match(r"\d\d/[A-Za-z]{3}/", text):
         return datetime.strptime(text, LOG_FORMAT if " " in text else LOG_FORMAT.removesuffix(" %z"))
+    with suppress(ValueError):
+        return datetime.fromisoformat(text)
     # Spreadsheets drop leading zeros, and write 2025/3/4: pad such times to ISO 8601.
     text = re.sub(r"^(\d{4})[/.](\d\d?)[/.]", r"\1-\2-", text.upper())
     text = re.sub(r"(?<![\d.,])\d(?![\d])", r"0\g<0>", re.sub(r" ?(UTC|GMT)$", "Z", text))

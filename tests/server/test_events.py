@@ -63,6 +63,7 @@ def test_times_decide_what_is_counted(server):
         (b'{"count": 1}', "missing required field `key`"),
         (b'{"key": null}', "got `null`"),
         (b'{"key": "a", "count": -1}', "whole number from 0 to 2**62 - 1, not -1"),
+        (b'{"key": "a", "count": null}', "got `null` - at `count`"),
         (b'{"key": "a", "count": 0.5}', "not 0.5"),
         (b'{"key": "a", "count": 4611686018427387904}', "not 4611686018427387904"),
         (b'{"key": "a", "count": "2"}', "got `str` - at `count`"),

@@ -22,7 +22,7 @@ from countmin.trending.shape import for_window
 SECONDS = float(os.environ.get("COUNTMIN_FUZZ_SECONDS", 0))
 NOW = 1_700_000_010
 KEYS = ["tea", "北京", "", " ", "a\0b", '"},{"', "\\", "}", "a\nb", "😀", 42, -(2**70), "x" * 8192, "é" * 4096]
-COUNTS = [0, 1, 7, 2.0, 2**40, None]
+COUNTS = [0, 1, 7, 2.0, 2**40]
 TIMES = [NOW, NOW - 100.5, NOW - 10**4, NOW + 200, NOW + 301, -1e300, 1e300, None, "2023-11-14T22:12:00+00:00"]
 TIMES += ["0001-01-01T00:00:00+23:59", "9999-12-31T23:59:59Z"]
 SPLINTERS = [bytes([byte]) for byte in b'{}[],:"\\\n\r\t 0-.eE\x00\x0c\xff\xc3'] + [
@@ -71,7 +71,7 @@ def require(condition):
 
 def checked(pairs):
     """An event from all its fields. One that is given twice has the right type both times, and the last counts."""
-    kinds = {"key": (str, int), "count": (int, float, type(None)), "time": (int, float, str, type(None))}
+    kinds = {"key": (str, int), "count": (int, float), "time": (int, float, str, type(None))}
     for name, value in pairs:
         require(type(value) in kinds.get(name, ()) and value not in (float("inf"), float("-inf")))
         if isinstance(value, str):
@@ -104,8 +104,8 @@ def plain_reading(body, is_json, start, now):
     try:
         for event in plain_events(body, is_json):
             require(isinstance(event, dict) and "key" in event)
-            key, count, moment = str(event["key"]), event.get("count"), event.get("time")
-            count, moment = 1 if count is None else count, now if moment is None else moment
+            key, count, moment = str(event["key"]), event.get("count", 1), event.get("time")
+            moment = now if moment is None else moment
             require(len(key.encode(errors="surrogateescape")) <= 8192 and 0 <= count < 2**62 and count == int(count))
             moment = msgspec.convert(moment, datetime).timestamp() if isinstance(moment, str) else float(moment)
             outcome = "late" if moment < start else "future" if moment > now + 300 else "accepted"

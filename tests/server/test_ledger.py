@@ -167,6 +167,13 @@ def test_a_spike_outlasts_its_history(books):
     assert books.ledger.alarms.recent() == []
 
 
+def test_history_that_comes_later_shows_a_spike(books):
+    books.post([{"key": "surge", "count": 900}])
+    assert books.ledger.alarms.current() == []
+    books.post([{"key": "k", "count": 50, "time": START - 60 * age} for age in range(1, 10)])
+    assert [spike.key for spike in books.ledger.alarms.current()] == ["surge"]
+
+
 def test_a_clock_that_steps_back_a_little_is_waited_for(books):
     books.post("k")
     books.wait(-500)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import logging
 import os
 import re
 import signal
@@ -59,6 +60,7 @@ def serve(data: str | None, demo: bool, host: str, port: int, **wishes: Any) -> 
     if demo == bool(data):
         raise click.UsageError("give either --data DIR, to keep your own counts there, or --demo")
     token = _token_for(host)
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     os.umask(0o077)  # the folder holds the seed, and what people searched for
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with contextlib.ExitStack() as stack:

@@ -1,6 +1,7 @@
 """The routes."""
 
 import traceback
+from collections.abc import Mapping
 from pathlib import Path
 
 from prometheus_client.exposition import choose_encoder
@@ -12,18 +13,22 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
+from countmin import report
 from countmin.server import answers, openapi
 from countmin.server.connections import Linger
 from countmin.server.guard import Guard
 from countmin.server.limits import unavailable
 from countmin.server.overview import MOST_ROWS, ROWS, Overview
 from countmin.server.parameters import Parameters
-from countmin.server.replies import json_reply, refusal_reply
 from countmin.server.service import Service
 from countmin.server.snapshots import Snapshots
 from countmin.server.uploads import Uploads
 
 STATIC = Path(__file__).parent / "static"
+
+
+def json_reply(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(report.dumps(content) + "\n", status, headers, "application/json")
 
 
 class _Endpoints:
@@ -81,8 +86,11 @@ class _Endpoints:
         # A future's exception refers to itself through these frames, and would keep a body until the next collection.
         traceback.clear_frames(refusal.__traceback__)
         refusal.__context__ = None
+        return self.refusal_reply(refusal)
+
+    def refusal_reply(self, refusal: HTTPException) -> Response:
         self._metrics.refusals.labels(refusal.status_code).inc()
-        return refusal_reply(refusal)
+        return json_reply({"error": refusal.detail}, refusal.status_code, refusal.headers)
 
 
 def build_app(service: Service, token: str | None) -> ASGIApp:
@@ -103,4 +111,4 @@ def build_app(service: Service, token: str | None) -> ASGIApp:
     ]
     app = Starlette(routes=routes, exception_handlers={HTTPException: endpoints.refuse})
     app.router.redirect_slashes = False  # a sender that follows no redirects would take one for success
-    return Linger(Guard(app, token))
+    return Linger(Guard(app, token, endpoints.refusal_reply))

@@ -3,13 +3,12 @@
 import hmac
 import ipaddress
 import re
+from collections.abc import Callable
 from reprlib import repr as brief
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
-
-from countmin.server.replies import refusal_reply
 
 _PUBLIC = re.compile(r"/(healthz|openapi\.json|static/[\w.-]+)?")  # these hold no data
 _HOST = re.compile(r"(?:\[(.*)\]|([^:]*))(?::\d*)?")
@@ -35,8 +34,8 @@ def is_loopback(host: str) -> bool:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, token: str | None) -> None:
-        self._app, self._token = app, token
+    def __init__(self, app: ASGIApp, token: str | None, refuse: Callable[[HTTPException], ASGIApp]) -> None:
+        self._app, self._token, self._refuse = app, token, refuse
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -45,7 +44,7 @@ class Guard:
             await send(message)
 
         refusal = self._refusal(scope["path"], Headers(scope=scope))
-        await (refusal_reply(refusal) if refusal else self._app)(scope, receive, send_with_headers)
+        await (self._refuse(refusal) if refusal else self._app)(scope, receive, send_with_headers)
 
     def _refusal(self, path: str, headers: Headers) -> HTTPException | None:
         host = headers.get("host", "localhost")  # a browser always sends one

@@ -28,7 +28,7 @@ class Event(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     """Another field is refused: under a misspelt name, a count or a time would be lost without a word."""
 
     key: str | int
-    count: int | float | None = None
+    count: int | float = 1
     time: float | datetime | None = None
 
 
@@ -91,7 +91,7 @@ class _Reader:
                 key = str(key)
             if len(key) > LONGEST_KEY // 4 and len(key[: LONGEST_KEY + 1].encode()) > LONGEST_KEY:
                 raise _KeyTooLongError
-            count = 1 if count is None else _whole(count)
+            count = 1 if count == 1 else _whole(count)
             if moment is not None:
                 if isinstance(moment, datetime):
                     moment = moment.timestamp()
@@ -132,7 +132,7 @@ class _Reader:
             return key_too_long(place)
         # The decoder's own positions are within the piece.
         reason = re.sub(r" \(byte \d+\)| - at `\$(\[\d+\])*`|\$(\[\d+\])*\.", "", str(error)[:200])
-        text = body[start : min(end, start + 100)].partition(b"\n")[0].decode(errors="replace").strip()
+        text = re.sub(r"\s*\n\s*", " ", body[start : min(end, start + 160)].decode(errors="replace")).strip()
         return HTTPException(400, f"{place}: {reason}, in {text!r}; write each event like {EXAMPLE}, or with key alone")
 
 

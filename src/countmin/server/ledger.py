@@ -62,11 +62,14 @@ class Ledger:
         self._stored_newest = state.newest
 
     def _count(self, parts: Iterable[Part]) -> None:
+        window, numbers = self.window, set[int]()
         for part in parts:
-            numbers = [number for number in part.count_in(self.window) if number in self.window.numbers]
-            self._changed.update(numbers)
-            self.alarms.touch(numbers)
+            numbers.update(number for number in part.count_in(window) if number in window.numbers)
             self._journal_bytes += len(part.data) + _ROW_BYTES
+        if numbers and window.newest not in numbers and window.total_of(window.bucket):
+            numbers.add(window.newest)  # its spikes depend on its history
+        self._changed |= numbers
+        self.alarms.touch(numbers)
 
     def _state(self) -> State:
         return State(self.window.newest, self.window.first, self.window.late, self.window.future)

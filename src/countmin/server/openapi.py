@@ -3,11 +3,10 @@
 from typing import Any
 
 import countmin
+from countmin.server.answers import Json
 from countmin.server.bodies import JSON_TYPES, TEXT
 from countmin.server.limits import LONGEST_IDEMPOTENCY_KEY, LONGEST_LIST
 from countmin.sketches.checks import MAX_TOTAL
-
-Json = dict[str, Any]
 
 _TEXT, _NUMBER, _COUNT = {"type": "string"}, {"type": "number"}, {"type": "integer", "minimum": 0}
 _TIME = {"type": "string", "format": "date-time"}
@@ -48,7 +47,7 @@ def _parameter(name: str, description: str, schema: Json, place: str = "query") 
 _SCHEMAS = {
     "Event": _object(
         key={"type": ["string", "integer"], "description": "Up to 8 KiB. An integer counts as its digits."},
-        count={"type": ["integer", "null"], "minimum": 0, "maximum": MAX_TOTAL, "default": 1},
+        count=_COUNT | {"maximum": MAX_TOTAL, "default": 1},
         time={"anyOf": [_NUMBER, _TIME, {"type": "null"}], "description": "Epoch seconds or RFC 3339. Default: now."},
     )
     | {"required": ["key"], "additionalProperties": False},

@@ -2,7 +2,6 @@
 
 import ctypes
 import gc
-import logging
 import socket
 
 import uvicorn
@@ -33,7 +32,6 @@ def url_of(listener: socket.socket) -> str:
 
 
 def run(service: Service, listener: socket.socket, token: str | None) -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     config = uvicorn.Config(
         build_app(service, token),
         http=SmallReads,

@@ -44,6 +44,14 @@ def test_odd_keys_stay_apart_across_a_crash(server):
     assert server.get("/count?key=")["count"] == 3
 
 
+def test_a_key_may_be_asked_for_as_curl_sends_it(shared):
+    shared.post("北京 站".encode())
+    with socket.create_connection(("127.0.0.1", shared.port), PATIENCE) as connection:
+        connection.sendall("GET /count?key=北京%20站 HTTP/1.0\r\n\r\n".encode())
+        reply = connection.makefile("rb").read().partition(b"\r\n\r\n")[2]
+    assert json.loads(reply) == {"key": "北京 站", "count": 1, "lower": 1}
+
+
 def test_times_decide_what_is_counted(server):
     now = time.time()
     times = [now - 600, datetime.fromtimestamp(now - 600, UTC).isoformat(), now + 100, None, now - 3700, 0, now + 400]

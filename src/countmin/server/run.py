@@ -7,7 +7,7 @@ import socket
 import uvicorn
 
 from countmin.server.app import build_app
-from countmin.server.connections import SmallReads
+from countmin.server.connections import Connection
 from countmin.server.service import Service
 
 KEEP_ALIVE = 75  # seconds: longer than most senders keep an idle connection, so that they are the ones to close it
@@ -34,7 +34,7 @@ def url_of(listener: socket.socket) -> str:
 def run(service: Service, listener: socket.socket, token: str | None) -> None:
     config = uvicorn.Config(
         build_app(service, token),
-        http=SmallReads,
+        http=Connection,
         loop="asyncio",
         ws="none",
         lifespan="off",

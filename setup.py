@@ -25,7 +25,14 @@ extensions = [
         [str(source)],
         include_dirs=[str(KERNEL)],
         depends=[str(header) for header in sorted(KERNEL.glob("*.h"))],
-        extra_compile_args=["-O3", "-g0", "-fno-strict-aliasing"],
+        # Inlining is how a loop learns that its depth is a constant, so it is not left to the compiler's budget.
+        define_macros=[("CYTHON_INLINE", "inline __attribute__((always_inline))")],
+        extra_compile_args=[
+            "-O3",
+            "-g0",
+            "-fno-strict-aliasing",
+            "-fno-tree-slp-vectorize",
+        ],  # rows are faster unvectorized
     )
     for source in sorted(KERNEL.glob("*.pyx"))
 ]

@@ -17,7 +17,7 @@ def test_odd_keys_are_ordinary():
     leaders = TopK()
     leaders.update({"": 3, "a\0b": 2, "a": 1, b"\xff": 3, b"\xfe": 2})
     loaded = TopK.from_bytes(leaders.to_bytes())
-    assert counted(loaded) == {"": 3, "a\0b": 2, "a": 1, "\udcff": 3, "\udcfe": 2}
+    assert [entry[:2] for entry in loaded.top()] == [("", 3), ("\udcff", 3), ("a\0b", 2), ("\udcfe", 2), ("a", 1)]
     assert loaded["\udcff"] == loaded[b"\xff"] == 3
 
 

@@ -5,8 +5,8 @@ from libc.stdlib cimport free
 from libc.string cimport memcpy
 
 from .column cimport NULL_SIZE
-from .key cimport INTEGER, TEXT, Event, Kind, set_integer, set_text
-from .native cimport floor_divide, i128, prefetch, read32, read64, swap64, u64
+from .key cimport INTEGER, TEXT, Event, Kind, is_usual, set_integer, set_text, set_usual_text
+from .native cimport floor_divide, i128, read32, read64, swap64, u64
 from .values cimport EARLIEST_SECOND, LATEST_SECOND, MICROSECONDS, NO_TIME, seconds_to_time
 
 from datetime import UTC, datetime, timedelta
@@ -96,14 +96,25 @@ cdef inline const u8* read_text(const Chunk* chunk, size_t row, size_t* size) no
     return value
 
 
-cdef void read_plain_text(const Chunk* source, size_t row, Event* events, size_t n, u64 seed) noexcept nogil:
-    cdef Chunk chunk = source[0]  # a local copy lets the compiler move the tests of layout out of the loop
+cdef inline void read_plain_text(Chunk chunk, size_t row, Event* events, size_t n, u64 seed) noexcept nogil:
     cdef const u8* data
-    cdef size_t i, size
-    for i in range(n):
+    cdef size_t i = 0, size
+    while i < n:
         data = read_text(&chunk, row + i, &size)
-        prefetch(data + 1024)
+        while is_usual(size) and i < n - 1:
+            set_usual_text(&events[i].key, data, size, seed)
+            i += 1
+            data = read_text(&chunk, row + i, &size)
         set_text(&events[i].key, data, size, seed)
+        i += 1
+
+
+cdef void read_any_plain_text(const Chunk* source, size_t row, Event* events, size_t n, u64 seed) noexcept nogil:
+    cdef Chunk chunk = source[0]
+    if chunk.layout == OFFSETS and chunk.width == 4:  # the same call: here the compiler knows the layout
+        read_plain_text(chunk, row, events, n, seed)
+    else:
+        read_plain_text(chunk, row, events, n, seed)
 
 
 cdef void read_plain_words(const Chunk* source, size_t row, Event* events, size_t n, u64 seed) noexcept nogil:
@@ -149,7 +160,7 @@ cdef class Chunked(Column):
         self.met_null = False
         if chunk.validity == NULL and chunk.dictionary == NULL and not chunk.swapped:
             if kind == TEXT and chunk.layout > FLOAT:
-                read_plain_text(chunk, self.row, events, n, seed)
+                read_any_plain_text(chunk, self.row, events, n, seed)
                 return n
             if kind == INTEGER and chunk.layout in (SIGNED, UNSIGNED) and chunk.width == 8:
                 read_plain_words(chunk, self.row, events, n, seed)

@@ -70,8 +70,9 @@ cdef inline Entry* find(const Store* store, const Key* key) noexcept nogil:
     cdef u32 index = home_of(store, key.hash)[0]
     while index:
         entry = store.entries + index
-        if entry.first == key.first and entry.size == key.size:
-            if entry.last == key.last if key.size <= SHORT else not memcmp(text_at(store, entry.last), key.data, key.size):
-                return entry
+        if entry.first == key.first and entry.size == key.size and (
+            entry.last == key.last if key.size <= SHORT else not memcmp(text_at(store, entry.last), key.data, key.size)
+        ):
+            return entry
         index = entry.next
     return NULL

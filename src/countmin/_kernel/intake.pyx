@@ -7,13 +7,14 @@ from cpython.object cimport PyObject
 from .key cimport TEXT, UNKNOWN, Event
 from .native cimport u8, u64, unlikely
 from .pending cimport drain_for, enqueue, forget
+from .relay cimport WORTHWHILE, finish_relay, start_relay
 from .rows cimport count_rows, estimate_rows
 from .values cimport NO_TIME, Scratch, borrow_key, from_key, is_null, to_borrowable, to_count
 
 from reprlib import repr as brief
 
 cdef enum:
-    SLICE = 1 << 18  # rows counted between chances for Ctrl-C and for other threads
+    SLICE = 1 << 20  # rows counted between chances for Ctrl-C and for other threads
     QUERY_SLICE = 1 << 15
     KEY_SCRATCH = 1024
 
@@ -81,13 +82,20 @@ cdef object at_position(error, size_t position):
 
 cdef Py_ssize_t count_slice(Intake intake, Column keys, Column counts, Column times) except -1:
     cdef size_t done
+    cdef Sink relay = None
     intake._lock.wait_to_write()
     with intake._lock:
         intake.begin_slice(times is not None)
+        if counts is None and keys.available() >= WORTHWHILE:
+            relay = start_relay(intake.sink)
+        sink = intake.sink if relay is None else relay
         if needs_gil(keys) or needs_gil(counts) or needs_gil(times):
-            return count_rows(intake.sink, &intake.rules, keys, counts, times, SLICE)
-        with nogil:
-            done = count_rows(intake.sink, &intake.rules, keys, counts, times, SLICE)
+            done = count_rows(sink, &intake.rules, keys, counts, times, SLICE)
+        else:
+            with nogil:
+                done = count_rows(sink, &intake.rules, keys, counts, times, SLICE)
+        if relay is not None:
+            finish_relay(relay)
         return done
 
 

@@ -11,7 +11,8 @@ from .native cimport i64, likely, read32, u8, u32, u64
 
 cdef enum:
     SHORT = 16  # bytes in the longest short key
-    BATCH = 64  # the most events that a sink is given at once
+    BATCH = 256  # the most events that a sink is given at once
+    LEAD = 16  # how many events ahead memory is fetched; a whole batch at once overruns the processor's queue
 
 cdef enum Kind:
     UNKNOWN = 0
@@ -31,24 +32,28 @@ cdef struct Event:
     i64 time  # microseconds since the epoch
 
 
+cdef inline bint is_usual(size_t size) noexcept nogil:
+    return likely(size - 4 <= SHORT - 4)
+
+
+cdef inline void set_usual_text(Key* key, const u8* data, size_t size, u64 seed) noexcept nogil:
+    """Text of 4 to 16 bytes. A loop over these alone makes no calls, so the hash's constants stay in registers."""
+    cdef size_t step = (size > 8) * 4  # up to 8 bytes, both halves of a word read the same 4
+    cdef u64 first = read32(data) | read32(data + step) << 32
+    cdef u64 last = read32(data + size - 4 - step) | read32(data + size - 4) << 32
+    key.hash, key.first, key.last, key.size = hash_4_to_16(first, last, size, seed), first, last, size
+
+
 cdef inline void set_text(Key* key, const u8* data, size_t size, u64 seed) noexcept nogil:
-    cdef size_t step
-    cdef u64 first, last = 0, value
-    if likely(size - 4 <= SHORT - 4):
-        step = (size > 8) * 4  # up to 8 bytes, both halves of a word read the same 4
-        first = read32(data) | read32(data + step) << 32
-        last = read32(data + size - 4 - step) | read32(data + size - 4) << 32
-        value = hash_4_to_16(first, last, size, seed)
+    cdef u64 first
+    if is_usual(size):
+        set_usual_text(key, data, size, seed)
     elif size > SHORT:
-        key.data = data
-        first = value = hash_long(data, size, seed)
+        first = hash_long(data, size, seed)
+        key[0] = Key(first, first, 0, size, data)
     else:
         first = data[size - 1] | size << 8 | <u64>data[0] << 16 | <u64>data[size >> 1] << 24 if size else 0
-        value = hash_0_to_3(first, size, seed)
-    key.hash = value
-    key.first = first
-    key.last = last
-    key.size = size
+        key[0] = Key(hash_0_to_3(first, size, seed), first, 0, size, NULL)
 
 
 cdef inline void set_integer(Key* key, u64 bits, bint negative, u64 seed) noexcept nogil:

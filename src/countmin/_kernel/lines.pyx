@@ -5,7 +5,7 @@ from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from libc.string cimport memcpy, memset
 
 from .column cimport NULL_SIZE, Column
-from .key cimport TEXT, Event, Kind, set_text
+from .key cimport TEXT, Event, Kind, is_usual, set_text, set_usual_text
 from .native cimport bit_count, newlines, trailing_zeros, u8, u64, unlikely
 
 cdef enum:
@@ -87,17 +87,22 @@ cdef class Lines(Column):
     cdef size_t read_keys(self, Event* events, size_t n, Kind kind, u64 seed) noexcept nogil:
         cdef const u8* data = <const u8*>self.view.buf
         cdef const size_t* starts = self.starts + self.next
-        cdef size_t i, size
+        cdef size_t i = 0, size
         if kind != TEXT:
             return 0
         self.met_null = False
-        for i in range(n):
+        while i < n:
             size = line_size(data, starts[i], starts[i + 1] - 1)
+            while is_usual(size) and i < n - 1:
+                set_usual_text(&events[i].key, data + starts[i], size, seed)
+                i += 1
+                size = line_size(data, starts[i], starts[i + 1] - 1)
             if unlikely(size == 0):
                 events[i].key.size = NULL_SIZE
                 self.met_null = True
             else:
                 set_text(&events[i].key, data + starts[i], size, seed)
+            i += 1
         return n
 
     cdef void advance(self, size_t n) noexcept nogil:

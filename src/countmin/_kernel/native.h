@@ -3,9 +3,7 @@
 #define COUNTMIN_NATIVE_H
 
 #include <stdint.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "countmin reads keys and saved tables as little-endian words"
@@ -16,17 +14,6 @@
 static inline uint64_t cm_high_product(uint64_t a, uint64_t b) { return ((unsigned __int128)a * b) >> 64; }
 static inline uint64_t cm_read32(const void *from) { uint32_t value; memcpy(&value, from, 4); return value; }
 static inline uint64_t cm_read64(const void *from) { uint64_t value; memcpy(&value, from, 8); return value; }
-
-/* Zeroed memory. The huge pages that fit wholly inside it spare a large table most of its TLB misses. */
-static inline void *cm_allocate(size_t size) {
-    char *memory = calloc(size ? size : 1, 1);
-#ifdef MADV_HUGEPAGE
-    const uintptr_t huge = 2 << 20;
-    uintptr_t start = ((uintptr_t)memory + huge - 1) & ~(huge - 1), end = ((uintptr_t)memory + size) & ~(huge - 1);
-    if (memory && start < end) madvise((void *)start, end - start, MADV_HUGEPAGE);
-#endif
-    return memory;
-}
 
 /* Bit i is set where byte i of these 64 is a newline. NEON and SSE2 are part of their base architectures. */
 #if defined(__aarch64__)

@@ -1,4 +1,5 @@
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdlib cimport calloc
 
 ctypedef uint8_t u8
 ctypedef uint32_t u32
@@ -24,7 +25,11 @@ cdef extern from "native.h" nogil:
     int trailing_zeros "__builtin_ctzll"(u64 value)
     int bit_count "__builtin_popcountll"(u64 value)
     u64 newlines "cm_newlines"(const u8* block)
-    void* allocate "cm_allocate"(size_t size)
+
+
+cdef inline void* allocate(size_t size) noexcept nogil:
+    """Zeroed memory, which the system hands over page by page as it is used."""
+    return calloc(size or 1, 1)
 
 
 cdef inline void* allocate_or_raise(size_t size) except NULL:

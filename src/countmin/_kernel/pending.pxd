@@ -10,7 +10,7 @@ from .sink cimport Sink
 
 
 cdef enum:
-    QUEUED_TEXT = 16384
+    QUEUED_TEXT = 32768
 
 cdef struct Queue:
     void* sink  # borrowed, and never the sink of a sketch whose lock is held

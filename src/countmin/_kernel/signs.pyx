@@ -8,7 +8,7 @@ cimport cython
 from .key cimport Event, Key
 from .native cimport i64, i128, magnitude, u64
 from .sink cimport Sink
-from .table cimport MAX_DEPTH, Cell, Grid, Table, locate, prefetch_cells
+from .table cimport MAX_DEPTH, Cell, Grid, Table, locate, prefetch_ahead, prefetch_start
 
 
 cdef inline i64 signed_by(Cell cell, i64 value) noexcept nogil:
@@ -36,9 +36,9 @@ cdef class SignedTable(Sink):
         cdef Cell cell
         cdef size_t i, row
         cdef i64 count, total = 0, magnitudes = 0
+        prefetch_start(&grid, events, n)
         for i in range(n):
-            prefetch_cells(&grid, events[i].key.hash)
-        for i in range(n):
+            prefetch_ahead(&grid, events, i, n)
             count = events[i].count
             total += count
             magnitudes += magnitude(count)
@@ -65,8 +65,8 @@ cdef class SignedTable(Sink):
     cdef void estimate_batch(self, const Event* events, size_t n, i64* estimates) noexcept nogil:
         cdef size_t i
         for i in range(n):
-            prefetch_cells(&self.counters.grid, events[i].key.hash)
-        Sink.estimate_batch(self, events, n, estimates)
+            prefetch_ahead(&self.counters.grid, events, i, n)
+            estimates[i] = self.estimate(&events[i].key)
 
     def merge(self, SignedTable other not None, i64 sign=1):
         """Add a table of the same shape, or with a sign of -1 subtract it."""

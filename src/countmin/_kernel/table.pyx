@@ -11,12 +11,12 @@ from libc.string cimport memset
 
 from .key cimport set_integer
 from .native cimport allocate_or_raise
-from .word cimport COUNTERS, SLOTS_EACH, pack, unpack
+from .word cimport COUNTERS, SLOTS_EACH, level_of, pack, unpack
 
 cdef enum:
-    USUAL_DEPTH = 4  # gets loops of its own, unrolled
-    CACHED_WORDS = 1 << 17  # up to 1 MiB, a table stays in the L2 cache and prefetching only costs
+    CACHED_WORDS = 1 << 15  # up to 256 KiB, a table is so near in the cache that prefetching only costs
 
+cdef u64[MAX_DEPTH] MULTIPLIERS
 cdef Key row_number
 for row_index in range(MAX_DEPTH):
     set_integer(&row_number, row_index, False, 0)
@@ -26,7 +26,7 @@ DEPTH_LIMIT = MAX_DEPTH
 
 
 cdef u64 widened(u64 word, size_t slot, u64 value, bint conservative) noexcept nogil:
-    """The word with the slot's counter set to a value that does not fit at its level."""
+    """The word with the slot's counter set to a value that may not fit at its level."""
     cdef u64[SLOTS] counters
     cdef size_t level = level_of(word)
     unpack(word, level, conservative, counters)
@@ -34,34 +34,36 @@ cdef u64 widened(u64 word, size_t slot, u64 value, bint conservative) noexcept n
     return pack(counters, level, conservative)
 
 
-cdef inline void prefetch_batch(const Grid* grid, const Event* events, size_t n) noexcept nogil:
-    cdef size_t i
-    if grid.width * grid.depth > CACHED_WORDS:
-        for i in range(n):
-            prefetch_cells(grid, events[i].key.hash)
+cdef void raise_widening(Grid grid, u64 key_hash, u64 target) noexcept nogil:
+    cdef size_t row
+    for row in range(grid.depth):
+        raise_cell(locate(&grid, key_hash, row), target)
 
 
-cdef inline i64 count_plain(Grid grid, const Event* events, size_t n) noexcept nogil:
-    cdef size_t i, row
+cdef inline i64 count_events(Grid grid, bint conservative, const Event* events, size_t n) noexcept nogil:
+    cdef Reading[MAX_DEPTH] readings
+    cdef size_t i, row, prefetched = n if grid.width * grid.depth > CACHED_WORDS else 0
     cdef u64 key_hash, count, total = 0
-    prefetch_batch(&grid, events, n)
+    prefetch_start(&grid, events, prefetched)
     for i in range(n):
+        prefetch_ahead(&grid, events, i, prefetched)
         key_hash, count = events[i].key.hash, events[i].count
         total += count
-        for row in range(grid.depth):
-            add_to_cell(locate(&grid, key_hash, row), count)
+        if conservative:
+            raise_cells(&grid, key_hash, readings, least(&grid, key_hash, readings) + count)
+        else:
+            for row in range(grid.depth):
+                add_to_cell(locate(&grid, key_hash, row), count)
     return total
 
 
-cdef inline i64 count_conservative(Grid grid, const Event* events, size_t n) noexcept nogil:
-    cdef Cell[MAX_DEPTH] cells
-    cdef size_t i
-    cdef u64 total = 0
-    prefetch_batch(&grid, events, n)
+cdef inline void estimate_events(Grid grid, const Event* events, size_t n, i64* estimates) noexcept nogil:
+    cdef Reading[MAX_DEPTH] readings
+    cdef size_t i, prefetched = n if grid.width * grid.depth > CACHED_WORDS else 0
+    prefetch_start(&grid, events, prefetched)
     for i in range(n):
-        total += events[i].count
-        raise_cells(&grid, cells, least(&grid, events[i].key.hash, cells) + events[i].count)
-    return total
+        prefetch_ahead(&grid, events, i, prefetched)
+        estimates[i] = least(&grid, events[i].key.hash, readings)
 
 
 @cython.final
@@ -71,7 +73,7 @@ cdef class Table(Sink):
     def __cinit__(self, size_t width, size_t depth, bint conservative):
         if not (0 < width <= <size_t>1 << 40 and 0 < depth <= MAX_DEPTH):
             raise ValueError(f"no table has the shape {depth} x {width}")
-        self.grid = Grid(<u64*>allocate_or_raise(8 * width * depth), width, depth)
+        self.grid = Grid(<u64*>allocate_or_raise(8 * width * depth), width, depth, &MULTIPLIERS[0])
         self.conservative = conservative
 
     def __dealloc__(self):
@@ -93,26 +95,23 @@ cdef class Table(Sink):
         return 8 * self.grid.width * self.grid.depth
 
     cdef void consume(self, const Event* events, size_t n) noexcept nogil:
-        cdef Grid usual = Grid(self.grid.words, self.grid.width, USUAL_DEPTH)
         self.writes += 1
-        if self.grid.depth == USUAL_DEPTH:
-            self.total += count_conservative(usual, events, n) if self.conservative else count_plain(usual, events, n)
+        if self.grid.depth != USUAL_DEPTH:
+            self.total += count_events(self.grid, self.conservative, events, n)
         elif self.conservative:
-            self.total += count_conservative(self.grid, events, n)
+            self.total += count_events(usual(&self.grid), True, events, n)
         else:
-            self.total += count_plain(self.grid, events, n)
+            self.total += count_events(usual(&self.grid), False, events, n)
 
     cdef i64 estimate(self, const Key* key) noexcept nogil:
-        cdef Cell[MAX_DEPTH] cells
-        return least(&self.grid, key.hash, cells)
+        cdef Reading[MAX_DEPTH] readings
+        return least(&self.grid, key.hash, readings)
 
     cdef void estimate_batch(self, const Event* events, size_t n, i64* estimates) noexcept nogil:
-        cdef Cell[MAX_DEPTH] cells
-        cdef Grid grid = self.grid
-        cdef size_t i
-        prefetch_batch(&grid, events, n)
-        for i in range(n):
-            estimates[i] = least(&grid, events[i].key.hash, cells)
+        if self.grid.depth == USUAL_DEPTH:
+            estimate_events(usual(&self.grid), events, n, estimates)
+        else:
+            estimate_events(self.grid, events, n, estimates)
 
     cdef void absorb(self, Table other) noexcept nogil:
         cdef u64[SLOTS] mine, theirs
@@ -148,17 +147,18 @@ cdef class Table(Sink):
 
     def cells(self, u64 key_hash):
         """For each row, the key's counter and the level of its word."""
-        cdef Cell[MAX_DEPTH] cells
-        least(&self.grid, key_hash, cells)
-        return [(counter_of(cell.word[0], cell.slot), level_of(cell.word[0])) for cell in cells[:self.grid.depth]]
+        cdef Reading[MAX_DEPTH] readings
+        least(&self.grid, key_hash, readings)
+        return [(readings[row].value, level_of(readings[row].word)) for row in range(self.grid.depth)]
 
     def remove(self, u64 key_hash, u64 count):
         """Take `count` from a key of a plain table, unless its estimate is less. Return that estimate."""
-        cdef Cell[MAX_DEPTH] cells
-        cdef u64 estimate = least(&self.grid, key_hash, cells)
+        cdef Reading[MAX_DEPTH] readings
+        cdef u64 estimate = least(&self.grid, key_hash, readings)
+        cdef size_t row
         if count <= estimate:
-            for cell in cells[:self.grid.depth]:
-                cell.word[0] -= count << offset_of(cell.word[0], cell.slot)
+            for row in range(self.grid.depth):
+                readings[row].address[0] -= count << readings[row].offset
             self.total -= count
             self.writes += 1
         return estimate

@@ -11,16 +11,15 @@ cimport cython
 from libc.stdlib cimport free
 
 from .entries cimport DROPPED, Entry, Store, find, has_room, home_of, insert, key_of, mark_lowest, sweep, upper
-from .key cimport BATCH, SHORT
-from .native cimport allocate_or_raise, prefetch, u8, u32, u64, unlikely
-from .table cimport Cell, Grid, least, prefetch_cells, raise_cells
+from .key cimport BATCH, LEAD, SHORT
+from .native cimport allocate_or_raise, prefetch, u32, u64, unlikely
+from .table cimport USUAL_DEPTH, Grid, Reading, least, prefetch_cells, raise_cells, usual
 
 cdef enum:
-    DEPTH = 4
     LONGEST_SHARE = 16  # a key may take this fraction of the space
     LEAST_SPACE = 256
 
-TABLE_DEPTH = DEPTH
+TABLE_DEPTH = USUAL_DEPTH
 
 
 cdef inline bint holds_short(const Entry* entry, const Key* key) noexcept nogil:
@@ -32,7 +31,7 @@ cdef class Tracker(Keeper):
     def __cinit__(self, size_t slots, size_t space, u64 seed, size_t width):
         if space < LEAST_SPACE:
             raise ValueError(f"a tracker needs {LEAST_SPACE} bytes, not {space}")
-        self.table = Table(width, DEPTH, True)
+        self.table = Table(width, USUAL_DEPTH, True)
         self.longest_key = min(space // LONGEST_SHARE, <size_t>1 << 30)
 
     @property
@@ -60,10 +59,10 @@ cdef class Tracker(Keeper):
         one, because only dropping entries reads their hits, and the later hits are taken back before that.
         """
         cdef Store store = self.store[0]
-        cdef Grid grid = Grid(self.table.grid.words, self.table.grid.width, DEPTH)
+        cdef Grid grid = usual(&self.table.grid)
         cdef u32[BATCH] heads
-        cdef u8[BATCH + 1] others
-        cdef Cell[DEPTH] cells
+        cdef u32[BATCH + 1] others
+        cdef Reading[USUAL_DEPTH] readings
         cdef const Event* event
         cdef Entry* entry
         cdef size_t i, j, waiting = 0
@@ -72,24 +71,28 @@ cdef class Tracker(Keeper):
 
         for i in range(n):
             heads[i] = home_of(&store, events[i].key.hash)[0]
-            prefetch(store.entries + heads[i])
         for i in range(n):
+            entry = store.entries + heads[min(i + LEAD, n - 1)]
+            prefetch(&entry.first)
+            prefetch(&entry.hits)
             entry = store.entries + heads[i]
             hit = holds_short(entry, &events[i].key)
             entry.hits += events[i].count & -<i64>hit
             others[waiting] = i
             waiting += not hit
-        for j in range(waiting):
-            prefetch_cells(&grid, events[others[j]].key.hash)
 
+        for j in range(min(waiting, <size_t>LEAD)):
+            prefetch_cells(&grid, events[others[j]].key.hash)
         for j in range(waiting):
+            if j + LEAD < waiting:
+                prefetch_cells(&grid, events[others[j + LEAD]].key.hash)
             event = events + others[j]
             if store.entries[heads[others[j]]].next | admitted | (event.key.size > SHORT):
                 entry = find(&store, &event.key)
                 if entry != NULL:
                     entry.hits += event.count
                     continue
-            estimate = least(&grid, event.key.hash, cells) + event.count
+            estimate = least(&grid, event.key.hash, readings) + event.count
             if unlikely(event.key.size > self.longest_key):
                 self.long_floor = max(self.long_floor, estimate)
             elif unlikely(estimate > floor):
@@ -103,13 +106,14 @@ cdef class Tracker(Keeper):
                 self.make_room()
                 insert(self.store, &event.key, min(estimate - event.count, floor), event.count)
                 return others[j] + 1
-            raise_cells(&grid, cells, estimate)
+            raise_cells(&grid, event.key.hash, readings, estimate)
         return n
 
     cdef void raise_to(self, const Key* key, i64 count) noexcept nogil:
-        cdef Cell[DEPTH] cells
-        least(&self.table.grid, key.hash, cells)
-        raise_cells(&self.table.grid, cells, count)
+        cdef Reading[USUAL_DEPTH] readings
+        cdef Grid grid = usual(&self.table.grid)
+        least(&grid, key.hash, readings)
+        raise_cells(&grid, key.hash, readings, count)
 
     cdef void make_room(self) noexcept nogil:
         cdef Store* store = self.store

@@ -4,7 +4,7 @@
 #
 # A key owns one of 12 slots, and a counter at level 1, 2 or 3 serves 2, 4 or 12 neighbouring slots. When a counter
 # would overflow, the word moves up a level and neighbours fuse: by sum in a plain table, by maximum in a
-# conservative one. SALSA (Ben Basat et al. 2021) fuses single counters; fusing by word keeps weights and merging simple.
+# conservative one. SALSA (Ben Basat et al. 2021) fuses single counters; doing it by word keeps merging simple.
 
 from .native cimport u8, u64
 
@@ -13,7 +13,10 @@ cdef extern from * nogil:
     """
     #ifndef COUNTMIN_WORD_TABLES
     #define COUNTMIN_WORD_TABLES
-    static const uint64_t LARGEST[4] = {31, 1023, 1048575, (UINT64_C(1) << 62) - 1};
+    #define LEVELS 31, 1023, 1048575, (UINT64_C(1) << 62) - 1
+    static const uint64_t LARGEST[12 * 4] = {
+        LEVELS, LEVELS, LEVELS, LEVELS, LEVELS, LEVELS, LEVELS, LEVELS, LEVELS, LEVELS, LEVELS, LEVELS,
+    };
     static const uint8_t COUNTERS[4] = {12, 6, 3, 1}, SLOTS_EACH[4] = {1, 2, 4, 12};
     static const uint8_t OFFSET[12 * 4] = {
         0, 0, 0, 0,     5, 0, 0, 0,     10, 10, 0, 0,   15, 10, 0, 0,
@@ -22,10 +25,10 @@ cdef extern from * nogil:
     };
     #endif
     """
-    const u64* LARGEST  # by level: the most that a counter holds
+    const u64* LARGEST  # by level, or by `place_of`: the most that the counter holds
     const u8* COUNTERS  # by level
     const u8* SLOTS_EACH  # by level: how many slots share a counter
-    const u8* OFFSET  # by 4 * slot + level: the counter's lowest bit
+    const u8* OFFSET  # by `place_of`: the counter's lowest bit
 
 cdef enum:
     SLOTS = 12
@@ -35,12 +38,12 @@ cdef inline size_t level_of(u64 word) noexcept nogil:
     return word >> 62
 
 
-cdef inline size_t offset_of(u64 word, size_t slot) noexcept nogil:
-    return OFFSET[4 * slot + level_of(word)]
+cdef inline size_t place_of(u64 word, size_t slot) noexcept nogil:
+    return slot << 2 | word >> 62  # one instruction
 
 
 cdef inline u64 counter_of(u64 word, size_t slot) noexcept nogil:
-    return word >> offset_of(word, slot) & LARGEST[level_of(word)]
+    return word >> OFFSET[place_of(word, slot)] & LARGEST[level_of(word)]
 
 
 cdef inline void fuse(u64* counters, size_t level, bint by_maximum) noexcept nogil:

@@ -96,7 +96,7 @@ def feed(intake: Intake, keys: Any, counts: Any, at: Any = None) -> None:
             "this numeric Series s has a named index, so it looks like counts by key: "
             "use update(s.index, s), or update(s.to_numpy()) if its values are the keys"
         )
-    one_time = at is not None and (isinstance(at, str) or not isinstance(at, Iterable)) and not _is_arrow(at)
+    one_time = at is not None and (isinstance(at, str) or not isinstance(at, Iterable | Column)) and not _is_arrow(at)
     sources = {"keys": keys, "counts": counts, "times": None if one_time else at}
     columns = {
         name: to_column(values, name) for name, values in sources.items() if name == "keys" or values is not None

@@ -71,9 +71,14 @@ def interleave(trials: dict[str, Callable[[], float]], repeats: int = REPEATS) -
     return {name: statistics.median(results[name] for results in rounds) for name in trials}
 
 
+def launcher(command: Sequence[str | Path]) -> list[str | Path]:
+    """The command, started so that its peak memory is its own."""
+    return [sys.executable, "-S", "-c", _LAUNCHER, *command]
+
+
 def run_process(command: Sequence[str | Path], **options: Any) -> Process:
     """The wall time, peak resident memory and standard output of a whole process."""
-    done = subprocess.run([sys.executable, "-S", "-c", _LAUNCHER, *command], capture_output=True, **options)
+    done = subprocess.run(launcher(command), capture_output=True, **options)
     if done.returncode:
         raise RuntimeError(f"{command} failed:\n{done.stderr.decode(errors='replace')}")
     seconds, peak = done.stderr.split()[-2:]
@@ -86,6 +91,11 @@ def real_data() -> Path | None:
         print("COUNTMIN_DATA is not set: leaving out the rows on real data", file=sys.stderr)
         return None
     return Path(os.environ["COUNTMIN_DATA"])
+
+
+def writing() -> bool:
+    """Whether this run updates the docs."""
+    return "--write" in sys.argv
 
 
 def machine() -> str:

@@ -1,0 +1,89 @@
+"""The hour workload: 100,000 searches a second over 10 million terms, in a Trending with default options.
+
+The first hour is the workload itself. Two more follow at a tenth of the rate, to see whether memory grows.
+"""
+
+import json
+import subprocess
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from bench import workloads
+from bench.harness import Table, against, launcher
+
+RATE = 100_000
+BATCH = 10_000
+START = 1_700_049_600
+EXACT_MINUTES = 5
+SCHEMA = pa.schema({"key": pa.string(), "time": pa.timestamp("ms", "UTC")})
+
+
+def measure(counter: str, seconds: Iterator[np.ndarray], asked: list[str]) -> Any:
+    """Send key numbers, one array for each second of the stream, to a process of bench/hour.py."""
+    command = launcher([sys.executable, "-m", "bench.hour", counter, *asked])
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        with pa.ipc.new_stream(process.stdin, SCHEMA) as writer:
+            for second, numbers in enumerate(seconds):
+                times = (START + second) * 1000 + np.arange(len(numbers)) * 1000 // len(numbers)
+                whole = pa.record_batch([workloads.vocabulary().take(numbers), times], SCHEMA)
+                for start in range(0, len(whole), BATCH):
+                    note = {"elapsed": str(second + 1)} if start + BATCH >= len(whole) else None
+                    writer.write_batch(whole.slice(start, BATCH), note)
+        output, errors = process.communicate()
+    if process.returncode:
+        raise RuntimeError(errors.decode())
+    return json.loads(output)
+
+
+def run() -> Iterator[Table]:
+    truth = np.zeros(workloads.KEYS, np.int64)
+
+    def three_hours() -> Iterator[np.ndarray]:
+        for second in range(3 * 3600):
+            numbers = workloads.zipf_numbers(RATE if second < 3600 else RATE // 10, seed=second)
+            if second < 3600:
+                np.add.at(truth, numbers, 1)
+            yield numbers
+
+    words = workloads.vocabulary()
+    others = np.random.default_rng(0).integers(100, workloads.KEYS, 2000)
+    ours = measure("sketch", three_hours(), words.take(others).to_pylist())
+    exact = measure("exact", (workloads.zipf_numbers(RATE, seed=second) for second in range(60 * EXACT_MINUTES)), [])
+
+    leaders = np.argsort(-truth)[:100]
+    counts = dict(zip(words.take(leaders).to_pylist(), truth[leaders], strict=True))
+    found = [(lower, counts[key], count) for key, count, lower, _ in ours["top"] if key in counts]
+    contained = sum(lower <= true <= count for lower, true, count in found)
+    widest = max((count - lower) / true for lower, true, count in found) * 100
+    certain = sum(entry[3] for entry in ours["top"])
+    overcount = np.mean(ours["estimates"] - truth[others])
+    rate, first, third = ours["events"] / ours["seconds"] / 1e6, ours["peaks"][0] / 1e6, ours["peaks"][2] / 1e6
+
+    table = Table(f"The hour workload: {ours['events']:,} events", ["Measure", "Result", "Target"])
+    table.add("Million events a second, Arrow keys and times", f"{rate:.1f}", against(rate, 15))
+    table.add("Peak resident MB, first hour", f"{first:.1f}", against(first, 100, at_most=True))
+    table.add("Peak resident MB, after three hours", f"{third:.1f}", against(third / first, 1.01, "x", at_most=True))
+    table.add("True top 100 listed, with the truth in bounds", contained, against(contained, 100))
+    table.add("Widest bounds among them", f"{widest:.4f}%", against(widest, 0.1, "%", at_most=True))
+    table.add("Certain", certain, against(certain, 95))
+    table.add("Mean overcount of 2,000 other terms", f"{overcount:.0f}", against(overcount, 500, at_most=True))
+    table.add(
+        "`top(100)`, ms", f"{ours['top_seconds'] * 1e3:.1f}", against(ours["top_seconds"] * 1e3, 50, at_most=True)
+    )
+    alarms = sum(elapsed <= 3600 for _, elapsed in ours["alarms"])
+    table.add("False alarms in the hour, asked every 5 s", alarms, against(alarms, 0, at_most=True))
+    yield table
+
+    exact_rate, exact_peak = exact["events"] / exact["seconds"] / 1e6, exact["peaks"][0] / 1e6
+    title = f"An exact ring of `Counter`s on the first {EXACT_MINUTES} minutes, against countmin on all 60"
+    table = Table(title, ["Measure", "Exact ring", "Ratio to countmin"])
+    table.add("Million events a second", f"{exact_rate:.1f}", f"{rate / exact_rate:.0f}x slower")
+    table.add("Peak resident MB", f"{exact_peak:,.0f}", f"{exact_peak / first:.1f}x larger")
+    table.add(
+        "Top 100, ms", f"{exact['top_seconds'] * 1e3:,.0f}", f"{exact['top_seconds'] / ours['top_seconds']:.0f}x slower"
+    )
+    yield table

@@ -83,3 +83,10 @@ def test_only_the_planted_surge_alarms_when_all_traffic_triples():
             window.update(part, at=NOON + 60 * minute)
             alarms += [(spike.key, minute) for spike in window.spikes()]
     assert set(alarms) == {(49_999, 30)}
+
+
+def test_a_rise_in_all_traffic_does_not_hide_later_surges():
+    usual = {f"key{i}": 1000 for i in range(20)}
+    tripled = dict.fromkeys(usual, 3000)
+    surges = tripled | {"key0": 7000, "new": 500}
+    assert sorted(keys(replay([usual] * 20 + [tripled] * 10 + [surges]).spikes())) == ["key0", "new"]

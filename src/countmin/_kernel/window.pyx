@@ -1,5 +1,8 @@
 """Questions that span a ring's buckets."""
 
+from libc.math cimport INFINITY
+from libc.string cimport memset
+
 from .entries cimport Entries, Entry, Store, bytes_used, find, insert, key_of, upper
 from .intake cimport Probe
 from .key cimport Key, Kind
@@ -75,26 +78,41 @@ def contenders(Ring ring not None, i64 oldest, i64 judged, i64 least_count, Kind
     return rows
 
 
+cdef struct Moments:  # of counts c that are expected in proportion to weights w
+    double counts, weights, squares  # the sums of c, of w and of c * c / w
+
+
+cdef inline void observe(Moments* moments, double count, double weight) noexcept nogil:
+    moments.counts += count
+    moments.weights += weight
+    moments.squares += count * count / weight
+
+
 cdef double dispersion_of(Ring ring, const Key* key, i64 oldest, i64 newest, i64* seen) noexcept nogil:
-    """The smaller of the variance-to-mean ratios of the key's lower and upper series, and at least 1."""
-    cdef double[2] means = [0, 0], squares = [0, 0], ratios = [1, 1]
-    cdef double value, step
+    """The key's variance-to-mean ratio (Pearson's chi-square for each degree of freedom), and at least 1.
+
+    It is the least of four: for the lower and the upper series, each against a level expectation and against one that
+    follows the other keys' traffic. So neither the sketch's error nor a change in all traffic counts as burstiness.
+    """
+    cdef Moments[4] series
     cdef Bounds bounds
     cdef i64 number
-    cdef int side
+    cdef double others, ratio = INFINITY
+    memset(series, 0, sizeof(series))
     seen[0] = 0
     for number in range(oldest, newest + 1):
         bounds = (<Tracker>ring.bucket(number)).bound(key)
+        others = max(1, (<Tracker>ring.bucket(number)).total - bounds.lower)
         seen[0] += bounds.lower > 0
-        for side in range(2):  # Welford's update
-            value = bounds.upper if side else bounds.lower
-            step = value - means[side]
-            means[side] += step / (number - oldest + 1)
-            squares[side] += step * (value - means[side])
-    for side in range(2):
-        if means[side] > 0 and newest > oldest:
-            ratios[side] = squares[side] / (newest - oldest) / means[side]
-    return max(1.0, min(ratios[0], ratios[1]))
+        observe(&series[0], bounds.lower, 1)
+        observe(&series[1], bounds.upper, 1)
+        observe(&series[2], bounds.lower, others)
+        observe(&series[3], bounds.upper, others)
+    if not seen[0] or newest == oldest:
+        return 1
+    for each in series:
+        ratio = min(ratio, (each.squares * each.weights / each.counts - each.counts) / (newest - oldest))
+    return max(1.0, ratio)
 
 
 def dispersion(Ring ring not None, Probe probe not None, i64 oldest, i64 newest):

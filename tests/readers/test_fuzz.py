@@ -1,12 +1,11 @@
-"""The native scanners against short specifications in Python. COUNTMIN_FUZZ_ROUNDS makes the runs longer."""
+"""The native scanners against short specifications in Python."""
 
-import os
-import random
 import re
 from array import array
 from itertools import pairwise
 
 import pytest
+from fuzzing import rounds
 
 from countmin._kernel.fields import LOG_FIELDS, split_fields
 from countmin._kernel.records import count_lines, scan_quotes
@@ -14,7 +13,6 @@ from countmin._kernel.words import Kind, Ngrams
 from countmin.readers import InputError
 from countmin.readers.words import classify
 
-ROUNDS = int(os.environ.get("COUNTMIN_FUZZ_ROUNDS", "3000"))
 LOG_LINE = b'10.0.0.1 - - [17/May/2015:10:05:03 +0000] "GET /a HTTP/1.1" 200 512 "http://r/" "Agent \\"X\\""'
 QUOTED = rb'"((?:[^"\\]|\\.)*+)"'
 LOG_SHAPE = re.compile(rb"[^ ]*+[^[]*+\[([^]]*+)\] %s (\d{3}) (-|\d+)(?= |\Z)(?: %s(?:.%s)?)?" % ((QUOTED,) * 3), re.S)
@@ -42,8 +40,7 @@ def fields_of(data, wanted, delimiter=None):
 
 
 def test_numbered_fields():
-    rng = random.Random(1)
-    for _ in range(ROUNDS):
+    for rng in rounds(3000):
         data, delimiter = noise(rng, [b"a", b"\xff", b" ", b"\t", b",", b"\n", b"\r\n"], 400), rng.choice([None, b","])
         lines = [line for line in data.splitlines() if line.strip(b" \t" + (delimiter or b""))]
         assert fields_of(data, [1, 2, 3], delimiter) == [(*line.split(delimiter), b"", b"")[:3] for line in lines]
@@ -51,8 +48,7 @@ def test_numbered_fields():
 
 
 def test_access_log_lines():
-    rng = random.Random(2)
-    for _ in range(ROUNDS):
+    for rng in rounds(3000):
         line = mutate(rng, LOG_LINE)
         rows, shape = fields_of(line, LOG_FIELDS), LOG_SHAPE.match(line)
         assert [(row[1], row[4], row[5]) for row in rows] == ([shape.group(1, 3, 4)] if shape else []), line
@@ -60,8 +56,7 @@ def test_access_log_lines():
 
 
 def test_record_ends():
-    rng = random.Random(3)
-    for _ in range(ROUNDS):
+    for rng in rounds(3000):
         data = noise(rng, [b"a", b",", b'"', b'""', b"\n", b"\r\n", b'"x"'])
         end, broken = scan_quotes(data, b",", False)
         if not broken:
@@ -74,11 +69,10 @@ def test_record_ends():
 
 
 def test_words():
-    rng = random.Random(4)
     pieces = [*(c.encode() for c in "a1 \n北京。é\u0301\U00020000"), b"\xff", b"\xe5", b"\x80", b"\xf4\x90\x80\x80"]
     codes = {Kind.LETTER: "L", Kind.MARK: "M", Kind.HAN: "H", Kind.SPACE: " ", Kind.STOP: "."}
     splitters = {n: Ngrams(n, classify, 1000) for n in (1, 2, 3)}
-    for _ in range(ROUNDS):
+    for rng in rounds(3000):
         data, n = noise(rng, pieces), rng.choice([1, 2, 3])
         text, expected = data.decode(errors="surrogateescape"), []
         for run in text.split("。"):
@@ -93,12 +87,11 @@ def test_words():
 
 @pytest.mark.parametrize("name", ["t.csv", "t.tsv", "t.jsonl"])
 def test_damaged_files_are_counted_or_refused_clearly(read, name):
-    rng = random.Random(5)
     row = {"t.csv": b'"a",2,1741097100', "t.tsv": b"a\t2\t2025-03-04 10:00", "t.jsonl": b'{"k":"a","w":2,"t":1e9}'}[
         name
     ]
     header = {"t.csv": b"k,w,t\n", "t.tsv": b"k\tw\tt\n", "t.jsonl": b""}[name]
-    for _ in range(ROUNDS // 50):
+    for rng in rounds(60):
         data = header + b"\n".join([row] * 5 + [mutate(rng, row) for _ in range(4)])
         try:
             result, refusal = read({name: data}, "k", weight="w", time=("t",)), None

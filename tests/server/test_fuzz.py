@@ -1,10 +1,8 @@
-"""Damaged bodies, judged by a plain reader built on the standard library. COUNTMIN_FUZZ_SECONDS makes it run on."""
+"""Damaged bodies, judged by a plain reader built on the standard library."""
 
 import gzip
 import itertools
 import json
-import os
-import random
 import re
 import time
 from collections import Counter
@@ -12,6 +10,7 @@ from datetime import datetime
 
 import msgspec
 import pytest
+from fuzzing import rounds
 from starlette.exceptions import HTTPException
 
 from countmin.server import bodies, json_events
@@ -19,7 +18,6 @@ from countmin.server.bodies import Form, read_body
 from countmin.trending.buckets import Buckets
 from countmin.trending.shape import for_window
 
-SECONDS = float(os.environ.get("COUNTMIN_FUZZ_SECONDS", 0))
 NOW = 1_700_000_010
 KEYS = ["tea", "北京", "", " ", "a\0b", '"},{"', "\\", "}", "a\nb", "😀", 42, -(2**70), "x" * 8192, "é" * 4096]
 COUNTS = [0, 1, 7, 2.0, 2**40]
@@ -30,13 +28,6 @@ SPLINTERS = [bytes([byte]) for byte in b'{}[],:"\\\n\r\t 0-.eE\x00\x0c\xff\xc3']
     *(b'"count":', b'"time":', b'"key":', b'"count":-1,', b'"count":0.5,', b'"x":{"y":1},', b"[" * 3000, b"y" * 8193),
     b'"time":"0001-01-01T00:00:00",',
 ]
-
-
-def rounds(least):
-    """Seeded generators: `least` of them, or as many as fit in this test's half of the time."""
-    deadline = time.monotonic() + SECONDS / 2
-    seeds = itertools.takewhile(lambda seed: seed < least or time.monotonic() < deadline, itertools.count())
-    return map(random.Random, seeds)
 
 
 def some_body(chance):

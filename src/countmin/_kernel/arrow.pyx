@@ -57,6 +57,7 @@ cdef dict REFUSED = {
 
 
 @cython.final
+@cython.internal
 cdef class Imported:
     """Owns a schema or an array that a stream handed over."""
 

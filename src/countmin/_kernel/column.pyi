@@ -1,6 +1,9 @@
 from collections.abc import Iterable
 from typing import Any, final
 
+from typing_extensions import disjoint_base
+
+@disjoint_base
 class Column:
     def has_more(self) -> bool: ...
     def take_keys(self, n: int) -> list[Any]: ...

@@ -1,5 +1,7 @@
 from typing import Any, NoReturn, final
 
+from typing_extensions import disjoint_base
+
 from countmin._kernel.column import Column
 from countmin._kernel.sink import Sink
 
@@ -15,6 +17,7 @@ class Probe:
     @property
     def raw(self) -> bytes | int: ...
 
+@disjoint_base
 class Intake:
     _key_type: type | None
     @property

@@ -13,7 +13,7 @@ from .tracker cimport Tracker
 
 @cython.final
 cdef class NetTracker(Sink):
-    cdef readonly Tracker added, removed
+    cdef Tracker added, removed
 
     def __cinit__(self, Tracker added not None, Tracker removed not None):
         self.added, self.removed = added, removed

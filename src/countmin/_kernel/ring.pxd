@@ -15,7 +15,8 @@ cdef class Ring(Sink):
     cdef readonly i64 size, length
     cdef public Clock clock
     cdef public bint started, paused
-    cdef public i64 now, newest, first, late, future
+    cdef i64 now
+    cdef public i64 newest, first, late, future
 
     cdef void* bucket(self, i64 number) noexcept nogil
     cdef void move(self, i64 number) noexcept nogil

@@ -1,0 +1,45 @@
+# Every target sets up what it needs, in .venv. It takes Python 3.11 or later and a C compiler.
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+KERNEL := $(wildcard src/countmin/_kernel/*.pyx src/countmin/_kernel/*.pxd src/countmin/_kernel/*.h)
+
+.PHONY: demo test lint bench everything clean
+
+demo: $(VENV)/.built
+	$(BIN)/python examples/demo.py
+
+test: $(VENV)/.extra-test
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: $(VENV)/.extra-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	PATH="$(abspath $(BIN)):$$PATH" cython-lint $(filter-out %.h,$(KERNEL))
+	$(BIN)/mypy --strict
+	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml --allowlist .ci/stubtest-allowlist countmin._kernel
+
+bench: $(VENV)/.extra-bench $(VENV)/.extra-spark $(VENV)/.extra-dask
+	$(BIN)/python -m bench $(ARGS)
+
+# With these, `make test` also tests Spark, Dask and the dashboard, where it finds Java and Chromium.
+everything: $(addprefix $(VENV)/.extra-,test lint spark dask browser)
+
+clean:
+	rm -rf $(VENV) build dist src/*.egg-info src/countmin/_kernel/*.so
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.built: pyproject.toml setup.py $(KERNEL) | $(BIN)/python
+	@echo "Building countmin; the first time takes a minute or two."
+	$(INSTALL) --editable .
+	@touch $@
+
+# Installing `.[extra]` would compile the kernel again, so this installs the extra's packages alone.
+$(VENV)/.extra-%: $(VENV)/.built constraints.txt
+	$(BIN)/python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]["$*"], sep="\n")' > $@.txt
+	$(INSTALL) --requirement $@.txt
+	@touch $@

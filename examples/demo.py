@@ -8,7 +8,7 @@ from pathlib import Path
 
 from countmin.simulation import SURGES, Simulator
 
-RATE = 2000  # searches a second
+RATE = 4000  # searches a second
 HOUR = 3600
 
 

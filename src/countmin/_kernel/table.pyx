@@ -19,7 +19,7 @@ cdef enum:
 cdef u64[MAX_DEPTH] MULTIPLIERS
 cdef Key row_number
 cdef size_t row_index
-for row_index in range(MAX_DEPTH):
+for row_index in range(<size_t>MAX_DEPTH):
     set_integer(&row_number, row_index, False, 0)
     MULTIPLIERS[row_index] = row_number.hash | 1
 

@@ -93,7 +93,7 @@ class CountMinSketch(Sketch, kind=1):
         """The key's count, never under.
 
         "mean-min" (Deng and Rafiei 2007) subtracts each row's expected noise and takes the median. It may be under,
-        and is closer only where no keys dominate.
+        and is closer only where the table is crowded.
         """
         if method == "min":
             return self[key]

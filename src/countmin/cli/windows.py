@@ -18,6 +18,7 @@ from countmin.cli.options import input_options, output_option, save_option, stac
 from countmin.cli.output import note
 from countmin.cli.spelling import Spelling, describe_input
 from countmin.readers import InputError, Reader, ReadOptions, Source
+from countmin.trending.defaults import filled_in
 from countmin.units import format_duration
 
 window_options = stacked(
@@ -51,10 +52,10 @@ class Run:
     ) -> None:
         saved.check_target(save)
         window, self.sources = saved.separate(sources, pipes=False)
-        asked = {"window": length, "bucket": bucket}
-        self.window: Trending = (
-            _new_window(length, bucket, memory) if window is None else _checked(window, asked, memory)
-        )
+        if window is None:
+            self.window = Trending(*filled_in(length, bucket, memory), clock="event")
+        else:
+            self.window = _checked(window, {"window": length, "bucket": bucket}, memory)
         if self.sources:
             self.window.metadata.update(saved.agree(describe_input(options), self.window.metadata))
         self.reader = Reader(self.sources, replace(options, negative_weights=False), timed=True)
@@ -133,12 +134,6 @@ class Run:
         finally:
             for number, handler in before.items():
                 signal.signal(number, handler)
-
-
-def _new_window(length: float | None, bucket: float | None, memory: int | None) -> Trending:
-    length = length or 3600
-    bucket = bucket or (60 if length % 60 == 0 else min(1, length))
-    return Trending(window=length, bucket=bucket, memory="32MiB" if memory is None else memory, clock="event")
 
 
 def _checked(window: saved.Sketch, asked: dict[str, float | None], memory: int | None) -> Trending:

@@ -13,6 +13,7 @@ import msgspec
 
 from countmin.storage import atomic_write
 from countmin.trending import shape as ring_shape
+from countmin.trending.defaults import filled_in
 from countmin.trending.shape import MICROSECONDS
 from countmin.units import format_duration, format_size
 
@@ -40,9 +41,7 @@ class Settings(_Versioned):
 
     @classmethod
     def wished(cls, wishes: Wishes) -> "Settings":
-        window = wishes.window or 3600
-        bucket = wishes.bucket or (60 if window >= 60 else min(1, window))
-        memory = 32 << 20 if wishes.memory is None else wishes.memory
+        window, bucket, memory = filled_in(wishes.window, wishes.bucket, wishes.memory)
         seed = secrets.randbits(64) if wishes.seed is None else wishes.seed
         shape = ring_shape.for_window(window, bucket, memory, seed)
         if memory // shape["buckets"] > LARGEST_BUCKET:

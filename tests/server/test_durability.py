@@ -88,10 +88,21 @@ def test_the_disk_is_bounded(server, folder):
 def test_a_second_server_is_refused(server, folder):
     server.post(b"first")
     assert "another server is using" in refusal("--data", folder)
-    assert "Address already in use" in refusal("--data", folder.parent / "other", "--port", server.port)
+    assert "another server is using" in refusal("--data", folder, "--port", server.port)
     server.post(b"first")
     server.crash_and_restart()
     assert server.counts() == {"first": 2}
+
+
+def test_a_start_on_a_port_that_is_taken_writes_nothing(serve, shared, folder):
+    assert "Address already in use" in refusal("--data", folder, "--port", shared.port, "--window", "2h")
+    assert contents(folder) == {}
+    server = serve("--window", "3h")
+    server.post(b"kept")
+    server.kill()
+    before = contents(folder)
+    assert "Address already in use" in refusal("--data", folder, "--port", shared.port)
+    assert contents(folder) == before
 
 
 def test_a_restart_keeps_the_folders_settings_or_is_refused(serve, folder):

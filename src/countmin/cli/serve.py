@@ -53,7 +53,7 @@ def serve(data: str | None, demo: bool, host: str, port: int, **wishes: Any) -> 
     """
     # Imported here, since `countmin --help` loads this module too.
     from countmin.server.demo import simulated_searches
-    from countmin.server.folder import Wishes
+    from countmin.server.folder import Folder, Wishes
     from countmin.server.run import listen, run, url_of
     from countmin.server.service import open_service
 
@@ -64,14 +64,15 @@ def serve(data: str | None, demo: bool, host: str, port: int, **wishes: Any) -> 
     os.umask(0o077)  # the folder holds the seed, and what people searched for
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with contextlib.ExitStack() as stack:
-        folder = data or stack.enter_context(tempfile.TemporaryDirectory(prefix="countmin-demo-"))
-        service = stack.enter_context(open_service(Path(folder), Wishes(**wishes)))
+        path = data or stack.enter_context(tempfile.TemporaryDirectory(prefix="countmin-demo-"))
+        folder = stack.enter_context(contextlib.closing(Folder(Path(path), Wishes(**wishes))))
         listener = stack.enter_context(listen(host, port))
+        service = stack.enter_context(open_service(folder))  # last, since it writes
         if demo:
             stack.enter_context(simulated_searches(service))
         window = service.ledger.window
         shape = f"{format_duration(window.window)} by {format_duration(window.bucket)} in {format_size(window.nbytes)}"
-        source = "simulated searches" if demo else for_terminal(folder)
+        source = "simulated searches" if demo else for_terminal(path)
         click.echo(f"Serving {source} at {url_of(listener)} ({shape}, total {window.total:,})", err=True)
         run(service, listener, token)
 

@@ -64,7 +64,10 @@ class Settings(_Versioned):
 
 
 class Folder:
-    """Holds the folder's lock until it is closed or the process ends, however it ends."""
+    """Holds the folder's lock until it is closed or the process ends, however it ends.
+
+    A new folder stays empty until `settle`, so a first start that fails does not bind the next to its options.
+    """
 
     def __init__(self, path: Path, wishes: Wishes) -> None:
         self.path, self.database = path, path / DATABASE
@@ -74,7 +77,7 @@ class Folder:
         self._descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
         try:
             self._lock()
-            self.settings = self._read(wishes) if (path / SETTINGS).exists() else self._write(wishes)
+            self.settings = self._read(wishes) if (path / SETTINGS).exists() else self._begin(wishes)
         except BaseException:
             self.close()
             raise
@@ -82,19 +85,22 @@ class Folder:
     def close(self) -> None:
         os.close(self._descriptor)
 
+    def settle(self) -> None:
+        """Keep the settings. The database may be made after this."""
+        if not (self.path / SETTINGS).exists():
+            with atomic_write(self.path / SETTINGS) as file:
+                file.write(msgspec.json.format(msgspec.json.encode(self.settings)) + b"\n")
+
     def _lock(self) -> None:
         try:
             fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise ValueError(f"another server is using {self.path}; stop it, or give another --data") from None
 
-    def _write(self, wishes: Wishes) -> Settings:
+    def _begin(self, wishes: Wishes) -> Settings:
         if self.database.exists():
             raise ValueError(f"{self.path} has {DATABASE} without its {SETTINGS}; put it back, or give another --data")
-        settings = Settings.wished(wishes)
-        with atomic_write(self.path / SETTINGS) as file:
-            file.write(msgspec.json.format(msgspec.json.encode(settings)) + b"\n")
-        return settings
+        return Settings.wished(wishes)
 
     def _read(self, wishes: Wishes) -> Settings:
         text = (self.path / SETTINGS).read_bytes()

@@ -34,6 +34,7 @@ class Ledger:
         self._clock = clock
         self.window = Buckets.of_shape(folder.settings.shape, 0)
         self._patience = max(self.window.window, LEEWAY)  # how long to wait for a clock that has stepped back
+        folder.settle()  # only now that the window has its memory
         try:
             self.store = Store(folder.database)
             self._recover()

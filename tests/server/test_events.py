@@ -4,6 +4,7 @@ import gzip
 import json
 import socket
 import time
+import tracemalloc
 import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +12,11 @@ from datetime import UTC, datetime
 
 import pytest
 from server.servers import JSON, PATIENCE, TEXT, client, eventually
+from starlette.exceptions import HTTPException
+
+from countmin.server.json_events import read_json
+from countmin.trending.buckets import Buckets
+from countmin.trending.shape import for_window
 
 MIB = 1 << 20
 NDJSON = {"Content-Type": "application/x-ndjson"}
@@ -118,6 +124,27 @@ def test_the_limit_on_keys(shared):
     assert (shared.get("/count", key=longest)["count"], shared.get("/count", key="short")["count"]) == (4, 0)
 
 
+def test_the_longest_key_may_be_all_escapes_amid_much_space(shared):
+    body = b'[{"key": 1},' + b" " * MIB + b'{"key": "' + b"\\u0001" * 8192 + b'"}]'
+    assert shared.post(body, JSON).json()["accepted"] == 2
+
+
+@pytest.mark.parametrize(
+    ("event", "status"),
+    [('{"key": "%s"}', 413), ('{"count": 2, "key" : "%s"}', 413), ('{"%s": 1}', 400), ('{"key": 1, "time": "%s', 400)],
+)
+def test_a_huge_string_is_refused_without_a_copy(event, status):
+    window = Buckets.of_shape(for_window("1m", "1m", "64KiB", 0), 0)
+    body = bytearray(f'[{{"key": 1}},\n{event % ("😀" + "x" * 4 * MIB)}]'.encode())
+    tracemalloc.start()
+    try:
+        with pytest.raises(HTTPException, match=f"^{status}: line 2, event 2:"):
+            read_json(body, 0, window, 0)
+        assert tracemalloc.get_traced_memory()[1] < MIB
+    finally:
+        tracemalloc.stop()
+
+
 def test_the_limit_on_bodies(shared):
     largest = b"largest\n" * MIB
     assert shared.post(largest).json()["accepted"] == MIB
@@ -164,6 +191,14 @@ def test_a_retry_counts_once(server):
     assert sum("Idempotent-Replayed" not in reply.headers for reply in replies) == 1
     assert server.post(b"other", {"Idempotency-Key": "one"}).status_code == 409
     assert server.counts() == {"a": 1, "b": 1}
+
+
+def test_a_retry_may_be_compressed_anew(shared):
+    key = {"Idempotency-Key": "packed"}
+    replies = [shared.post(gzip.compress(b"packed", mtime=second), GZIP | key) for second in (1, 2)]
+    replies.append(shared.post(b"packed", key))
+    assert [reply.headers.get("Idempotent-Replayed") for reply in replies] == [None, "true", "true"]
+    assert shared.counts()["packed"] == 1
 
 
 def test_a_refused_request_leaves_its_idempotency_key_free(shared):

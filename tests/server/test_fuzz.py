@@ -14,7 +14,7 @@ from fuzzing import rounds
 from starlette.exceptions import HTTPException
 
 from countmin.server import bodies, json_events
-from countmin.server.bodies import Form, read_body
+from countmin.server.bodies import read_body
 from countmin.trending.buckets import Buckets
 from countmin.trending.shape import for_window
 
@@ -119,10 +119,10 @@ def test_a_body_is_read_as_the_plain_reader_reads_it(monkeypatch):
         outcomes[expected is None] += 1
         if expected is None:
             with pytest.raises(HTTPException, match=r"^(400|413): line \d+") as refusal:
-                read_body(bytearray(body), Form(is_json), window, NOW)
+                read_body(bytearray(body), is_json, window, NOW)
             assert int(re.search(r"\d+", refusal.value.detail)[0]) <= body.count(b"\n") + 1, body
             continue
-        batch = read_body(bytearray(body), Form(is_json), window, NOW)
+        batch = read_body(bytearray(body), is_json, window, NOW)
         assert (batch.tally._asdict(), batch.weight) == (expected[0], expected[1].total()), body
         if batch.weight < 2**62:
             window.start_over(NOW // 60)

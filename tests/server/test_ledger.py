@@ -7,14 +7,16 @@ import shutil
 import sqlite3
 from collections import Counter
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 from countmin.server import store
-from countmin.server.bodies import Form, read_body
+from countmin.server.bodies import read_body
 from countmin.server.folder import Folder, Wishes
 from countmin.server.ledger import Ledger
 from countmin.server.store import Receipt
+from countmin.trending.buckets import Buckets
 
 START = 1_700_000_040  # of a minute
 GOLDEN = Path(__file__).parent / "folders"
@@ -43,7 +45,7 @@ class Books:
 
     def post(self, events, receipt=None):
         body = json.dumps(events) if isinstance(events, list) else events
-        batch = read_body(bytearray(body.encode()), Form(isinstance(events, list)), *self._present())
+        batch = read_body(bytearray(body.encode()), isinstance(events, list), *self._present())
         self.ledger.record([batch], {receipt: Receipt(b"", batch.tally)} if receipt else {})
         return batch.tally
 
@@ -167,6 +169,22 @@ def test_a_spike_outlasts_its_history(books):
     assert books.ledger.alarms.recent() == []
 
 
+@pytest.mark.parametrize("age", range(1, 10))
+def test_a_straggler_does_not_undo_a_spike_whose_history_has_left(books, age):
+    for _ in range(9):
+        books.post([{"key": f"k{number}", "count": 50} for number in range(5)])
+        books.wait(60)
+    moment = books.now
+    books.post([{"key": "surge", "count": 900}])
+    books.wait(60 * age)
+    assert books.post([{"key": "straggler", "time": moment}]) == (1, 0, 0)
+    assert [(spike.key, spike.count) for spike in books.ledger.alarms.recent()] == [("surge", 900)]
+    books.restart()
+    books.wait(0)
+    books.restart()
+    assert [(spike.key, spike.count) for spike in books.ledger.alarms.recent()] == [("surge", 900)]
+
+
 def test_history_that_comes_later_shows_a_spike(books):
     books.post([{"key": "surge", "count": 900}])
     assert books.ledger.alarms.current() == []
@@ -200,6 +218,17 @@ def test_a_start_with_a_clock_far_behind_is_refused(books):
         books.restart(-86400)
     books.restart(86400)
     assert books.counts() == {"kept": 1}
+
+
+def test_a_first_start_without_the_memory_leaves_the_next_free_to_ask_for_less(folder):
+    with (
+        mock.patch.object(Buckets, "of_shape", side_effect=MemoryError),
+        contextlib.closing(Folder(folder, Wishes(memory=16 << 30))) as greedy,
+        pytest.raises(MemoryError),
+    ):
+        Ledger(greedy)
+    with contextlib.closing(Books(folder)) as books:
+        assert books.post("k") == (1, 0, 0)
 
 
 def test_a_damaged_bucket_is_refused(books):

@@ -7,6 +7,7 @@ import msgspec
 
 from countmin import Spike
 from countmin.trending.buckets import Buckets
+from countmin.trending.spikes import LEAST_HISTORY
 
 MOST_A_BUCKET = 100
 MOST_RECENT = 1000
@@ -31,8 +32,16 @@ class Alarms:
         with self._window.held():
             if number in self._stale:
                 self._stale.remove(number)
-                self._verdicts[number] = self._window.spikes_of(number)[:MOST_A_BUCKET]
+                self._verdicts[number] = self._judge_anew(number)[:MOST_A_BUCKET]
             return self._verdicts.get(number, [])
+
+    def _judge_anew(self, number: int) -> list[Spike]:
+        spikes, numbers = self._window.spikes_of(number), self._window.numbers
+        if number - numbers[0] >= max(len(numbers) // 2, LEAST_HISTORY):
+            return spikes
+        # Too much of its history has left to take an alarm back.
+        by_key = {spike.key: spike for spike in self._verdicts.get(number, []) + spikes}
+        return sorted(by_key.values(), key=lambda spike: -spike.score)
 
     def drop_expired(self) -> None:
         numbers = self._window.numbers

@@ -49,17 +49,15 @@ def form_of(content_type: str, content_encoding: str) -> Form:
     return Form(media_type != TEXT, encoding == "gzip")
 
 
-def read_body(body: bytearray, form: Form, window: Buckets, now: float) -> Batch:
-    """The events of a body that comes at `now`. The batch may borrow the body's memory."""
-    if form.gzipped:
-        body = _inflate(body)
+def read_body(body: bytearray, is_json: bool, window: Buckets, now: float) -> Batch:
+    """The events of a plain body that comes at `now`. The batch may borrow the body's memory."""
     start = len(codecs.BOM_UTF8) * body.startswith(codecs.BOM_UTF8)
-    batch = read_json(body, start, window, now) if form.is_json else _read_lines(body, start, window.newest)
+    batch = read_json(body, start, window, now) if is_json else _read_lines(body, start, window.newest)
     batch.nbytes = len(body)
     return batch
 
 
-def _inflate(packed: bytearray) -> bytearray:
+def inflate(packed: bytearray) -> bytearray:
     body = bytearray()
     try:
         with gzip.open(io.BytesIO(packed)) as file:

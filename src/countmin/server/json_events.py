@@ -38,6 +38,8 @@ class _KeyTooLongError(ValueError):
 
 _THROUGH_BRACE = rb'[^"}]*+(?:"[^"\\]*+(?:\\.[^"\\]*+)*+"[^"}]*+)*+\}'
 _ONE_EVENT, _EVENTS = re.compile(_THROUGH_BRACE), re.compile(rb"(?:%b)++" % _THROUGH_BRACE)
+# The strings that a key could fill, and then a longer one. An escape such as \u0000 spells one byte in six.
+_LONG_STRING = re.compile(rb'((?:[^"]*+"%b{0,%d}+")*+)[^"]*+"%b{%d}+' % (2 * (rb'(?:[^"\\]|\\.)', 6 * LONGEST_KEY)))
 _ARRAY_START, _BEFORE_EVENT = re.compile(rb"\s*+\["), re.compile(rb"\s*+[\[,]?\s*+")
 _ARRAY, _LINES = msgspec.json.Decoder(list[Event]), msgspec.json.Decoder(Event)
 _FAULTS = (ValueError, OverflowError, msgspec.DecodeError)
@@ -74,6 +76,11 @@ class _Reader:
         yield start, len(body)
 
     def _decode(self, start: int, end: int) -> list[Event]:
+        # Decoded, a string takes up to four times its size, so one that cannot be right is refused before that.
+        if end - start > PIECE and (found := _LONG_STRING.match(self._body, start, end)):
+            if self._body.endswith(b'"key"', start, found.end(1)):
+                raise _KeyTooLongError
+            raise ValueError("a string is too long, or lacks a quote")
         piece = memoryview(self._body)[start:end]
         if not self._is_array:
             return _LINES.decode_lines(piece)

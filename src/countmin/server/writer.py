@@ -15,7 +15,7 @@ from typing import NamedTuple
 from starlette.exceptions import HTTPException
 
 from countmin.server.batch import Batch, Tally
-from countmin.server.bodies import Form, read_body
+from countmin.server.bodies import Form, inflate, read_body
 from countmin.server.ledger import Ledger
 from countmin.server.limits import unavailable
 from countmin.server.store import Receipt
@@ -127,13 +127,14 @@ class Writer:
             request.reply.set_exception(error)
 
     def _prepare(self, request: _Request, group: _Group, now: float) -> Outcome:
-        key, digest = _digest(request.key) if request.key else b"", _digest(request.body) if request.key else b""
+        body = inflate(request.body) if request.form.gzipped else request.body  # gzip differs from retry to retry
+        key, digest = (_digest(request.key), _digest(body)) if request.key else (b"", b"")
         if key and (earlier := group.receipts.get(key) or self._ledger.store.receipt(key)):
             if earlier.digest != digest:
                 raise HTTPException(409, "this Idempotency-Key came with another body before; give each batch its own")
             return Outcome(earlier.tally, True)
 
-        batch = read_body(request.body, request.form, self._ledger.window, now)
+        batch = read_body(body, request.form.is_json, self._ledger.window, now)
         if self._ledger.window.total + group.weight + batch.weight > MAX_TOTAL:
             raise HTTPException(
                 409, f"counts of {batch.weight} in all would take the window past 2**62 - 1; count in a larger unit"

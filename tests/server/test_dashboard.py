@@ -87,6 +87,11 @@ def test_keys_are_text(server, visit, expect):
     expect(page.locator("main img, main script")).to_have_count(0)
 
 
+def test_a_space_at_either_end_of_a_key_shows(server, visit, expect):
+    server.post([{"key": key, "count": 9 - place} for place, key in enumerate(["green tea", "green tea ", " "])])
+    expect(visit(server.url).locator("#rows .key")).to_have_text(["green tea", r"green tea\x20", r"\x20"])
+
+
 def test_moves_spikes_periods_and_look_up_by_keyboard(serve, visit, expect):
     server, now = serve("--window", "3650d", "--bucket", "365d"), time.time()
     rates = {"tea": 100, "milk": 90}

@@ -17,7 +17,7 @@ export function clock(moment, step) {
 
 /** A key with escapes for what would be invisible or would reorder its neighbours. */
 export function visible(key) {
-  return key.replace(/[\p{Cc}\p{Cs}\u2028-\u202e\u2066-\u2069]/gu, (character) => {
+  return key.replace(/[\p{Cc}\p{Cs}\u2028-\u202e\u2066-\u2069]|^\p{Zs}|\p{Zs}$/gu, (character) => {
     const code = character.charCodeAt(0);
     const isByte = code < 0x80 || code >= 0xdc80;
     return isByte ? `\\x${(code & 0xff).toString(16).padStart(2, "0")}` : `\\u${code.toString(16).padStart(4, "0")}`;

@@ -68,3 +68,23 @@ def test_a_damaged_sketch_is_named(run):
     Path("cut.cms").write_bytes(countmin.TopK().to_bytes()[:-3])
     for command in (["info"], ["top"], ["trending"]):
         assert "cut.cms" in run(*command, "cut.cms", code=1).stderr
+
+
+def test_the_defaults_merge_with_the_librarys_in_both_directions(run):
+    Path("log").write_text("1740002400 a\n")
+    for command, sketch, when in (("top", countmin.TopK(), {}), ("trending", countmin.Trending(), {"at": 1740002400})):
+        sketch.add("a", 2, **when)
+        sketch.save("library.cms")
+        run(command, "log", "-k", 2, "-t", 1, "--save", "command.cms")
+        for order in (["library.cms", "command.cms"], ["command.cms", "library.cms"]):
+            run("merge", *order, "-o", "both.cms")
+            assert run(command, "both.cms").stdout == "a\t3\n"
+            assert (countmin.load(order[0]) + countmin.load(order[1]))["a"] == 3
+
+
+def test_rows_are_not_added_to_integer_keys(run):
+    sketch = countmin.TopK()
+    sketch.add(1)
+    sketch.save("ids.cms")
+    Path("log").write_text("1\n")
+    assert "ids.cms holds integer keys, and those of log are text" in run("top", "ids.cms", "log", code=1).stderr

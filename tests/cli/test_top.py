@@ -171,3 +171,10 @@ def test_real_files(run, data_dir, files, options, total, answer):
     found = json.loads(result.stdout)
     assert {entry["key"]: entry["count"] for entry in found["entries"]} == answer
     assert total in (None, found["total"])
+
+
+def test_more_memory_is_not_advised_for_a_negative_count(run):
+    Path("sales.csv").write_text("k,w\na,3\nb,-1\n")
+    result = run("top", "sales.csv", "-k", "k", "-w", "w", "--exact")
+    assert result.stdout == "a\t3\nb\t-1\n"
+    assert "net count of 0" in result.stderr

@@ -2,8 +2,10 @@ import json
 import os
 import random
 import signal
+import time
 from collections import Counter
 from datetime import datetime
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -79,6 +81,23 @@ def test_a_lone_row_far_ahead_does_not_wipe_the_window(run, position):
     assert f"1 malformed row, at log, line {position + 1}: its time is 30d ahead" in result.stderr
 
 
+@pytest.mark.parametrize("positions", [[0], [1], [3], [4], [1, 5]])
+def test_lone_rows_far_ahead_in_a_file_of_a_few_rows(run, positions):
+    rows = [(T0 + second, "a") for second in range(4)]
+    for position in positions:
+        rows.insert(position, (T0 + 30 * 86400, "odd"))
+    result = run("trending", write(rows), *TIMED)
+    assert counts(json.loads(result.stdout)) == {"a": 4}
+    assert f"skipped {len(positions)} malformed row" in result.stderr
+
+
+@pytest.mark.parametrize("hours", [1.2, 12, 64])
+@pytest.mark.parametrize("rows", [1, 3, 100])
+def test_a_last_row_after_a_night_or_a_weekend_moves_the_window(run, rows, hours):
+    result = run("trending", write([(T0, "old")] * rows + [(T0 + hours * 3600, "new")]), *TIMED, "--strict")
+    assert (counts(json.loads(result.stdout)), result.stderr) == ({"new": 1}, "")
+
+
 def test_real_gaps_move_the_window(run):
     result = run("trending", write([(T0, "old")] * 1000 + [(T0 + 86400, "new")] * 5), *TIMED)
     assert (counts(json.loads(result.stdout)), result.stderr) == ({"new": 5}, "")
@@ -94,6 +113,17 @@ def test_late_future_and_negative_rows_are_reported(run):
         assert report in result.stderr
 
 
+@pytest.mark.parametrize("command", ["top", "trending"])
+def test_the_year_one_is_a_malformed_row(run, command):
+    result = run(command, write([("2025-03-04T10:00:00Z", "a")] * 2 + [("0001-01-01T00:00:00Z", "unset")]), *TIMED)
+    assert counts(json.loads(result.stdout)) == {"a": 2}
+    assert "1 malformed row, at log, line 3" in result.stderr
+
+
+def test_a_window_of_too_many_buckets_names_the_option(run):
+    assert "--bucket" in run("trending", write([(T0, "a")]), *TIMED, "--window", "30d", code=1).stderr
+
+
 def test_a_file_needs_its_times(run):
     assert "--time" in run("trending", write([("a",)]), code=1).stderr
 
@@ -103,6 +133,50 @@ def test_times_without_a_date_print_without_one(run):
     for arguments in (["log", "-k", 2, "-t", 1, "--save", "w.cms"], ["w.cms"]):
         answer = json.loads(run("trending", *arguments, "-o", "json").stdout)
         assert (answer["start"], answer["end"], counts(answer)) == ("23:01:00", "00:01:00", {"a": 2})
+
+
+def of_day(rows):
+    return [(time.strftime("%H:%M:%S", time.gmtime(at)), key) for at, key in rows]
+
+
+@pytest.mark.parametrize("cuts", [[110], [120], [130], [60, 125], [900, 1000]])
+def test_rotated_files_without_dates_give_the_answer_of_one_file(run, cuts):
+    rows = of_day(traffic(cuts[-1] + 30, per_minute=2))  # midnight is at minute 120
+    edges = [0, *(2 * minute for minute in cuts), len(rows)]
+    names = [write(rows[start:stop], f"log.{start}") for start, stop in pairwise(edges)]
+    for command in (["trending", "--every", "1h"], ["top"]):
+        whole = run(*command, write(rows), *TIMED).stdout
+        for order in (names, names[::-1]):
+            result = run(*command, *order, *TIMED)
+            assert (result.stdout, result.stderr) == (whole, "")
+
+
+def test_files_without_dates_in_no_clear_order_are_refused(run):
+    rows = of_day(traffic(24 * 60, per_minute=1))
+    assert "cat " in run("trending", write(rows[:700], "1"), write(rows[700:], "2"), *TIMED, code=1).stderr
+    assert "have dates" in run("trending", "1", write([(T0, "a")]), *TIMED, code=1).stderr
+
+
+def test_a_saved_window_without_dates_goes_on_past_midnight(run):
+    rows = of_day(traffic(150, per_minute=2))
+    run("trending", write(rows[:250], "1"), *TIMED, "--save", "1.cms")
+    run("trending", write(rows[250:], "2"), *TIMED, "--save", "2.cms")
+    assert run("trending", "1.cms", "2", *TIMED).stdout == run("trending", write(rows), *TIMED).stdout
+    assert "midnight" in run("merge", "1.cms", "2.cms", "-o", "both.cms", code=1).stderr
+
+
+def test_a_busy_log_keeps_its_whole_grace(run):
+    rows = traffic(3, per_minute=60_000, disorder=55)  # a minute of rows is more than is held in memory
+    result = run("trending", write(rows), *TIMED, "--every", "20s", "--window", "40s", "--bucket", "20s")
+    assert (len(answers(result.stdout)), result.stderr) == (12, "")
+    assert all(counts(answer) == exact(rows, answer) for answer in answers(result.stdout))
+
+
+def test_an_open_pipe_that_shows_nothing_says_why(start):
+    process = start("trending")
+    process.send(b"abc\n")
+    assert "--every" in process.read_until(b"\n", process.stderr.fileno())
+    assert process.finish()[0] == "abc\t1\n"
 
 
 def test_saved_windows_merge_and_go_on(run):

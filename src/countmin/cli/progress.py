@@ -33,6 +33,10 @@ class Display(ExitStack):
         self._draw: Callable[[], None] | None = None
         self._due = time.monotonic() + (0 if self._answer else PATIENCE)
 
+    @property
+    def shows_answer(self) -> bool:
+        return self._enabled and self._answer is not None
+
     def refresh(self) -> None:
         if self._enabled and time.monotonic() >= self._due:
             self._draw = self._draw or (self._start_answer(self._answer) if self._answer else self._start_bar())

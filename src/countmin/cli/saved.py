@@ -13,6 +13,7 @@ from countmin.storage import MAGIC
 from countmin.units import format_size
 
 Sketch: TypeAlias = Any  # of any class: the file decides
+HALF_A_DAY = 12 * 3600
 
 
 def is_saved(source: Source) -> bool:
@@ -34,11 +35,22 @@ def load_merged(sources: Sequence[Source]) -> Sketch:
         other = load(source)
         try:
             metadata = agree(merged.metadata, other.metadata)
+            if metadata.get("dateless") == "true":
+                _check_same_day(merged, other)
             merged.merge(other)
         except (countmin.IncompatibleSketchError, TypeError) as error:
             raise ValueError(f"{source.name} does not go with {sources[0].name}: {error}") from None
         merged.metadata.update(metadata)
     return merged
+
+
+def _check_same_day(*windows: Sketch) -> None:
+    """Windows of times without a date count their days from their own first rows."""
+    ends = [end for window in windows if (end := getattr(window, "end", None)) is not None]
+    if ends and max(ends) - min(ends) > HALF_A_DAY:
+        raise countmin.IncompatibleSketchError(
+            "their times have no date, and midnight may lie between them; replay both logs in one run"
+        )
 
 
 def agree(first: Mapping[str, str], second: Mapping[str, str]) -> dict[str, str]:
@@ -55,7 +67,10 @@ def separate(sources: Iterable[Source], pipes: bool) -> tuple[Sketch | None, lis
     others: list[Source] = []
     for source in sources:
         (saved if (pipes or not source.live) and is_saved(source) else others).append(source)
-    return load_merged(saved) if saved else None, others
+    sketch = load_merged(saved) if saved else None
+    if sketch is not None and others and sketch.key_type is int:
+        raise ValueError(f"{saved[0].name} holds integer keys, and those of {others[0].name} are text; give it alone")
+    return sketch, others
 
 
 def check_memory(sketch: Sketch, memory: int | None) -> None:

@@ -69,7 +69,7 @@ def top(
         sketch.metadata.update(saved.agree(describe_input(options), sketch.metadata))
         shards = Shards(sketch, threads)
         interrupted = _count(shards, reader, limit, Spelling.of(sketch.metadata), form)
-        sketch, span = shards.finish(), shards.span if shards.span[0] <= shards.span[1] else None
+        sketch, span = shards.finish(), shards.span(reader.dateless)
     if save:
         sketch.save(save)
     entries = _exact(sketch, files, options, threads, limit) if exact else _leaders(sketch, limit)
@@ -157,5 +157,9 @@ def _remark(entries: Ranking, limit: int, exact: bool, form: str, reader: Reader
         output.note(*(output.doubts(entries) if form == "tsv" else ()))
     elif all(entry.certain for entry in entries) and not short:
         output.note("the counts are exact, and the list is proven complete")
+    elif entries and entries[-1].count < 0 and not short:
+        output.note(
+            "the counts are exact, but the list is not proven complete: a key left off may have a net count of 0"
+        )
     else:
         output.note("the counts are exact, but the list is not proven complete; count with more --memory")

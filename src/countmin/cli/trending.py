@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import shutil
+import time
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -16,6 +17,8 @@ from countmin.cli.windows import Run, window_options
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
+
+SILENCE = 3  # seconds after which an open pipe that shows nothing says why
 
 
 @click.command()
@@ -39,6 +42,7 @@ def trending(limit: int, every: float | None, form: str, **given: Any) -> None:
     run = Run(**given)
     writer = output.RowWriter(form)
     shown: tuple[float | None, int] | None = None
+    hint_at = math.inf if every else time.monotonic() + SILENCE
 
     def show() -> None:
         nonlocal shown
@@ -55,9 +59,14 @@ def trending(limit: int, every: float | None, form: str, **given: Any) -> None:
             show()
 
     def tick(live: bool) -> None:
-        if warnings := run.warnings():
+        nonlocal hint_at
+        remarks = run.warnings()
+        if live and not display.shows_answer and time.monotonic() > hint_at:
+            hint_at = math.inf
+            remarks.append("the list is printed when the input ends, or on Ctrl-C; to follow it, give --every 10s")
+        if remarks:
             display.clear()
-            output.note(*warnings)
+            output.note(*remarks)
         display.refresh()
 
     def so_far() -> RenderableType:

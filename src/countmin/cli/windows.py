@@ -53,7 +53,7 @@ class Run:
         saved.check_target(save)
         window, self.sources = saved.separate(sources, pipes=False)
         if window is None:
-            self.window = Trending(*filled_in(length, bucket, memory), clock="event")
+            self.window = _new_window(length, bucket, memory)
         else:
             self.window = _checked(window, {"window": length, "bucket": bucket}, memory)
         if self.sources:
@@ -134,6 +134,13 @@ class Run:
         finally:
             for number, handler in before.items():
                 signal.signal(number, handler)
+
+
+def _new_window(length: float | None, bucket: float | None, memory: int | None) -> Trending:
+    try:
+        return Trending(*filled_in(length, bucket, memory), clock="event")
+    except ValueError as error:
+        raise ValueError(f"{error}; give a --bucket and a --memory that suit the --window") from None
 
 
 def _checked(window: saved.Sketch, asked: dict[str, float | None], memory: int | None) -> Trending:

@@ -9,10 +9,11 @@ from collections.abc import Callable
 import pyarrow.compute as pc
 
 from countmin.readers.arrays import extremes, floats
+from countmin.readers.backlog import Backlog
 from countmin.readers.batch import Batch
-from countmin.readers.timeline import NEIGHBOURS, concat, watermarks
+from countmin.readers.timeline import NEIGHBOURS, watermarks
 
-MOST_HELD = 8 * 1024 * 1024  # bytes; a busier stream has a shorter grace, and the same memory
+MOST_HELD = 256 * 1024 * 1024  # bytes; a busier stream has a shorter grace
 
 
 class Intervals:
@@ -29,9 +30,7 @@ class Intervals:
         self._period, self._grace, self._feed, self._close = period, grace, feed, close
         self._end = math.inf
         self._closed = -math.inf
-        self._held: list[Batch] = []
-        self._held_bytes = 0
-        self._first_held = math.inf
+        self._held = Backlog()
 
     def push(self, batch: Batch) -> None:
         if self._end == math.inf:
@@ -42,7 +41,7 @@ class Intervals:
             self._move_on(marks[stop] - self._grace)
             start = stop
         self._sort(batch.slice(start))
-        while self._held_bytes > MOST_HELD:
+        while self._held.nbytes > MOST_HELD:
             self._move_on(math.inf)
 
     def release(self, now: float = -math.inf) -> None:
@@ -56,13 +55,11 @@ class Intervals:
 
     def _move_on(self, reached: float) -> None:
         # Half a period keeps the step clear of rounding when the period is a fraction of a second.
-        next_end = self._end_after(max(self._end + self._period / 2, min(self._first_held, reached)))
+        next_end = self._end_after(max(self._end + self._period / 2, min(self._held.first, reached)))
         self._close(self._end, next_end)
         self._closed, self._end = self._end, next_end
-        held, self._held, self._held_bytes, self._first_held = self._held, [], 0, math.inf
-        held.reverse()
-        while held:
-            self._sort(held.pop())
+        for batch in self._held.take(before=next_end):
+            self._sort(batch)
 
     def _sort(self, batch: Batch) -> None:
         if not len(batch):
@@ -77,7 +74,4 @@ class Intervals:
             due = pc.less(batch.times, self._end)
             self._feed(batch.take(pc.indices_nonzero(due)))
             batch = batch.take(pc.indices_nonzero(pc.invert(due)))
-            low = extremes(batch.times)[0]
-        self._held.append(concat([batch]))
-        self._held_bytes += batch.keys.nbytes + 16 * len(batch)
-        self._first_held = min(self._first_held, low)
+        self._held.add(batch)

@@ -34,7 +34,7 @@ class Reader:
         self.tally = Tally(options.strict)
         self.inputs = {source: resolve(source, options) for source in sources}
         self._timed = timed
-        self._times: list[Times] = []
+        self._times: dict[Source, Times] = {}
         for source, resolved in self.inputs.items():
             if timed and resolved.format == "access-log" and not resolved.time:
                 self.inputs[source] = replace(resolved, time=("time",))
@@ -46,7 +46,10 @@ class Reader:
     @property
     def dateless(self) -> bool:
         """Whether the times read so far were times of day."""
-        return any(times.dateless for times in self._times)
+        return any(times.dateless for times in list(self._times.values()))
+
+    def is_dateless(self, source: Source) -> bool:
+        return self._times[source].dateless
 
     def pieces(self) -> Iterator[Piece]:
         """The pieces of all sources, one source after another."""
@@ -65,7 +68,7 @@ class Reader:
         if options.format == "lines" and options.ngram and not options.columns:
             return words.pieces(source, options, self.tally)
         rows = Rows(options, self.tally)
-        self._times.append(rows.times)
+        self._times[source] = rows.times
         module = importlib.import_module(f"countmin.readers.{MODULES[options.format or 'lines']}")
         pieces: Iterator[Piece] = module.pieces(source, rows)
         return pieces

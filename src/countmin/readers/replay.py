@@ -12,13 +12,14 @@ from queue import Empty, Queue
 import pyarrow as pa
 
 from countmin import Trending
+from countmin._kernel.heap import release_code
 from countmin.readers.arrays import extremes
 from countmin.readers.batch import Batch
 from countmin.readers.faults import InputError
 from countmin.readers.intervals import Intervals
 from countmin.readers.reader import Reader
-from countmin.readers.source import Source
-from countmin.readers.timeline import FUTURE, LoneRows, merge_by_time, without_future
+from countmin.readers.streams import by_time, in_small_batches
+from countmin.readers.timeline import FUTURE
 
 TICK = 0.06  # seconds
 CATCHING_UP = 2.0  # a pipe whose times gain more seconds than this in a tick is an old log, not a live one
@@ -45,6 +46,7 @@ class Replay:
                     f"{source.name} is replayed by the time of its rows; name that column with --time, "
                     "or use `countmin top` to count the whole file"
                 )
+        release_code(b"arrow")
         self.rows = 0
         self._reader, self._window, self._by_arrival = reader, window, bool(untimed)
         self._intervals = Intervals(period, 0 if untimed else grace, self._feed, close) if period else None
@@ -61,9 +63,8 @@ class Replay:
         `tick(live)` is called every TICK seconds. It is `live` when a pipe has nothing more to catch up on: then no
         row is held back, and with `keep_moving` the window has followed the machine's clock through the quiet.
         """
-        streams = [self._stream(source) for source in self._reader.inputs]
         due, newest_then = time.monotonic() + TICK, self._newest
-        for batch in _arrivals(streams if self._by_arrival else [merge_by_time(streams)], stop):
+        for batch in _arrivals(self._streams(), stop):
             if batch is not None:
                 self._take(batch)
             if time.monotonic() >= due:
@@ -74,12 +75,10 @@ class Replay:
                 due, newest_then = time.monotonic() + TICK, self._newest
         self._catch_up(keep_moving and self._by_arrival)
 
-    def _stream(self, source: Source) -> Iterator[Batch]:
-        batches = (batch for piece in self._reader.pieces_of(source) for batch in piece.read() if len(batch))
+    def _streams(self) -> list[Iterator[Batch]]:
         if self._by_arrival:
-            return batches
-        tally = self._reader.tally
-        return LoneRows(self._window.window, tally, source.live).filter(without_future(batches, tally))
+            return list(in_small_batches(self._reader).values())
+        return [by_time(self._reader, self._window.window, self._window.end)]
 
     def _take(self, batch: Batch) -> None:
         if self._by_arrival:

@@ -16,7 +16,7 @@ from countmin.readers.times import Times
 from countmin.readers.weights import parse_weights
 from countmin.readers.words import split_rows
 
-NO_TIME = "is not ISO 8601, an access log's or epoch seconds; describe it with --time-format"
+NO_TIME = "is not ISO 8601, an access log's or epoch seconds, of the years 1000 to 9999; describe it with --time-format"
 
 
 class Rows:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 from collections.abc import Callable
 
@@ -24,7 +23,7 @@ class Shards:
     """Counts on top of `sketch`. The other threads count into empty sketches like it."""
 
     def __init__(self, sketch: TopK, threads: int) -> None:
-        self.span = (math.inf, -math.inf)  # of the rows' times, if they have any
+        self._spans: dict[int, tuple[float, float]] = {}  # of each source's times, if its rows have any
         self._sketches = [sketch]
         for _ in range(threads - 1):
             self._sketches.append(sketch.copy())
@@ -37,9 +36,18 @@ class Shards:
         self._sketches[thread].update(batch.keys, batch.counts)
         if batch.times is not None:
             from countmin.readers.arrays import extremes
+            from countmin.readers.days import hull
 
-            first, last = extremes(batch.times)
-            self.span = min(self.span[0], first), max(self.span[1], last)
+            span = extremes(batch.times)
+            self._spans[batch.origin.source] = hull(span, self._spans.get(batch.origin.source, span))
+
+    def span(self, dateless: bool) -> tuple[float, float] | None:
+        """The first and the last time of the rows, where that can be told."""
+        if not self._spans:
+            return None
+        from countmin.readers.days import whole
+
+        return whole(list(self._spans.values()), dateless)
 
     def snapshot(self) -> TopK:
         """Everything counted so far, while the threads go on."""

@@ -44,6 +44,7 @@ class Source:
         self.live = not stat.S_ISREG(status.st_mode)
         self.size = 0 if self.live else status.st_size
         self.position = 0
+        self.chunk = CHUNK  # a reader that is short of memory lowers it
         self._start = os.lseek(0, 0, os.SEEK_CUR) if path == "-" and not self.live else 0
         self._limit: int | None = None
         self._pipe: io.FileIO | None = None
@@ -66,7 +67,7 @@ class Source:
         """The first bytes. From a pipe this waits for no more than a line."""
         if self._head is None:
             file, head = self.open(), b""
-            while len(head) < HEAD and b"\n" not in head and (more := file.read(CHUNK if self.live else HEAD)):
+            while len(head) < HEAD and b"\n" not in head and (more := file.read(self.chunk if self.live else HEAD)):
                 head += more
             if not self.live:
                 file.close()
@@ -79,13 +80,13 @@ class Source:
         return next((module for module, magic in ARCHIVES.items() if re.match(magic, self.head)), None)
 
     def chunks(self) -> Iterator[bytes]:
-        """The content, in parts of at most CHUNK bytes."""
+        """The content, in parts of at most `chunk` bytes."""
         if self.archive is None and len(self.head) < HEAD and re.search(ARCHIVE_SUFFIX + "$", self.path):
             raise InputError(f"{self.name} is truncated: it is too short to be an archive; get a whole copy")
         self.position = 0
         with self.open() as file:
             stored = _Stored(self, file, self.head if self.live else b"", self._limit)
-            yield from self._expand(stored) if self.archive else iter(lambda: stored.read(CHUNK), b"")
+            yield from self._expand(stored) if self.archive else iter(lambda: stored.read(self.chunk), b"")
         self._limit = self.position
 
     def _expand(self, stored: _Stored) -> Iterator[bytes]:
@@ -94,7 +95,7 @@ class Source:
         try:
             with module.open(stored) as archive:
                 read = archive.read1 if self.live else archive.read
-                yield from iter(lambda: read(CHUNK), b"")
+                yield from iter(lambda: read(self.chunk), b"")
         except EOFError:
             raise InputError(f"{self.name} is truncated: the archive ends too early; get a whole copy") from None
         except damage as error:

@@ -19,6 +19,8 @@ from countmin.units import format_duration
 
 FUTURE = FUTURE_LEEWAY / 1e6  # seconds ahead of the machine's clock
 NEIGHBOURS = 16
+LONG_WEEKEND = 4 * 86400  # seconds
+BUSY = 1000  # rows
 BY_TIME = [("time", "ascending"), ("key", "ascending")]  # by key too, so that the order of the files does not matter
 
 
@@ -66,7 +68,8 @@ class LoneRows:
     """Skips each row of one file that is dated far ahead of its neighbours, and would wipe the window.
 
     A jump in time is real when the rows after it bear it out. Far is a window, or half of one for a row that has
-    many neighbours. A jump at the very end has no rows after it: it is real unless the file had none like it.
+    many neighbours. A jump at the very end has no rows after it: it is real if the file had one like it, or if it is
+    a night or a weekend in a file too short to show that it has none.
     """
 
     def __init__(self, window: float, tally: Tally, live: bool) -> None:
@@ -96,8 +99,8 @@ class LoneRows:
                     waiting = doubt
             arrived = time.monotonic()
         if waiting is not None:
-            lead = floats(waiting.times)[0] - self._newest
-            lone = self._rows >= NEIGHBOURS and lead > 2 * self._longest_gap
+            usual = max(2 * self._longest_gap, LONG_WEEKEND if self._rows <= BUSY else 0)
+            lone = self._rows > 1 and floats(waiting.times)[0] - self._newest > usual
             yield from self._reject(waiting) if lone else self._accept(waiting)
 
     def _next_doubt(self, batch: Batch, quiet: float) -> int:
@@ -117,11 +120,16 @@ class LoneRows:
 
     def _is_lone(self, at: float, after: Sequence[float], has_before: bool) -> bool:
         far = self._near if has_before and len(after) == NEIGHBOURS else self._window
-        return 8 * sum(other >= at - far for other in after) <= len(after)
+        near = sum(other >= at - far for other in after)  # one or two may be lone rows themselves
+        return near <= 2 and 3 * near < len(after)
 
     def _judge(self, row: Batch, after: Sequence[float]) -> Iterator[Batch]:
         at = floats(row.times)[0]
-        return self._reject(row, after[0]) if self._is_lone(at, after, bool(self._rows)) else self._accept(row)
+        if self._is_lone(at, after, bool(self._rows)):
+            return self._reject(row, after[0])
+        if self._rows:
+            self._longest_gap = max(self._longest_gap, at - self._newest)
+        return self._accept(row)
 
     def _accept(self, batch: Batch) -> Iterator[Batch]:
         if len(batch):

@@ -16,6 +16,7 @@ from countmin.readers.options import ReadOptions
 
 DAY = 86400
 EPOCH = datetime(1970, 1, 1)
+EARLIEST = -30610051200  # two days into the year 1000; Go and .NET write the year 1 for no time
 LATEST = 253402128000  # two days before the year 10000, which no calendar library passes
 EPOCH_UNITS = {"epoch": 1, "epoch-ms": 1000}
 NEXT_UNIT = 1e11  # as seconds the year 5138, as milliseconds 1973
@@ -52,7 +53,7 @@ class Times:
                 seconds = self._localize(seconds)
             elif span[1]:
                 seconds = self._in_order(seconds, kinds.to_pylist())
-        seconds = pc.if_else(pc.less(pc.abs(seconds), LATEST), seconds, None)
+        seconds = pc.if_else(pc.and_(pc.greater(seconds, EARLIEST), pc.less(seconds, LATEST)), seconds, None)
         if len(known := seconds.drop_null()):
             self._previous = known[-1].as_py()
         return seconds
@@ -120,14 +121,12 @@ class Times:
             return []
 
     def _on_its_day(self, of_day: float) -> float:
-        """Over 12 hours back is past midnight. Over 23 hours ahead is a straggler from before it."""
         self.dateless = True
         if self._previous is None:
             return DAY + of_day
         if self._earlier is not None and abs(step := (of_day - self._earlier + DAY / 2) % DAY - DAY / 2) < DISORDER:
             return self._earlier + step  # the previous row does not matter, and may have been a stray
-        at = self._previous // DAY * DAY + of_day
-        return at + DAY if at < self._previous - DAY / 2 else at - DAY if at > self._previous + DAY * 23 / 24 else at
+        return day_after(self._previous, of_day)
 
     def _read(self, value: str) -> tuple[float, int] | None:
         text = value.strip()
@@ -146,6 +145,12 @@ class Times:
         if moment.tzinfo:
             return (moment - EPOCH.replace(tzinfo=UTC)).total_seconds(), ZONED
         return (moment - EPOCH).total_seconds(), LOCAL
+
+
+def day_after(previous: float, of_day: float) -> float:
+    """A time of day on its day. Over 12 hours back is past midnight; over 23 ahead is a straggler from before it."""
+    at = previous // DAY * DAY + of_day % DAY
+    return at + DAY if at < previous - DAY / 2 else at - DAY if at > previous + DAY * 23 / 24 else at
 
 
 def _refuse_day_numbers(column: Column) -> None:

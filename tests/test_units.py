@@ -1,5 +1,6 @@
 from datetime import timedelta
 
+import numpy as np
 import pytest
 
 from countmin.units import parse_duration, parse_size
@@ -19,7 +20,14 @@ def test_what_is_no_size(size):
 
 
 @pytest.mark.parametrize(
-    ("text", "seconds"), [("1.5h", 5400), ("2 days", 172_800), ("1m 30s", 90), (timedelta(hours=1), 3600)]
+    ("text", "seconds"),
+    [
+        ("1.5h", 5400),
+        ("2 days", 172_800),
+        ("1m 30s", 90),
+        (timedelta(hours=1), 3600),
+        (np.timedelta64(120 * 10**9, "ns"), 120),
+    ],
 )
 def test_durations(text, seconds):
     assert parse_duration(text) == seconds

@@ -4,6 +4,7 @@ import math
 import numbers
 import re
 from datetime import timedelta
+from typing import Any, cast
 
 _NUMBER = r"(\d{1,20}(?:\.\d{0,20})?|\.\d{1,20})"
 _SIZE = re.compile(_NUMBER + r"\s*(?:([kmgt])(i?))?b?", re.IGNORECASE)
@@ -57,6 +58,8 @@ def parse_duration(duration: float | str | timedelta) -> float:
     >>> parse_duration("1h30m"), parse_duration("500ms"), parse_duration("90")
     (5400.0, 0.5, 90.0)
     """
+    if type(duration).__name__ == "timedelta64":
+        duration = cast(Any, duration).astype("timedelta64[us]").item()
     if isinstance(duration, timedelta):
         seconds = duration.total_seconds()
     elif isinstance(duration, str):

@@ -84,7 +84,7 @@ def test_pandas_text(dtype):
     check(pd.Series(GAPPY, dtype=dtype).array, GAPPY)
 
 
-@pytest.mark.parametrize("dtype", [float, "Int64", "int64[pyarrow]", "category"])
+@pytest.mark.parametrize("dtype", [float, "Int64", "int64[pyarrow]", "category", "Sparse[float]"])
 def test_pandas_ids_with_gaps(dtype):
     check(pd.Series(GAPPY_NUMBERS, dtype=dtype), GAPPY_NUMBERS)
 

@@ -154,3 +154,20 @@ def test_a_million_calls_leak_nothing():
         tracemalloc.stop()
     assert after[0] - before[0] < 10_000  # a leak of one small object in the rarest call would be 50,000
     assert after[1:] == before[1:]
+
+
+@pytest.mark.parametrize("name", SMALL)
+def test_a_sketch_may_be_collected_with_events_queued(name):
+    survivor = TopK()
+
+    class Finalized:
+        def __del__(self):
+            survivor.add("closed")
+
+    doomed = SMALL[name]()
+    doomed.add(stream_for(doomed)[0])
+    cycle = [doomed, np.array([Finalized()])]  # the collector cannot see into an array, so this is finalized late
+    cycle.append(cycle)
+    del doomed, cycle
+    gc.collect()
+    assert survivor.total == 1

@@ -177,6 +177,8 @@ def test_top_of_ranks_each_candidate_once():
     assert sketch.top_of(iter([*keys, b"key0"]), 300) == expected[:300]
     assert sketch.top_of(["unseen", "key1"], 5) == [expected[1], ("unseen", 0)]
     assert sketch.top_of(keys, 0) == []
+    with pytest.raises(TypeError, match="position 30000"):
+        sketch.top_of([*keys, None])
 
 
 def test_frequency_and_stats():

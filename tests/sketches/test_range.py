@@ -99,3 +99,11 @@ def test_other_refusals():
         sketch.estimate_range(2, 1)
     with pytest.raises(ValueError, match="empty"):
         sketch.quantile(0.5)
+
+
+def test_a_range_outside_the_values_is_empty():
+    sketch = RangeSketch(bits=16)
+    sketch.add(5)
+    for outside in ((10**6, 10**7), (-9, -5), (ip_network("203.0.113.0/24"),)):
+        assert (sketch.range_bounds(*outside), sketch.estimate_range(*outside)) == ((0, 0), 0)
+    assert sketch.range_bounds(-9, 10**7) == (1, 1)

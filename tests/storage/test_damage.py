@@ -109,3 +109,11 @@ def test_a_file_with_a_fresh_checksum_is_refused_or_works():
             sketch.update(more, **{"at": sketch.start or 0} if getattr(sketch, "clock", None) == "event" else {})
             assert countmin.from_bytes(sketch.to_bytes()).total == sketch.total
     assert accepted > 100
+
+
+def test_keys_cannot_count_more_than_the_total():
+    leaders = countmin.TopK("1KiB")
+    leaders.update({"a": 7, "b": 9})
+    start, parameters, payload = parts(leaders.to_bytes())
+    with pytest.raises(FormatError, match="more than its total"):
+        countmin.from_bytes(resealed(start, parameters, payload.replace(struct.pack("<q", 7), struct.pack("<q", 16))))

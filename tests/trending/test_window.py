@@ -236,3 +236,19 @@ def test_the_default_tracks_2048_keys_a_bucket():
 def test_impossible_windows_are_refused(options, cause):
     with pytest.raises(ValueError, match=cause):
         Trending(**options)
+
+
+def test_every_form_of_one_time_picks_one_bucket():
+    moment, window = datetime(2024, 1, 1, 0, 0, 0, 100_000), small(window="1s", bucket="100ms")
+    window.update(["a"] * 3, at=np.array([moment] * 3, "M8[us]"))
+    window.add("a", at=moment)
+    window.add("a", at=moment.timestamp())
+    assert window.series("a")[-1] == Point(moment.timestamp(), 5, 5)
+
+
+def test_advancing_to_milliseconds_is_refused():
+    window = small()
+    window.add("a", at=NOON)
+    with pytest.raises(ValueError, match="milliseconds"):
+        window.advance(NOON * 1000)
+    assert window["a"] == 1

@@ -145,6 +145,10 @@ cdef class Entries:
     def nbytes(self):
         return sizeof(Entry) + self.store.space + self.store.home_count * sizeof(u32)
 
+    @property
+    def hits(self):
+        return sum([self.store.entries[i].hits for i in range(1, self.store.count + 1)])
+
     def dump(self, size_t start):
         """About BLOCK bytes of records, from the entry of this number on, and the number of the next."""
         cdef bytearray block = bytearray()

@@ -17,6 +17,7 @@ LONGEST_KEY = LONGEST
 
 
 @cython.final
+@cython.no_gc_clear
 cdef class Frequent(Keeper):
     """Its store starts small and grows, so that keys of any length fit."""
 

@@ -15,6 +15,8 @@ from reprlib import repr as brief
 
 cdef enum:
     SLICE = 1 << 20  # rows counted between chances for Ctrl-C and for other threads
+    TRIAL = 1 << 14  # plain rows that a batch must show before it gets whole slices, and a second core
+    AFTER_ODD = 64  # rows taken one by one after a slice could take none
     QUERY_SLICE = 1 << 15
     KEY_SCRATCH = 1024
 
@@ -80,20 +82,20 @@ cdef object at_position(error, size_t position):
             return kind(f"item at position {position}: {error}")
 
 
-cdef Py_ssize_t count_slice(Intake intake, Column keys, Column counts, Column times) except -1:
+cdef Py_ssize_t count_slice(Intake intake, Column keys, Column counts, Column times, size_t limit) except -1:
     cdef size_t done
     cdef Sink relay = None
     intake._lock.wait_to_write()
     with intake._lock:
         intake.begin_slice(times is not None)
-        if counts is None and keys.available() >= WORTHWHILE:
+        if limit == SLICE and counts is None and keys.available() >= WORTHWHILE:
             relay = start_relay(intake.sink)
         sink = intake.sink if relay is None else relay
         if needs_gil(keys) or needs_gil(counts) or needs_gil(times):
-            done = count_rows(sink, &intake.rules, keys, counts, times, SLICE)
+            done = count_rows(sink, &intake.rules, keys, counts, times, limit)
         else:
             with nogil:
-                done = count_rows(sink, &intake.rules, keys, counts, times, SLICE)
+                done = count_rows(sink, &intake.rules, keys, counts, times, limit)
         if relay is not None:
             finish_relay(relay)
         return done
@@ -196,15 +198,19 @@ cdef class Intake:
     def _feed(self, Column keys not None, Column counts, Column times):
         """Count rows until a column ends. Return how many, and whether it was `keys` that ended."""
         cdef bint batched = keys.batched and (counts is None or counts.batched) and (times is None or times.batched)
-        cdef size_t position = 0, done
+        cdef size_t position = 0, done, limit = TRIAL, next_slice = 0
         while True:
             PyErr_CheckSignals()
-            if batched and self.rules.kind != UNKNOWN:
-                done = count_slice(self, keys, counts, times)
+            if batched and self.rules.kind != UNKNOWN and position >= next_slice:
+                done = count_slice(self, keys, counts, times, limit)
                 position += done
                 if done == SLICE:
                     with nogil:  # a turn for other threads
-                        continue
+                        pass
+                if done == limit:
+                    limit = SLICE
+                    continue
+                limit, next_slice = TRIAL, position + AFTER_ODD * (done == 0)
             key = keys.pop_key(END)
             if key is END:
                 return position, True
@@ -219,7 +225,7 @@ cdef class Intake:
                     raise at_position(error, position) from None
             position += 1
 
-    def _estimates(self, Column keys not None):
+    def _estimates(self, Column keys not None, size_t first_position=0):
         cdef list estimates = []
         cdef bytearray room = bytearray(QUERY_SLICE * sizeof(i64))
         cdef i64* found = <i64*><char*>room
@@ -235,4 +241,4 @@ cdef class Intake:
             try:
                 estimates.append(0 if skips(keys, key) else Intake.__getitem__(self, key))
             except REFUSALS as error:
-                raise at_position(error, len(estimates)) from None
+                raise at_position(error, first_position + len(estimates)) from None

@@ -1,10 +1,13 @@
 """What the sinks that keep keys have in common."""
 
+cimport cython
+
 from .entries cimport Entry, empty, find, key_of, upper
 from .intake cimport Probe
 from .native cimport u64
 
 
+@cython.no_gc_clear
 cdef class Keeper(Sink):
     """Keeps some keys with both bounds. The true count of a key that it dropped or never took is at most `floor`."""
 

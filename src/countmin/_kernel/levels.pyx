@@ -19,6 +19,7 @@ LEVEL_BITS = STEP
 
 
 @cython.final
+@cython.no_gc_clear
 cdef class Levels(Sink):
     """The fine levels are Count-Min tables. A coarse one is exact: a Table's memory, with one whole word a block."""
 
@@ -75,8 +76,10 @@ cdef class Levels(Sink):
         return self.capped(0, integer_bits(key))
 
     def blocks(self, size_t level, u64 start, size_t n):
-        """The estimates of `n` blocks of a level, from number `start` on. They must exist."""
+        """The estimates of `n` blocks of a level, from number `start` on."""
         cdef size_t i
+        if level >= self.count or level >= self.sketched and <object>start + n > self.tables[level].width:
+            raise IndexError(f"level {level} has no {n} blocks from {start} on")
         return [self.capped(level, start + i) for i in range(n)]
 
     def merge(self, Levels other not None):

@@ -12,6 +12,7 @@ from .tracker cimport Tracker
 
 
 @cython.final
+@cython.no_gc_clear
 cdef class NetTracker(Sink):
     cdef Tracker added, removed
 

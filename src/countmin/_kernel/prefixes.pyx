@@ -19,6 +19,7 @@ cdef inline size_t character_size(u8 first_byte) noexcept nogil:
 
 
 @cython.final
+@cython.no_gc_clear
 cdef class Prefixes(Sink):
     cdef readonly Table keys
     cdef readonly tuple tables  # tables[i] counts prefixes of i + 1 characters

@@ -9,6 +9,7 @@ from .native cimport i64, magnitude, prefetch
 
 
 @cython.final
+@cython.no_gc_clear
 cdef class Recounter(Keeper):
     cdef i64 magnitudes
 

@@ -24,6 +24,7 @@ NEVER = MAX_TOTAL  # `first` before any event
 
 
 @cython.final
+@cython.no_gc_clear
 cdef class Ring(Sink):
     """`now` is the machine's time, set before each use. `first` is the earliest bucket that an event went to."""
 

@@ -17,6 +17,7 @@ cdef inline i64 signed_by(Cell cell, i64 value) noexcept nogil:
 
 
 @cython.final
+@cython.no_gc_clear
 cdef class SignedTable(Sink):
     cdef readonly Table counters  # lends its memory and its hashing; the parity of a key's slot is its sign
     cdef public i64 magnitudes

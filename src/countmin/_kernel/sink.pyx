@@ -2,7 +2,10 @@
 
 
 cdef class Sink:
-    """Takes events that an Intake has checked, and has no lock of its own. This base class counts nothing."""
+    """Takes events that an Intake has checked, and has no lock of its own. This base class counts nothing.
+
+    A subclass that holds objects needs `no_gc_clear`, or the collector could take it apart under its queued events.
+    """
 
     cdef void consume(self, const Event* events, size_t n) noexcept nogil:
         """Count up to BATCH events, none with a count of 0. The result does not depend on how a stream is cut."""

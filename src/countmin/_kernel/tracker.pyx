@@ -27,6 +27,7 @@ cdef inline bint holds_short(const Entry* entry, const Key* key) noexcept nogil:
 
 
 @cython.final
+@cython.no_gc_clear
 cdef class Tracker(Keeper):
     def __cinit__(self, size_t slots, size_t space, u64 seed, size_t width):
         if space < LEAST_SPACE:

@@ -18,6 +18,9 @@ cdef extern from "Python.h" nogil:
     size_t _PyLong_NumBits(PyObject*)
 
 
+END_OF_TIME = LATEST_SECOND * MICROSECONDS
+
+
 cdef Kind borrow_wide_text(PyObject* text, Key* key, Scratch* scratch, u64 seed) noexcept nogil:
     # CPython's own encoders allocate for every key, and PyUnicode_AsUTF8 leaves that copy in the caller's string.
     cdef Py_ssize_t i, length = PyUnicode_GET_LENGTH(text)
@@ -72,6 +75,8 @@ cdef object to_borrowable(object key):
             return str.encode(key, "utf-8", "surrogateescape")
         except UnicodeEncodeError:
             raise ValueError(f"the key {brief(key)} holds half a surrogate pair, which UTF-8 cannot encode") from None
+    if getattr(key, "ndim", 0):
+        raise TypeError(f"a key must be str, bytes or int, not a column; count {brief(key)} with update()")
     if isinstance(key, bool) or not hasattr(key, "__index__"):
         raise TypeError(f"a key must be str, bytes or int, not {type(key).__name__}: {brief(key)}")
     number = int(operator.index(key))
@@ -94,7 +99,7 @@ cdef i64 to_count(object count) except? -1:
     cdef i64 whole
     if borrow_whole(<PyObject*>count, &whole) and -MAX_TOTAL <= whole <= MAX_TOTAL:
         return whole
-    if not hasattr(count, "__index__") and not hasattr(count, "as_integer_ratio"):
+    if not (hasattr(count, "__index__") or hasattr(count, "as_integer_ratio")) or getattr(count, "ndim", 0):
         raise TypeError(f"a count must be a whole number, not {type(count).__name__}: {brief(count)}")
     if count != count or abs(count) == float("inf") or count != int(count):
         raise ValueError(f"a count must be a whole number, not {count}; scale it, as from dollars to cents")
@@ -104,12 +109,12 @@ cdef i64 to_count(object count) except? -1:
 
 
 cdef bint seconds_to_time(double seconds, i64* time) noexcept nogil:
-    """Round down to microseconds. A time past the calendar becomes its last moment, which is as surely future."""
+    """The nearest microsecond within the same second. A time past the calendar becomes its end, as surely future."""
     if not isfinite(seconds) or seconds < EARLIEST_SECOND:
         return False
     seconds = min(seconds, <double>LATEST_SECOND)
     cdef double whole = floor(seconds)
-    time[0] = <i64>whole * MICROSECONDS + min(<i64>((seconds - whole) * MICROSECONDS), MICROSECONDS - 1)
+    time[0] = <i64>whole * MICROSECONDS + min(<i64>((seconds - whole) * MICROSECONDS + 0.5), MICROSECONDS - 1)
     return True
 
 
@@ -118,9 +123,9 @@ cdef i64 to_time(object at) except? -1:
     moment = at
     if type(at).__name__ == "datetime64":
         moment = at.astype("datetime64[us]").item()
-    if isinstance(moment, datetime):
+    if isinstance(moment, datetime) and not is_null(moment):
         moment = datetime.timestamp(moment)  # not the subclass's: pandas would read a time without a zone as UTC
-    if isinstance(moment, bool) or not hasattr(moment, "__float__"):
+    if isinstance(moment, bool) or not hasattr(moment, "__float__") or getattr(moment, "ndim", 0):
         raise TypeError(f"a time must be epoch seconds or a datetime, not {type(at).__name__}: {brief(at)}")
     if not seconds_to_time(moment, &time):
         raise ValueError(f"a time must be finite and not before the year 1000, not {brief(at)}")

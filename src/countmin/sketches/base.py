@@ -1,10 +1,9 @@
 """What every sketch can do: count, estimate, merge, copy, save and load."""
 
-import contextlib
 import io
 import os
 from collections.abc import Callable, Iterator
-from typing import Any, ClassVar, NoReturn, Self
+from typing import Any, ClassVar, NoReturn, Self, TypeVar
 
 from countmin._kernel.intake import Intake
 from countmin._kernel.sink import Sink
@@ -17,6 +16,7 @@ from countmin.storage.envelope import Bytes
 
 Key = str | bytes | int
 Shape = dict[str, Any]
+Result = TypeVar("Result")
 
 _KEY_TYPE_NAMES: dict[type | None, str | None] = {None: None, str: "text", int: "integer"}
 _CLASSES: dict[int, type["Sketch"]] = {}
@@ -122,7 +122,11 @@ class Sketch(Intake):
         twin.metadata = dict(self.metadata)
         return twin
 
-    __copy__ = copy
+    def __copy__(self) -> Self:
+        return self.copy()
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self.copy()
 
     def merge(self, other: Self) -> None:
         """Add the events of `other`, which must have the same class and parameters. A refused merge changes nothing."""
@@ -144,15 +148,17 @@ class Sketch(Intake):
 
     def _combine(self, other: Self, verb: str, operation: Callable[[Self], None]) -> None:
         other = self.copy() if other is self else other
-        with self._beside(other, verb):
+
+        def combine() -> None:
             if self._gross_with(other) > checks.MAX_TOTAL:
                 raise OverflowError(f"cannot {verb}: the gross total would pass its limit of 2**62 - 1")
+            self._key_type = self._key_type or other._key_type  # first: Ctrl-C may come as the operation returns
             operation(other)
-            self._key_type = self._key_type or other._key_type
 
-    @contextlib.contextmanager
-    def _beside(self, other: Self, verb: str) -> Iterator[None]:
-        """Hold the locks of two sketches that are alike."""
+        self._beside(other, verb, combine)
+
+    def _beside(self, other: Self, verb: str, action: Callable[[], Result]) -> Result:
+        """Act with the locks of two sketches that are alike."""
         if not isinstance(other, Sketch):
             raise TypeError(f"cannot {verb} a {type(other).__name__}, only another sketch; update() counts keys")
         if other._KIND != self._KIND:
@@ -164,7 +170,7 @@ class Sketch(Intake):
         with first._lock, second._lock:
             if self._key_type and other._key_type and self._key_type != other._key_type:
                 raise IncompatibleSketchError(f"cannot {verb} text keys and integer keys; the key kind must agree")
-            yield
+            return action()
 
     def _difference(self, field: str, other: Self) -> str:
         mine, theirs = self._summary(), other._summary()

@@ -46,7 +46,7 @@ def _from_numpy(values: Any) -> Column:
 def _from_pandas(values: Any) -> Column:
     if _is(values.dtype, "numpy", "dtype"):
         return _from_numpy(values.to_numpy())
-    if getattr(values.dtype, "storage", None) == "python":
+    if getattr(values.dtype, "storage", None) == "python" or _is(values.dtype, "pandas", "SparseDtype"):
         return _from_numpy(values.to_numpy(dtype=object))
     import pyarrow
 

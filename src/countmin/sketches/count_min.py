@@ -131,9 +131,11 @@ class CountMinSketch(Sketch, kind=1):
         """The `n` candidates with the highest estimates, as (key, count). The sketch itself keeps no keys."""
         n, column = checks.list_length(n), to_column(candidates, "candidates")
         best: list[tuple[int, RawKey]] = []
+        position = 0
         while keys := column.take_keys(max(min(n, 1 << 20), 4096)):
             bar = -best[-1][0] if best and len(best) == n else 0
-            rows = zip(keys, self.estimate_many(keys), strict=True)
+            rows = zip(keys, self._estimates(to_column(keys, "candidates"), position), strict=True)
+            position += len(keys)
             contenders = {self._probe(key).raw: count for key, count in rows if count >= bar}
             merged = {raw: -negated for negated, raw in best} | contenders
             best = heapq.nsmallest(n, ((-count, raw) for raw, count in merged.items()))
@@ -145,8 +147,7 @@ class CountMinSketch(Sketch, kind=1):
         Never under, and at most epsilon * total * other.total over with probability 1 - delta.
         """
         self._require_plain("take an inner product")
-        with self._beside(other, "multiply"):
-            return min(survey.row_products(self._sink, other._sink))
+        return min(self._beside(other, "multiply", lambda: survey.row_products(self._sink, other._sink)))
 
     def _require_plain(self, action: str) -> None:
         if self.conservative:

@@ -120,8 +120,7 @@ class CountSketch(Sketch, kind=4):
 
     def inner_product(self, other: Self) -> int:
         """The sum over keys of their counts' products, within about epsilon times the product of the L2 norms."""
-        with self._beside(other, "multiply"):
-            return _median(self._sink.row_products(other._sink))
+        return _median(self._beside(other, "multiply", lambda: self._sink.row_products(other._sink)))
 
     def l2_norm(self) -> float:
         """An estimate of the square root of the sum of the squared counts."""

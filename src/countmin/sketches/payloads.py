@@ -38,6 +38,7 @@ def read_keys(reader: Reader, keeper: Keeper, kind: int, longest_key: int, *, ma
     reader.require(keeper.floor <= keeper.total, "a floor is above its total")
     while block := reader.take(*reader.numbers(1)):
         reader.require(keeper.entries.restore(block, kind, keeper.total, longest_key, may_grow), "a key is impossible")
+    reader.require(keeper.entries.hits <= keeper.total, "its keys count more than its total")
 
 
 def dump_tracker(tracker: Tracker) -> Iterator[Bytes]:

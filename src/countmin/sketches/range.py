@@ -99,6 +99,8 @@ class RangeSketch(Sketch, kind=6):
     def range_bounds(self, low: Value | ipaddress.IPv4Network, high: Value | None = None) -> tuple[int, int]:
         """(lower, upper), which always hold: what the keys outside the range cannot account for is inside it."""
         first, last = self._ends(low, high)
+        if first > last:  # wholly outside the sketch's values
+            return 0, 0
         with self._lock:
             outside = self._sum(0, first - 1) + self._sum(last + 1, self._largest)
             return max(0, self.total - outside), self._sum(first, last)

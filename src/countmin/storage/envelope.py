@@ -45,9 +45,9 @@ class Reader:
         end = self._file.seek(0, io.SEEK_END) - _CHECKSUM.size
         self.require(end >= _HEADER.size, "it is cut short")
         _, version, self.kind, length = _HEADER.unpack(header)
+        self._verify(end)
         if version != VERSION:
             raise FormatError(f"format version {version}, and this release reads version {VERSION}; upgrade countmin")
-        self._verify(end)
 
         self._file.seek(_HEADER.size)
         self.remaining = end - _HEADER.size

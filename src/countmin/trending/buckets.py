@@ -86,9 +86,11 @@ class Buckets(Trending):
                 before = tracker.total
                 intake._attach(tracker, self._shape["seed"])
                 intake._key_type = str
-                feed(intake, keys, counts)
-                with intake._lock:  # which drains the events that it has queued
-                    self._sink.total += tracker.total - before
+                try:
+                    feed(intake, keys, counts)
+                finally:
+                    with intake._lock:  # which drains the events that it has queued
+                        self._sink.total += tracker.total - before
 
     def write_to(self, file: IO[bytes]) -> None:
         """Write what `save` would."""

@@ -33,7 +33,7 @@ def for_window(window: float | str | timedelta, bucket: float | str | timedelta,
         raise ValueError(f"cannot count {lengths}: the limit is {MAX_BUCKETS:,} buckets; make them longer")
     each = checks.memory(memory, buckets * (layout.LEAST_MEMORY + BUCKET_OVERHEAD)) // buckets - BUCKET_OVERHEAD
     # A window sums its buckets' errors for keys that no bucket tracks, so the table gets more than in a TopK.
-    sizes = layout.divide(each, bytes_a_slot=200, key_share=0.36)
+    sizes = layout.divide(each, bytes_a_slot=200, key_share=0.27)
     return {"buckets": buckets, "length": length, "seed": checks.seed(seed)} | sizes
 
 

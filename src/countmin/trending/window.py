@@ -1,6 +1,5 @@
 """The leading keys of a sliding window of time."""
 
-import contextlib
 import math
 import time
 from collections.abc import Iterator
@@ -10,7 +9,7 @@ from typing import Any, Literal, NamedTuple, NoReturn, Self
 from countmin._kernel import window as across
 from countmin._kernel.ring import FUTURE_LEEWAY, Ring, TimedIntake
 from countmin._kernel.tracker import Tracker
-from countmin._kernel.values import epoch_microseconds
+from countmin._kernel.values import END_OF_TIME, epoch_microseconds
 from countmin.sketches import checks, layout
 from countmin.sketches.base import Key, Sketch
 from countmin.sketches.columns import feed
@@ -75,14 +74,12 @@ class Trending(TimedIntake, Sketch, kind=3):
         self._chosen_clock = 0  # what `clear` goes back to
         self._attach(self._sink, seed)
 
-    @contextlib.contextmanager
-    def _current(self) -> Iterator[Ring]:
-        """The ring, locked, and on the wall clock moved up to the present."""
-        with self._lock:
-            ring = self._sink
-            if self.clock == "wall" and not ring.paused:
-                ring.move_to(epoch_microseconds(time.time()) // ring.length)
-            yield ring
+    def _current(self) -> Ring:
+        """The ring, on the wall clock moved up to the present. The caller holds the lock."""
+        ring = self._sink
+        if self.clock == "wall" and not ring.paused:
+            ring.move_to(epoch_microseconds(time.time()) // ring.length)
+        return ring
 
     def _span(self, last: Duration | None) -> tuple[int, int]:
         """The numbers of the oldest and the newest bucket that cover the `last` part of the window."""
@@ -135,13 +132,15 @@ class Trending(TimedIntake, Sketch, kind=3):
 
     def total_of(self, last: Duration | None) -> int:
         """The sum of the counts in the `last` part of the window, exactly."""
-        with self._current() as ring:
+        with self._lock:
+            ring = self._current()
             oldest, newest = self._span(last)
             return ring.total if last is None else sum(ring.tracker(n).total for n in range(oldest, newest + 1))
 
     def interval(self, last: Duration | None = None) -> tuple[float, float] | None:
         """What an answer for `last` covers: whole buckets, as (start, end) in epoch seconds. None before any time."""
-        with self._current() as ring:
+        with self._lock:
+            ring = self._current()
             oldest, newest = self._span(last)
             return (self._seconds(oldest), self._seconds(newest + 1)) if ring.started else None
 
@@ -167,6 +166,8 @@ class Trending(TimedIntake, Sketch, kind=3):
         A wall-clock window catches up with the machine's time instead, as a loaded one has to.
         """
         moment = epoch_microseconds(to)
+        if moment >= END_OF_TIME:
+            raise ValueError(f"cannot advance to {to}, past the year 9999; give epoch seconds, not milliseconds")
         with self._lock:
             ring = self._sink
             if self.clock == "wall":
@@ -179,7 +180,8 @@ class Trending(TimedIntake, Sketch, kind=3):
     def top(self, n: int = 10, last: Duration | None = None, *, allow_fewer: bool = False) -> Ranking:
         """The `n` leading keys of the window or its `last` part, as from a TopK, with the list's `start` and `end`."""
         n = checks.list_length(n)
-        with self._current() as ring:
+        with self._lock:
+            ring = self._current()
             oldest, newest = self._span(last)
             rows, rival = across.leaders(ring, oldest, newest, n, self._kind)
             floors, started = self._floors(oldest, newest), ring.started
@@ -195,7 +197,8 @@ class Trending(TimedIntake, Sketch, kind=3):
 
     def bounds(self, key: Key, last: Duration | None = None) -> tuple[int, int]:
         """(lower, upper) over the window or its `last` part: the true count is always within them."""
-        with self._current() as ring:
+        with self._lock:
+            ring = self._current()
             return ring.bounds(self._probe(key), *self._span(last))
 
     def estimate(self, key: Key, last: Duration | None = None) -> int:
@@ -211,7 +214,8 @@ class Trending(TimedIntake, Sketch, kind=3):
 
     def series(self, key: Key, last: Duration | None = None) -> list[Point]:
         """The key's count in each bucket, oldest first."""
-        with self._current() as ring:
+        with self._lock:
+            ring = self._current()
             probe, (oldest, newest) = self._probe(key), self._span(last)
             numbers = range(oldest, newest + 1) if ring.started else ()
             return [Point(self._seconds(n), *reversed(ring.bounds(probe, n, n))) for n in numbers]
@@ -226,12 +230,13 @@ class Trending(TimedIntake, Sketch, kind=3):
             raise ValueError(f"threshold must be above 0 and finite, not {threshold}")
         if not 1 <= lift < math.inf:
             raise ValueError(f"lift must be at least 1 and finite, not {lift}")
-        with self._current() as ring:
+        with self._lock:
+            ring = self._current()
             judged = ring.newest if at is None else epoch_microseconds(at) // ring.length
             return find_spikes(ring, judged, self._kind, self._probe, threshold, lift) if judged <= ring.newest else []
 
     def clear(self) -> None:
-        """Forget every event, the time, and a clock that an event chose."""
+        """Forget every event and the time. A clock that the constructor or a file gave stays."""
         with self._lock:
             super().clear()
             self._sink.clock = self._chosen_clock
@@ -248,10 +253,9 @@ class Trending(TimedIntake, Sketch, kind=3):
         return times | {"capacity": self.capacity, "floor": self._floors(*self._span(None)).bound}
 
     def _gross_with(self, other: Self) -> int:
-        with self._current() as mine, other._current() as theirs:
-            rings = [ring for ring in (mine, theirs) if ring.started]
-            oldest = max((ring.newest for ring in rings), default=0) - mine.size + 1
-            return sum(ring.tracker(number).total for ring in rings for number in range(oldest, ring.newest + 1))
+        rings = [ring for ring in (self._current(), other._current()) if ring.started]
+        oldest = max((ring.newest for ring in rings), default=0) - self._sink.size + 1
+        return sum(ring.tracker(number).total for ring in rings for number in range(oldest, ring.newest + 1))
 
     def _absorb(self, other: Self) -> None:
         ring = self._sink
@@ -260,8 +264,7 @@ class Trending(TimedIntake, Sketch, kind=3):
         ring.merge(other._sink)
 
     def _payload(self) -> Iterator[Bytes]:
-        with self._current() as ring:
-            return ring_shape.dump(ring)
+        return ring_shape.dump(self._current())
 
     def _restore(self, reader: Reader) -> None:
         ring_shape.restore(reader, self._sink, self._kind)

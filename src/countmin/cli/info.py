@@ -25,9 +25,7 @@ def info(path: str, form: str) -> None:
     """
     sketch = saved.load(Source(path))
     facts: dict[str, Any] = sketch.stats()
-    for name in ("start", "end"):
-        if (seconds := getattr(sketch, name, None)) is not None:
-            facts[name] = Spelling.of(sketch.metadata).time(seconds)
+    facts |= Spelling.of(sketch.metadata).json_interval(facts.get("start"), facts.get("end"))
     if form == "json":
         print_json({**facts, "metadata": dict(sketch.metadata)})
         return

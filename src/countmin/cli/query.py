@@ -39,16 +39,14 @@ def query(path: str, arguments: tuple[str, ...], form: str) -> None:
     start, end = getattr(sketch, "start", None), getattr(sketch, "end", None)
     if form == "json":
         entries = [{"key": spelling.json_key(key), **dict(zip(names, rest, strict=True))} for key, *rest in answers]
-        interval = {} if start is None or end is None else {"start": spelling.time(start), "end": spelling.time(end)}
-        print_json({"total": sketch.total, **interval, "entries": entries})
+        print_json({"total": sketch.total, **spelling.json_interval(start, end), "entries": entries})
         return
     header = [*spelling.columns, *names]
     rows: list[list[Cell]] = [[*spelling.parts(key), *rest] for key, *rest in answers]
     if form == "table":
         from countmin.cli import tables
 
-        if start is not None and end is not None:
-            tables.console().print(tables.text(spelling.interval(start, end), "bold"))
+        tables.print_interval(start, end, spelling)
         tables.console().print(tables.plain_table(header, rows))
     else:
         RowWriter(form).write(header, rows)

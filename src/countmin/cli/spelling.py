@@ -66,6 +66,10 @@ class Spelling:
             datetime.fromtimestamp(seconds, UTC).time().isoformat() if self.dateless else iso_time(seconds, self.zone)
         )
 
+    def json_interval(self, start: float | None, end: float | None) -> dict[str, str]:
+        """An answer's `start` and `end`, if it has them."""
+        return {} if start is None or end is None else {"start": self.time(start), "end": self.time(end)}
+
     def interval(self, start: float, end: float) -> str:
         """For people: the date and the offset are given once where they are the same."""
         first, last = (self.time(seconds).replace("T", " ") for seconds in (start, end))

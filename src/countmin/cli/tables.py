@@ -34,6 +34,12 @@ def text(value: str, style: str = "") -> Text:
     return Text(for_terminal(value), style)
 
 
+def print_interval(start: float | None, end: float | None, spelling: Spelling) -> None:
+    """The heading of an answer that covers an interval of time."""
+    if start is not None and end is not None:
+        console().print(text(spelling.interval(start, end), "bold"))
+
+
 def _table() -> Table:
     return Table(box=None, pad_edge=False, header_style="bold")
 

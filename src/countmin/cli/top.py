@@ -74,9 +74,9 @@ def top(
         sketch.save(save)
     entries = _exact(sketch, files, options, threads, limit) if exact else _leaders(sketch, limit)
     spelling = Spelling.of({**sketch.metadata, **({"dateless": "true"} if reader.dateless else {})}, options.timezone)
-    if entries.start is not None and entries.end is not None:
-        span = entries.start, entries.end
-    _print(entries, sketch.total, span, spelling, form)
+    if span:
+        entries.start, entries.end = span
+    _print(entries, sketch.total, spelling, form)
     _remark(entries, limit, exact, form, reader)
     if interrupted:
         raise click.exceptions.Exit(INTERRUPTED)
@@ -136,15 +136,13 @@ def _exact(sketch: TopK, files: list[Source], options: ReadOptions, threads: int
         return recount(sketch, Reader(files, options), threads, display.refresh).top(limit)
 
 
-def _print(entries: Ranking, total: int, span: tuple[float, float] | None, spelling: Spelling, form: str) -> None:
+def _print(entries: Ranking, total: int, spelling: Spelling, form: str) -> None:
     if form == "json":
-        interval = dict(zip(("start", "end"), map(spelling.time, span or ()), strict=False))
-        output.print_json({"total": total, **interval, **output.ranking_json(entries, total, spelling)})
+        output.print_json(output.ranking_json(entries, total, spelling))
     elif form == "table":
         from countmin.cli import tables
 
-        if span:
-            tables.console().print(tables.text(spelling.interval(*span), "bold"))
+        tables.print_interval(entries.start, entries.end, spelling)
         tables.console().print(tables.ranking_table(entries, total, spelling))
     else:
         output.RowWriter(form).write(*output.ranking_rows(entries, spelling, form))

@@ -109,7 +109,7 @@ class HotList:
             output.print_json(answer)
         else:
             header, rows = output.ranking_rows(self._entries, self._spelling, form)
-            interval = [self._spelling.time(at) for at in (self._entries.start, self._entries.end) if at is not None]
+            interval = self._spelling.json_interval(self._entries.start, self._entries.end).values()
             if form == "csv":
                 header += ["rising", "start", "end"]
                 rows = [[*row, rising, *interval] for row, rising in zip(rows, self._rising, strict=True)]

@@ -1,12 +1,14 @@
 """Cuts a stream of text between records, into blocks that parse on their own.
 
 The stream is divided into turns of CHUNK bytes, and a record belongs to the turn in which it ends. A pipe may give
-many small blocks in one turn, but each turn holds the same records however the bytes arrived.
+many small blocks in one turn, but each turn holds the same records however the bytes arrived. A source
+that is read in smaller chunks is read by one thread, and is all one turn.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from itertools import repeat
 from typing import NamedTuple
 
 from countmin._kernel.records import count_lines
@@ -34,7 +36,8 @@ def read_blocks(
 ) -> Iterator[Block]:
     """The source's records in blocks, each as soon as it is complete. `end_of` says where the last one ends."""
     rest, turn, origin = bytearray(), 0, source.origin
-    for turn, part in _turns(read_text(source, encoding)):
+    text = read_text(source, encoding)
+    for turn, part in _turns(text) if source.chunk == CHUNK else zip(repeat(0), text):
         data = rest + part
         if not b"\r\n".startswith(data[MAX_RECORD : MAX_RECORD + 2]) and not end_of(data[: MAX_RECORD + 1]):
             raise InputError(f"{origin}: {too_long}")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain
 
@@ -35,8 +35,9 @@ def pieces(source: Source, rows: Rows) -> Iterator[Piece]:
     layout, header, first = found
     delimiters, width = layout.delimiter, len(layout.names)
     positions = find_columns(source.name, layout.names, options)
+    parse: Callable[[Block], Fields]
     if quoted:
-        parse = partial(CsvParser(layout.delimiter, width, positions, rows.tally).parse)
+        parse = CsvParser(layout.delimiter, width, positions, rows.tally).parse
     else:
         wanted = [position + 1 for position in positions]
         parse = partial(fields.split, wanted=wanted, delimiter=layout.delimiter, tally=rows.tally, width=width)

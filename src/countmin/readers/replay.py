@@ -46,7 +46,6 @@ class Replay:
                     f"{source.name} is replayed by the time of its rows; name that column with --time, "
                     "or use `countmin top` to count the whole file"
                 )
-        release_code(b"arrow")
         self.rows = 0
         self._reader, self._window, self._by_arrival = reader, window, bool(untimed)
         self._intervals = Intervals(period, 0 if untimed else grace, self._feed, close) if period else None
@@ -89,6 +88,8 @@ class Replay:
 
     def _feed(self, batch: Batch) -> None:
         self._window.update(batch.keys, batch.counts, at=batch.times)
+        if not self.rows:  # by now the format's part of pyarrow is loaded too
+            release_code(b"arrow")
         self.rows += len(batch)
 
     def _catch_up(self, move: bool) -> None:

@@ -18,6 +18,14 @@ DIRECTIVES = {
     "embedsignature": True,
     "embedsignature.format": "clinic",
 }
+FLAGS = [
+    "-O3",
+    "-g0",
+    "-fno-strict-aliasing",
+    # Inlining is how a loop learns that its depth is a constant, so it is not left to the compiler's budget.
+    "-DCYTHON_INLINE=inline __attribute__((always_inline))",
+    "-fno-tree-slp-vectorize",  # moving a key's four words in and out of vectors costs more than it saves
+]
 
 extensions = [
     Extension(
@@ -25,14 +33,7 @@ extensions = [
         [str(source)],
         include_dirs=[str(KERNEL)],
         depends=[str(header) for header in sorted(KERNEL.glob("*.h"))],
-        # Inlining is how a loop learns that its depth is a constant, so it is not left to the compiler's budget.
-        define_macros=[("CYTHON_INLINE", "inline __attribute__((always_inline))")],
-        extra_compile_args=[
-            "-O3",
-            "-g0",
-            "-fno-strict-aliasing",
-            "-fno-tree-slp-vectorize",
-        ],  # rows are faster unvectorized
+        extra_compile_args=FLAGS,
     )
     for source in sorted(KERNEL.glob("*.pyx"))
 ]

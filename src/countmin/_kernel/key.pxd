@@ -41,7 +41,7 @@ cdef inline void set_usual_text(Key* key, const u8* data, size_t size, u64 seed)
     cdef size_t step = (size > 8) * 4  # up to 8 bytes, both halves of a word read the same 4
     cdef u64 first = read32(data) | read32(data + step) << 32
     cdef u64 last = read32(data + size - 4 - step) | read32(data + size - 4) << 32
-    key.hash, key.first, key.last, key.size = hash_4_to_16(first, last, size, seed), first, last, size
+    key[0] = Key(hash_4_to_16(first, last, size, seed), first, last, size, data)
 
 
 cdef inline void set_text(Key* key, const u8* data, size_t size, u64 seed) noexcept nogil:

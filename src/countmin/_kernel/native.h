@@ -2,6 +2,8 @@
 #ifndef COUNTMIN_NATIVE_H
 #define COUNTMIN_NATIVE_H
 
+#include <pthread.h>
+#include <sched.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -14,6 +16,24 @@
 static inline uint64_t cm_high_product(uint64_t a, uint64_t b) { return ((unsigned __int128)a * b) >> 64; }
 static inline uint64_t cm_read32(const void *from) { uint32_t value; memcpy(&value, from, 4); return value; }
 static inline uint64_t cm_read64(const void *from) { uint64_t value; memcpy(&value, from, 8); return value; }
+
+/* Start a thread, where the system allows on another core than the caller's. Left alone, Linux often keeps two threads
+ * that wake each other on one core. Python.h, which comes first, has defined _GNU_SOURCE. Nonzero on failure. */
+static inline int cm_start_beside(pthread_t *thread, void *(*run)(void *), void *argument) {
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes)) return -1;
+#ifdef __GLIBC__
+    cpu_set_t cores;
+    int own = sched_getcpu();
+    if (own >= 0 && !sched_getaffinity(0, sizeof cores, &cores)) {
+        CPU_CLR(own, &cores);
+        pthread_attr_setaffinity_np(&attributes, sizeof cores, &cores);
+    }
+#endif
+    int failed = pthread_create(thread, &attributes, run, argument);
+    pthread_attr_destroy(&attributes);
+    return failed;
+}
 
 /* Bit i is set where byte i of these 64 is a newline. NEON and SSE2 are part of their base architectures. */
 #if defined(__aarch64__)

@@ -35,10 +35,10 @@ from .table cimport (
 import os
 
 
-cdef extern from "<pthread.h>" nogil:
+cdef extern from "native.h" nogil:
     ctypedef struct pthread_t:
         pass
-    int pthread_create(pthread_t* thread, void* attributes, void* (*run)(void*) noexcept nogil, void* argument)
+    int start_beside "cm_start_beside"(pthread_t* thread, void* (*run)(void*) noexcept nogil, void* argument)
     int pthread_join(pthread_t thread, void** result)
 
 cdef enum:
@@ -163,7 +163,7 @@ cdef Sink start_relay(Sink sink):
             return None
         PyThread_acquire_lock(parcel.filled, WAIT_LOCK)
     PyThread_acquire_lock(relay.parcels[0].emptied, WAIT_LOCK)
-    return None if pthread_create(&relay.worker, NULL, run_worker, <void*>relay) else relay
+    return None if start_beside(&relay.worker, run_worker, <void*>relay) else relay
 
 
 cdef void finish_relay(Sink sink) noexcept:

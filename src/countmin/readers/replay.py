@@ -12,7 +12,6 @@ from queue import Empty, Queue
 import pyarrow as pa
 
 from countmin import Trending
-from countmin._kernel.heap import release_code
 from countmin.readers.arrays import extremes
 from countmin.readers.batch import Batch
 from countmin.readers.faults import InputError
@@ -88,8 +87,6 @@ class Replay:
 
     def _feed(self, batch: Batch) -> None:
         self._window.update(batch.keys, batch.counts, at=batch.times)
-        if not self.rows:  # by now the format's part of pyarrow is loaded too
-            release_code(b"arrow")
         self.rows += len(batch)
 
     def _catch_up(self, move: bool) -> None:

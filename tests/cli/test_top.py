@@ -174,7 +174,13 @@ def test_real_files(run, data_dir, files, options, total, answer):
 
 
 def test_more_memory_is_not_advised_for_a_negative_count(run):
-    Path("sales.csv").write_text("k,w\na,3\nb,-1\n")
-    result = run("top", "sales.csv", "-k", "k", "-w", "w", "--exact")
+    Path("sales.csv").write_text("k,w\na,3\nb,-1\nc,-2\n")
+    result = run("top", "sales.csv", "-k", "k", "-w", "w", "--exact", "-n", "2")
     assert result.stdout == "a\t3\nb\t-1\n"
     assert "net count of 0" in result.stderr
+
+
+def test_a_list_of_every_key_is_certain_with_net_losses_too(run):
+    Path("sales.csv").write_text("k,w\na,3\nb,-1\n")
+    result = run("top", "sales.csv", "-k", "k", "-w", "w")
+    assert (result.stdout, result.stderr) == ("a\t3\nb\t-1\n", "")

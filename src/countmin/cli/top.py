@@ -102,6 +102,8 @@ def _check_saved(sketch: saved.Sketch, has_files: bool, memory: int | None) -> N
 
 def _leaders(sketch: saved.Sketch, limit: int) -> Ranking:
     entries: Ranking = sketch.top(limit, allow_fewer=True)
+    if entries.complete and len(entries) < limit:  # every key with a count is here, so a net loss belongs too
+        entries[:] = (entry._replace(certain=True) for entry in entries)
     return entries
 
 

@@ -35,11 +35,12 @@ $(BIN)/python:
 
 $(VENV)/.built: pyproject.toml setup.py $(KERNEL) | $(BIN)/python
 	@echo "Building countmin; the first time takes a minute or two."
-	$(INSTALL) --editable .
+	@$(INSTALL) --editable .
 	@touch $@
 
 # Installing `.[extra]` would compile the kernel again, so this installs the extra's packages alone.
 $(VENV)/.extra-%: $(VENV)/.built constraints.txt
-	$(BIN)/python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]["$*"], sep="\n")' > $@.txt
-	$(INSTALL) --requirement $@.txt
+	@echo "Installing the packages of the extra '$*'."
+	@$(BIN)/python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]["$*"], sep="\n")' > $@.txt
+	@$(INSTALL) --requirement $@.txt
 	@touch $@

@@ -17,8 +17,8 @@ static inline uint64_t cm_high_product(uint64_t a, uint64_t b) { return ((unsign
 static inline uint64_t cm_read32(const void *from) { uint32_t value; memcpy(&value, from, 4); return value; }
 static inline uint64_t cm_read64(const void *from) { uint64_t value; memcpy(&value, from, 8); return value; }
 
-/* Start a thread, where the system allows on another core than the caller's. Left alone, Linux often keeps two threads
- * that wake each other on one core. Python.h, which comes first, has defined _GNU_SOURCE. Nonzero on failure. */
+/* Start a thread, where the system allows on another core than the caller's, so that it need not wait to be moved.
+ * Python.h, which comes first, has defined _GNU_SOURCE. Nonzero on failure. */
 static inline int cm_start_beside(pthread_t *thread, void *(*run)(void *), void *argument) {
     pthread_attr_t attributes;
     if (pthread_attr_init(&attributes)) return -1;

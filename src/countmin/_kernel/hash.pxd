@@ -55,7 +55,7 @@ cdef inline u64 hash_9_to_16(u64 first, u64 last, size_t size, u64 seed) noexcep
 cdef inline u64 hash_4_to_16(u64 first, u64 last, size_t size, u64 seed) noexcept nogil:
     # Real keys straddle 8 bytes at random: computing both classes leaves no branch to mispredict.
     cdef u64 longer = -<u64>(size > 8)
-    return hash_9_to_16(first, last, size, seed) if size > 8 else hash_4_to_8(first, last, size, seed)
+    return hash_9_to_16(first, last, size, seed) & longer | hash_4_to_8(first, last, size, seed) & ~longer
 
 
 cdef inline u64 hash_short(u64 first, u64 last, size_t size, u64 seed) noexcept nogil:

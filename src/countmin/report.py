@@ -6,37 +6,15 @@ import json
 import re
 from collections.abc import Callable, Iterable
 from datetime import datetime, tzinfo
-from typing import Any, Protocol
+from typing import Any
+
+from countmin import Entry, Spike
 
 # What JSON allows unescaped but a terminal would obey or UTF-8 cannot carry: DEL and the C1 controls, line
 # separators, direction overrides, and the surrogates that stand for stray bytes.
 UNSAFE = "\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
 
 Clock = Callable[[float], str]
-
-
-class EntryLike(Protocol):
-    @property
-    def key(self) -> str | int: ...
-    @property
-    def count(self) -> int: ...
-    @property
-    def lower(self) -> int: ...
-    @property
-    def certain(self) -> bool: ...
-
-
-class SpikeLike(Protocol):
-    @property
-    def key(self) -> str | int: ...
-    @property
-    def start(self) -> float: ...
-    @property
-    def count(self) -> int: ...
-    @property
-    def expected(self) -> float: ...
-    @property
-    def score(self) -> float: ...
 
 
 def iso_time(seconds: float, zone: tzinfo | None = None) -> str:
@@ -50,7 +28,7 @@ def iso_time(seconds: float, zone: tzinfo | None = None) -> str:
     return (moment if zone else moment.astimezone()).isoformat()
 
 
-def ranking_json(entries: Iterable[EntryLike], total: int, clock: Clock = iso_time) -> dict[str, Any]:
+def ranking_json(entries: Iterable[Entry], total: int, clock: Clock = iso_time) -> dict[str, Any]:
     """A ranking as `{"total", "entries"}`, with `start` and `end` when it covers an interval."""
     report: dict[str, Any] = {"total": total}
     for name in ("start", "end"):
@@ -60,7 +38,7 @@ def ranking_json(entries: Iterable[EntryLike], total: int, clock: Clock = iso_ti
     return report
 
 
-def spike_json(spike: SpikeLike, clock: Clock = iso_time) -> dict[str, Any]:
+def spike_json(spike: Spike, clock: Clock = iso_time) -> dict[str, Any]:
     """One alarm as `{"key", "start", "count", "expected", "score"}`."""
     return {
         "key": spike.key,

@@ -88,6 +88,7 @@ cdef inline void count_cells(Grid grid, bint conservative, const u32* cells, siz
 
 
 @cython.final
+@cython.internal
 cdef class Relay(Sink):
     """Stands in for a table until `finish_relay`. Every event must have a count of 1."""
 
@@ -146,10 +147,14 @@ cdef void* run_worker(void* relay) noexcept nogil:
     return NULL
 
 
+def usable_cores():
+    """How many cores this thread may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 cdef Sink start_relay(Sink sink):
     """A relay to `sink`, or None if it is no table or the machine has no second core, thread or memory to spare."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    if cores < 2 or not isinstance(sink, Table) or sink.width >> 32 - SLOT_BITS:
+    if not isinstance(sink, Table) or sink.width >> 32 - SLOT_BITS or usable_cores() < 2:
         return None
     cdef Relay relay = Relay()
     cdef Table table = sink

@@ -9,10 +9,10 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from countmin import Entry
 from countmin.cli.escape import for_terminal
 from countmin.cli.output import Cell
 from countmin.cli.spelling import Spelling
-from countmin.report import EntryLike
 
 BAR = 20  # cells
 PIPE_WIDTH = 1 << 24
@@ -56,7 +56,7 @@ def plain_table(header: Sequence[str], rows: Sequence[Sequence[Cell]], show_head
 
 
 def ranking_table(
-    entries: Sequence[EntryLike],
+    entries: Sequence[Entry],
     total: int,
     spelling: Spelling,
     trends: Sequence[Text] | None = None,

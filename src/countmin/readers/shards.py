@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
 
 from countmin import TopK
+from countmin._kernel.relay import usable_cores
 from countmin.readers.batch import Batch
 from countmin.readers.feed import feed
 from countmin.readers.reader import Reader
@@ -15,8 +15,7 @@ COPIES = 24 * 1024 * 1024  # bytes of sketches in all threads together, unless t
 
 
 def default_threads(sketch: TopK) -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(1, min(cores, COPIES // sketch.nbytes))
+    return max(1, min(usable_cores(), COPIES // sketch.nbytes))
 
 
 class Shards:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from countmin.storage import atomic_write
+from countmin.storage import atomic_write, sync_folder
 from countmin.trending import shape as ring_shape
 from countmin.trending.defaults import filled_in
 from countmin.trending.shape import MICROSECONDS
@@ -126,8 +126,4 @@ def _create(path: Path) -> None:
     if not path.parent.exists():
         _create(path.parent)
     path.mkdir(mode=0o700, exist_ok=True)
-    parent = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(parent)
-    finally:
-        os.close(parent)
+    sync_folder(path.parent)

@@ -13,20 +13,24 @@ MAX_MEMORY = 64 << 30
 WORD_BYTES = 8
 
 
-def whole(name: str, value: Any, least: int, most: int) -> int:
+def _integer(name: str, value: Any) -> int:
     if isinstance(value, bool) or not hasattr(value, "__index__"):
         raise TypeError(f"{name} must be an integer, not {value!r}")
-    if not least <= operator.index(value) <= most:
-        raise ValueError(f"{name} must be from {least:,} to {most:,}, not {value}")
     return operator.index(value)
 
 
+def whole(name: str, value: Any, least: int, most: int) -> int:
+    number = _integer(name, value)
+    if not least <= number <= most:
+        raise ValueError(f"{name} must be from {least:,} to {most:,}, not {value}")
+    return number
+
+
 def list_length(n: Any) -> int:
-    if isinstance(n, bool) or not hasattr(n, "__index__"):
-        raise TypeError(f"n must be an integer, not {n!r}")
-    if n < 0:
+    length = _integer("n", n)
+    if length < 0:
         raise ValueError(f"n cannot be negative: {n}")
-    return min(operator.index(n), MAX_TOTAL)
+    return min(length, MAX_TOTAL)
 
 
 def fraction(name: str, value: Any, *, ends: bool = False) -> float:

@@ -42,6 +42,8 @@ def check_ranking(ranking, truth):
     listed = {entry.key for entry in ranking}
     assert len(listed) == len(ranking)
     best_left_off = max((count for key, count in truth.items() if key not in listed), default=None)
+    if not any(count for key, count in truth.items() if key not in listed):
+        best_left_off = None  # every key with a count is listed
     for entry in ranking:
         assert entry.count != 0
         assert entry.lower <= truth[entry.key] <= entry.count

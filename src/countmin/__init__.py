@@ -4,17 +4,21 @@ import importlib
 from typing import TYPE_CHECKING
 
 from countmin.errors import FormatError, IncompatibleSketchError
-from countmin.sketches.base import Sketch
+from countmin.rules import Rules
+from countmin.sketches.base import Found, Sketch
 
 if TYPE_CHECKING:
     from countmin.client.client import Client
     from countmin.client.connection import ServiceError
+    from countmin.pipeline.distinct_groups import DistinctGroup, distinct_by_group
+    from countmin.pipeline.replay import replay, replay_spikes
     from countmin.pipeline.rows import Rows, read
-    from countmin.readers.faults import InputError
+    from countmin.readers.faults import InputError, OptionError
     from countmin.sketches.changes import Change, Changes
     from countmin.sketches.count_min import CountMinSketch, Estimate
     from countmin.sketches.count_sketch import CountSketch
     from countmin.sketches.distinct import DistinctEntry, DistinctRanking, TopDistinct
+    from countmin.sketches.groups import TopGroups
     from countmin.sketches.misra_gries import MisraGries
     from countmin.sketches.prefix import PrefixSketch
     from countmin.sketches.range import Range, RangeSketch
@@ -23,9 +27,11 @@ if TYPE_CHECKING:
     from countmin.trending.alarms import Alarms
     from countmin.trending.rising import Riser
     from countmin.trending.spikes import Spike
-    from countmin.trending.window import Point, Trending
+    from countmin.trending.surges import Surge
+    from countmin.trending.trending import Trending
+    from countmin.trending.window import Point
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 __all__ = [
     "Alarms",
     "Change",
@@ -34,13 +40,16 @@ __all__ = [
     "CountMinSketch",
     "CountSketch",
     "DistinctEntry",
+    "DistinctGroup",
     "DistinctRanking",
     "Entry",
     "Estimate",
     "FormatError",
+    "Found",
     "IncompatibleSketchError",
     "InputError",
     "MisraGries",
+    "OptionError",
     "Point",
     "PrefixSketch",
     "Range",
@@ -48,15 +57,21 @@ __all__ = [
     "Ranking",
     "Riser",
     "Rows",
+    "Rules",
     "ServiceError",
     "Sketch",
     "Spike",
+    "Surge",
     "TopDistinct",
+    "TopGroups",
     "TopK",
     "Trending",
+    "distinct_by_group",
     "from_bytes",
     "load",
     "read",
+    "replay",
+    "replay_spikes",
 ]
 
 load = Sketch.load
@@ -66,12 +81,15 @@ from_bytes = Sketch.from_bytes
 _NAMES_IN = {
     "countmin.client.client": ["Client"],
     "countmin.client.connection": ["ServiceError"],
+    "countmin.pipeline.distinct_groups": ["DistinctGroup", "distinct_by_group"],
+    "countmin.pipeline.replay": ["replay", "replay_spikes"],
     "countmin.pipeline.rows": ["Rows", "read"],
-    "countmin.readers.faults": ["InputError"],
+    "countmin.readers.faults": ["InputError", "OptionError"],
     "countmin.sketches.changes": ["Change", "Changes"],
     "countmin.sketches.count_min": ["CountMinSketch", "Estimate"],
     "countmin.sketches.count_sketch": ["CountSketch"],
     "countmin.sketches.distinct": ["DistinctEntry", "DistinctRanking", "TopDistinct"],
+    "countmin.sketches.groups": ["TopGroups"],
     "countmin.sketches.misra_gries": ["MisraGries"],
     "countmin.sketches.prefix": ["PrefixSketch"],
     "countmin.sketches.range": ["Range", "RangeSketch"],
@@ -80,7 +98,9 @@ _NAMES_IN = {
     "countmin.trending.alarms": ["Alarms"],
     "countmin.trending.rising": ["Riser"],
     "countmin.trending.spikes": ["Spike"],
-    "countmin.trending.window": ["Point", "Trending"],
+    "countmin.trending.surges": ["Surge"],
+    "countmin.trending.trending": ["Trending"],
+    "countmin.trending.window": ["Point"],
 }
 _MODULE_OF = {name: module for module, names in _NAMES_IN.items() for name in names}
 

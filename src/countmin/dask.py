@@ -49,6 +49,7 @@ def sketch(
     *,
     distinct: Hashable = None,
     user: Hashable = None,
+    group: Hashable = None,
 ) -> Delayed:
     """A lazy sketch with the class and parameters of `like`, whose own counts play no part. `compute()` fills it.
 
@@ -58,8 +59,9 @@ def sketch(
     is skipped.
 
     With `user`, a Trending counts each user once for a key in each `once_per`. That takes a DataFrame, and a shuffle.
+    `group` has the groups of a TopGroups, and a null there is the empty group.
     """
-    columns = by_role(column, weight, time, distinct, user)
+    columns = by_role(column, weight, time, distinct, user, group)
     check_roles(like, columns)
     template = Template(like, dumps)
     zone = UTC if time is None else LocalZone()  # of times that have none: this machine's, wherever the workers are
@@ -80,7 +82,7 @@ def sketch(
 
     level = parts.to_delayed()
     while len(level) > _FAN_IN:
-        level = [delayed(_merge)(template, *group) for group in partition_all(_FAN_IN, level)]
+        level = [delayed(_merge)(template, *some) for some in partition_all(_FAN_IN, level)]
     return delayed(_finish)(template, *level)
 
 

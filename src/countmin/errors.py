@@ -7,3 +7,7 @@ class FormatError(ValueError):
 
 class IncompatibleSketchError(ValueError):
     """Two sketches differ in a way that makes combining them meaningless. Neither was changed."""
+
+
+class TooManyGroupsError(ValueError):
+    """A row's group would be one more than the limit."""

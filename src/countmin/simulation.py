@@ -30,7 +30,7 @@ _TAIL_START = 60  # shifts the tail's Zipf law, so that it sets in below the lea
 _LEADERS_SHARE = 0.2
 
 
-class Surge(NamedTuple):
+class PlannedSurge(NamedTuple):
     """From `start` for `length` seconds, `term` is searched for on top of the rest, at `share` times their rate."""
 
     term: str
@@ -40,11 +40,11 @@ class Surge(NamedTuple):
 
 
 SURGES = (
-    Surge("台风路径", 14 * 60, 5 * 60, 0.04),
-    Surge("solar eclipse", 29 * 60, 4 * 60, 0.06),
-    Surge("地震最新消息", 44 * 60, 6 * 60, 0.09),
-    Surge("power outage map", 53 * 60, 3 * 60, 0.07),
-    Surge("流星雨几点", 59 * 60, 4 * 60, 0.15),
+    PlannedSurge("台风路径", 14 * 60, 5 * 60, 0.04),
+    PlannedSurge("solar eclipse", 29 * 60, 4 * 60, 0.06),
+    PlannedSurge("地震最新消息", 44 * 60, 6 * 60, 0.09),
+    PlannedSurge("power outage map", 53 * 60, 3 * 60, 0.07),
+    PlannedSurge("流星雨几点", 59 * 60, 4 * 60, 0.15),
 )
 
 
@@ -62,7 +62,7 @@ class Simulator:
         self,
         rate: float = 1000,
         terms: int = 10_000_000,
-        surges: Sequence[Surge] = SURGES,
+        surges: Sequence[PlannedSurge] = SURGES,
         period: float = 3600,
         seed: int = 0,
     ) -> None:
@@ -123,7 +123,7 @@ class Simulator:
         rounds, place = divmod(rank, len(self._phrases))
         return f"{self._phrases[place]} {rounds}" if rounds else self._phrases[place]
 
-    def _surging_until(self, surge: Surge, moment: float) -> float:
+    def _surging_until(self, surge: PlannedSurge, moment: float) -> float:
         rounds, into = divmod(moment - surge.start, self.period)
         return (rounds + 1) * surge.length + min(into - surge.length, 0) if rounds >= 0 else 0
 

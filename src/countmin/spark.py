@@ -1,6 +1,7 @@
 """Sketches of Spark DataFrames and streams, in classic sessions and on Spark Connect. See docs/clusters.md."""
 
 import os
+import uuid
 from collections.abc import Callable, Iterator
 
 import pyarrow
@@ -9,9 +10,9 @@ from countmin.clusters.extras import missing_extra
 from countmin.clusters.packed import PackedSketch, S
 from countmin.clusters.partials import Template
 from countmin.clusters.roles import Family, Role, by_role, check_roles, check_type, missing_column, require_sketch
-from countmin.clusters.saved_window import SavedWindow
+from countmin.clusters.saved_window import SavedWindow, SinkCall
 from countmin.sketches.base import Sketch
-from countmin.trending.window import Trending
+from countmin.trending.trending import Trending
 
 try:
     import pandas  # noqa: F401  # Spark's Arrow functions need it
@@ -45,6 +46,7 @@ def sketch(
     *,
     distinct: str | Column | None = None,
     user: str | Column | None = None,
+    group: str | Column | None = None,
 ) -> S:
     """Count a column into a new sketch with the class and parameters of `like`, whose own counts play no part.
 
@@ -52,8 +54,9 @@ def sketch(
     items that a TopDistinct counts. A row with a null in any of these columns is skipped.
 
     With `user`, a Trending counts each user once for a key in each `once_per`. That takes a shuffle of the rows.
+    `group` has the groups of a TopGroups, and a null there is the empty group.
     """
-    columns = by_role(column, weight, time, distinct, user)
+    columns = by_role(column, weight, time, distinct, user, group)
     check_roles(like, columns)
     template = Template(like, dumps)
     rows = _select(df, columns, template.key_type)
@@ -93,19 +96,24 @@ def trending_sink(
     columns, file = by_role(column, weight, time), os.fspath(path)
     check_roles(like, columns)
     clock = like.clock or ("wall" if time is None else "event")
-    if not is_remote():  # this process is the driver, so a wrong file can be refused before the query starts
+    if not (
+        is_connect := is_remote()
+    ):  # this process is the driver, so a wrong file can be refused before the query starts
         SavedWindow(file, like, clock).load()
         file = os.path.realpath(file)
     elif checkpoint is None:
         raise ValueError("on Spark Connect, pass the query's checkpointLocation as checkpoint=, to tell replays by")
-    packed = PackedSketch(like.empty_like(), dumps)
+    packed, token = PackedSketch(like.empty_like(), dumps), uuid.uuid4().hex
 
     def add_batch(batch: DataFrame, batch_id: int) -> None:
         def count(window: Trending) -> Trending:
             return _count(_select(batch, columns, window.key_type), Template(window, dumps, follow=True))
 
-        query = f"spark.query.{_query_id(batch, checkpoint)}"
-        if not SavedWindow(file, packed.empty_like(), clock).add_once(query, batch_id, count):
+        # On Spark Connect each run of a query has a process of its own.
+        context = None if is_connect else batch.sparkSession.sparkContext
+        run = context and context.getLocalProperty("spark.jobGroup.id")
+        call = SinkCall(f"spark.query.{_query_id(batch, checkpoint)}", run, batch_id, token)
+        if not SavedWindow(file, packed.empty_like(), clock).add_once(call, count):
             batch.write.format("noop").mode("overwrite").save()  # a stateful query commits only rows that are read
 
     return add_batch

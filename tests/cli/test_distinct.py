@@ -99,8 +99,8 @@ def test_what_does_not_go_together(run):
     run("top", "-k", "query", "s.csv", "--save", "rows.cms")
     run("top", *USERS, "s.csv", "--save", "users.cms")
     assert "--weight" in run("top", *USERS, "-w", "user", "s.csv", code=2).stderr
-    assert "counts rows" in run("top", *USERS, "rows.cms", "s.csv", code=1).stderr
-    assert "with --distinct" in run("top", "-k", "query", "users.cms", "s.csv", code=1).stderr
+    assert "a TopK has no use for --distinct" in run("top", *USERS, "rows.cms", "s.csv", code=2).stderr
+    assert "with --distinct" in run("top", "-k", "query", "users.cms", "s.csv", code=2).stderr
     assert "does not go with" in run("merge", "rows.cms", "users.cms", "-o", "x.cms", code=1).stderr
     assert 'no column "who"' in run("top", "-k", "query", "--distinct", "who", "s.csv", code=1).stderr
 

@@ -101,9 +101,17 @@ def test_too_many_groups_are_refused(run, options):
 def test_what_does_not_go_with_groups(run):
     Path("s.csv").write_text("query,region\ntea,uk\n")
     run("top", "-k", "query", "s.csv", "--save", "s.cms")
-    assert "cannot be saved" in run(*BY, "s.csv", "--save", "x.cms", code=2).stderr
-    assert "no groups" in run(*BY, "s.csv", "s.cms", code=1).stderr
+    assert "--save" in run(*BY, "s.csv", "--distinct", "query", "--save", "x.cms", code=2).stderr
+    assert "no use for --by" in run(*BY, "s.csv", "s.cms", code=2).stderr
     assert "--exact" in run(*BY, "s.csv", "--distinct", "query", "--exact", code=2).stderr
+
+
+def test_groups_are_saved_merged_and_added_to(run, rows):
+    twice = groups(run, "s.csv", "s.csv")
+    run(*BY, "s.csv", "--save", "s.cms")
+    run("merge", "s.cms", "s.cms", "-o", "twice.cms")
+    assert json.loads(run("top", "twice.cms", "-o", "json").stdout)["groups"] == groups(run, "s.cms", "s.csv") == twice
+    assert run("query", "s.cms", "query-1").stdout.split()[1] == str(sum(row[0] == "query-1" for row in rows))
 
 
 def test_a_real_file(run, data_dir):

@@ -1,3 +1,4 @@
+import gzip
 import json
 from pathlib import Path
 
@@ -89,7 +90,7 @@ def test_counts_that_say_nothing_of_decimals_are_whole_units(run):
 def test_a_saved_sketch_alone_takes_no_input_options(run):
     Path("keys").write_text("milk\n")
     run("top", "keys", "--words", "--save", "keys.cms")
-    assert "metadata.ngram\t1\n" in run("info", "keys.cms").stdout
+    assert "rules.ngram\t1\n" in run("info", "keys.cms").stdout
     assert "--match applies to rows" in run("top", "--match", "milk", "keys.cms", code=2).stderr
     assert "--ngram" in run("top", "keys.cms", "keys", "--ngram", 2, code=1).stderr
 
@@ -143,3 +144,40 @@ def test_a_saved_window_says_that_long_keys_are_missing(run, command):
     window.update(["x" * 2000, "short"], at=1_700_000_000)
     window.save("window.cms")
     assert "missing from lists" in run(*command).stderr
+
+
+def test_a_query_adds_up_all_its_sketches_and_reads_keys_from_a_pipe(run, start):
+    for day in ("1", "2", "3"):
+        Path(day).write_text("tea\nmilk\ntea\n1\n")
+        run("top", day, "--save", f"{day}.cms")
+    assert run("query", "1.cms", "2.cms", "3.cms", "tea", "1").stdout == "tea\t6\t6\t6\n1\t3\t3\t3\n"
+    typed = "\ufefftea\r\n\r\nmilk".encode()
+    assert start("query", "1.cms", "2.cms", "-").finish(typed)[0] == "tea\t4\t4\t4\nmilk\t2\t2\t2\n"
+    assert "no key to look up" in run("query", "1.cms", "2.cms", code=2).stderr
+    assert "before the first key" in run("query", "1.cms", "tea", "2.cms", code=2).stderr
+    assert "has no times" in run("query", "1.cms", "tea", "--since", "2025-03-04", code=2).stderr
+    Path("2.cms").write_bytes(b"")
+    assert "2.cms: empty" in run("query", "1.cms", "2.cms", "tea", code=1).stderr
+
+
+def test_a_merge_remarks_on_unlike_columns_and_on_dates_that_come_twice(run):
+    Path("t.csv").write_text("t,a,b\n2025-03-04T09:00Z,x,y\n2025-03-04T17:00Z,x,y\n")
+    for column in "ab":
+        run("top", "t.csv", "-k", column, "--save", f"{column}.cms")
+    assert "keys of the column b" in run("merge", "a.cms", "b.cms", "-o", "both.cms").stderr
+    run("top", "t.csv", "-k", "a", "-t", "t", "--save", "day.cms")
+    assert "counted twice" in run("merge", "day.cms", "day.cms", "-o", "both.cms").stderr
+    assert "counted twice" in run("top", "day.cms", "t.csv", "-k", "a", "-t", "t").stderr
+
+
+def test_no_command_opens_a_sketch_that_was_compressed_again(run):
+    Path("s.cms.gz").write_bytes(gzip.compress(countmin.Trending().to_bytes()))
+    for command in (["top"], ["info"], ["trending", "-t", 1], ["diff", "s.cms.gz"], ["merge", "-o", "x.cms"]):
+        assert "compress" in run(*command, "s.cms.gz", code=1).stderr
+    assert "compress" in run("query", "s.cms.gz", "tea", code=1).stderr
+
+
+def test_the_sketch_of_a_small_file_is_small(run, data_dir):
+    day = min((data_dir / "online-retail").glob("*.csv"), key=lambda path: abs(path.stat().st_size - 120_000))
+    run("top", day, "-k", "StockCode", "--save", "day.cms")
+    assert Path("day.cms").stat().st_size < 50_000

@@ -150,10 +150,9 @@ def test_plain_lines_import_nothing_heavy(start):
 
 @pytest.mark.parametrize("encoding", ["gb18030", "utf-16", "utf-16-le", "shift_jis"])
 @pytest.mark.parametrize("filler", [0, 200_000])
-def test_an_answer_that_is_mostly_not_text_is_refused(run, encoding, filler):
+def test_leaders_that_are_not_text_get_a_remark_whatever_the_length_of_the_list(run, encoding, filler):
     Path("keys").write_bytes(b"weather\n" * filler + "北京\n天気\n北京\n".encode(encoding))
-    assert "--encoding" in run("top", "keys", "--save", "keys.cms", code=1).stderr
-    assert not Path("keys.cms").exists()
+    assert "--encoding" in run("top", "keys", "-n", 1).stderr == run("top", "keys", "-n", 3).stderr
     assert run("top", "keys", "--encoding", "utf-8").stderr == ""
 
 

@@ -179,15 +179,17 @@ def test_rotated_files_without_dates_give_the_answer_of_one_file(run, cuts):
     names = [write(rows[start:stop], f"log.{start}") for start, stop in pairwise(edges)]
     for command in (["trending", "--every", "1h"], ["top"]):
         whole = run(*command, write(rows), *TIMED).stdout
-        for order in (names, names[::-1]):
-            result = run(*command, *order, *TIMED)
-            assert (result.stdout, result.stderr) == (whole, "")
+        result = run(*command, *names, *TIMED)
+        assert (result.stdout, result.stderr) == (whole, "")
 
 
-def test_files_without_dates_in_no_clear_order_are_refused(run):
-    rows = of_day(traffic(24 * 60, per_minute=1))
-    assert "cat " in run("trending", write(rows[:700], "1"), write(rows[700:], "2"), *TIMED, code=1).stderr
-    assert "have dates" in run("trending", "1", write([(T0, "a")]), *TIMED, code=1).stderr
+def test_files_without_dates_follow_each_other_as_they_are_named(run, start):
+    rows = of_day(traffic(30 * 60, per_minute=1))
+    whole = run("trending", write(rows), *TIMED, "--every", "6h").stdout
+    assert run("trending", write(rows[:700], "b"), write(rows[700:], "a"), *TIMED, "--every", "6h").stdout == whole
+    piped = start("trending", "b", "-", *TIMED, "--window", "2d").finish(lines(rows[700:]).encode())[0]
+    assert piped == run("trending", "log", *TIMED, "--window", "2d").stdout
+    assert "have dates" in run("trending", "b", write([(T0, "a")]), *TIMED, code=1).stderr
 
 
 def test_a_saved_window_without_dates_goes_on_past_midnight(run):
@@ -356,7 +358,7 @@ def test_a_long_list_of_many_buckets_holds_one_series_at_a_time(run):
 
 
 def test_a_window_that_could_never_alarm_is_refused(run):
-    assert "--bucket" in run("spikes", write(traffic(1)), *TIMED, "--window", "5m", code=2).stderr
+    assert "--bucket" in run("spikes", write(traffic(1)), *TIMED, "--window", "5m", "--bucket", "1m", code=2).stderr
 
 
 def test_a_log_through_a_pipe_gives_the_last_window_of_the_file(start):

@@ -93,3 +93,11 @@ def assert_bounded(sketch, truth):
         lower, upper = sketch.bounds(key)
         assert lower <= count <= upper
     assert sketch.top(1)[0].key == truth.most_common(1)[0][0]
+
+
+def assert_grouped(sketch, rows):
+    """Of keys within the groups that their weights name."""
+    for weight in {row["weight"] for row in rows}:
+        truth = exact([row for row in rows if row["weight"] == weight])
+        assert dict(sketch.most_common(group="" if weight is None else weight)) == truth
+    assert sketch.total == exact(rows).total()

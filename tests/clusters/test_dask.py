@@ -11,6 +11,7 @@ from clusters.engines import (
     VISITS,
     assert_bounded,
     assert_distinct,
+    assert_grouped,
     assert_once_per,
     assert_own_way,
     events,
@@ -20,7 +21,7 @@ from clusters.engines import (
     one_process,
     window,
 )
-from countmin import CountMinSketch, IncompatibleSketchError, PrefixSketch, TopDistinct, TopK
+from countmin import CountMinSketch, IncompatibleSketchError, PrefixSketch, TopDistinct, TopGroups, TopK
 
 try:
     import dask.bag as db
@@ -183,3 +184,10 @@ def test_faults_in_the_data_reach_the_caller():
 def test_mistakes_are_refused_before_compute(call, error, message):
     with pytest.raises(error, match=message):
         call(frame())
+
+
+@both
+def test_groups(rows):
+    assert_grouped(sketch(rows(), TopGroups(), "key", group="weight").compute(), ROWS)
+    with pytest.raises(TypeError, match="has no groups"):
+        sketch(rows(), TopK(), "key", group="weight")

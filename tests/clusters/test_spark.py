@@ -11,6 +11,7 @@ from clusters.engines import (
     VISITS,
     assert_bounded,
     assert_distinct,
+    assert_grouped,
     assert_once_per,
     assert_own_way,
     events,
@@ -20,7 +21,7 @@ from clusters.engines import (
     one_process,
     window,
 )
-from countmin import CountMinSketch, RangeSketch, TopDistinct, TopK
+from countmin import CountMinSketch, RangeSketch, TopDistinct, TopGroups, TopK
 from countmin.clusters.partials import Template
 
 try:
@@ -193,3 +194,9 @@ def test_mistakes_are_refused_before_any_job(df, jobs, call, error, message):
     with pytest.raises(error, match=message):
         call(df)
     assert not jobs()
+
+
+def test_groups(df):
+    assert_grouped(sketch(df, "key", TopGroups(), group="weight"), ROWS)
+    with pytest.raises(TypeError, match="group="):
+        sketch(df, "key", TopGroups())

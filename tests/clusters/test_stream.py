@@ -118,3 +118,21 @@ def test_a_sink_needs_a_window_a_folder_and_a_query(classic, tmp_path, monkeypat
     monkeypatch.setenv("SPARK_CONNECT_MODE_ENABLED", "1")
     with pytest.raises(ValueError, match="checkpointLocation as checkpoint="):
         trending_sink(tmp_path / "hot.cms", "id", window())
+
+
+@pytest.mark.parametrize("made_in_the_batch", [False, True])
+def test_two_sinks_of_one_query_both_count_once(source, arrive, tmp_path, made_in_the_batch):
+    path, checkpoint, like = tmp_path / "hot.cms", tmp_path / "checkpoint", window()
+
+    made = [trending_sink(path, column, like, checkpoint=checkpoint) for column in ("key", functions.lit("all"))]
+
+    def both(batch, batch_id):
+        for sink in made:
+            (trending_sink(path, "key", like, checkpoint=checkpoint) if made_in_the_batch else sink)(batch, batch_id)
+
+    arrive("0", [{"key": "a"}])
+    with pytest.raises(StreamingQueryException, match="the driver dies"):
+        run(source, crashing_after(both), checkpoint)
+    arrive("1", [{"key": "b"}])
+    run(source, both, checkpoint)
+    assert dict(load(path).most_common()) == ({"a": 2, "b": 2} if made_in_the_batch else {"a": 1, "b": 1, "all": 2})

@@ -5,6 +5,7 @@ import struct
 import xxhash
 from hypothesis import given
 from hypothesis import strategies as st
+from saved_kinds import parts
 
 from countmin import CountMinSketch
 from countmin._kernel.tables.statistics import slot_quantile
@@ -71,7 +72,7 @@ def test_counting_and_merging_match(first, second, width, depth, conservative):
         for key, count in events:
             sketch.add(key, count)
             model.add(key, count)
-        assert sketch.to_bytes()[:-4].endswith(model.to_bytes())
+        assert parts(sketch.to_bytes())[2].endswith(model.to_bytes())
         assert all(sketch[key] == model.estimate(key) for key, _ in events)
     sketches[0].merge(sketches[1])
     models[0].merge(models[1])

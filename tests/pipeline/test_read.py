@@ -83,8 +83,16 @@ def test_a_failed_update_leaves_an_empty_sketch_free(searches):
 
 def test_leaders_that_are_not_text_name_the_encoding(tmp_path):
     (tmp_path / "keys").write_text("北京\n", "gbk")
-    with pytest.raises(countmin.InputError, match="encoding="):
-        countmin.TopK().update(countmin.read(tmp_path / "keys"))
+    countmin.TopK().update(rows := countmin.read(tmp_path / "keys"))
+    assert "encoding=" in rows.remarks[0]
+
+
+def test_keys_that_a_sketch_held_before_say_nothing_of_the_encoding(tmp_path):
+    (tmp_path / "keys").write_text("tea\n")
+    sketch = countmin.TopK()
+    sketch.update([b"\xff\0", b"\xfe"])
+    sketch.update(rows := countmin.read(tmp_path / "keys"))
+    assert (sketch["tea"], rows.remarks) == (1, [])
 
 
 def test_reading_changes_no_global_state(searches):
@@ -134,15 +142,20 @@ def test_every_line_is_accounted_for(tmp_path, name, keywords, first, row, malfo
             truth.update([key] * (kind == "counted"))
         (tmp_path / name).write_text(rng.choice(["\n", "\r\n"]).join([*lines, ""]))
         rows = countmin.read(tmp_path / name, **{"key": "ip", "where": "status>=500", **keywords})
-        reader = rows.start()
+        reader = rows.start().reader
         found = Counter()
         for part in reader.parts():
-            reader.tally.add(batch := part.read())
+            reader.account.add(batch := part.read())
             found.update(key.decode() for key in batch.texts(Role.KEY))
-        tally = reader.tally
+        account = reader.account
         assert found == truth
         assert (
-            Counter(counted=tally.counted, filtered=tally.filtered, skipped=tally.skipped.count, ignored=tally.ignored)
+            Counter(
+                counted=account.counted,
+                filtered=account.filtered,
+                skipped=account.skipped.count,
+                ignored=account.ignored,
+            )
             == kinds
         )
 

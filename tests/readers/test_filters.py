@@ -9,8 +9,8 @@ from fuzzing import rounds
 
 import countmin
 from countmin import InputError
+from countmin.compound import join_key
 from countmin.normalize import normalize
-from countmin.readers.compound import join_key
 
 OPERATORS = {
     "=": operator.eq,
@@ -117,13 +117,13 @@ def test_an_option_that_cannot_take_effect_is_an_error(read, name, keywords):
 def test_since_is_included_and_until_is_not(read, since):
     files = column(*(f"2025-03-04T10:0{minute}:00Z" for minute in range(5)))
     result = read(files, "k", time="v", since=since, until="2025-03-04T11:03+01:00", timezone="UTC")
-    assert ([key[14:16] for key in result.counts], result.tally.filtered) == (["01", "02"], 3)
+    assert ([key[14:16] for key in result.counts], result.account.filtered) == (["01", "02"], 3)
 
 
 def test_extraction_follows_the_conditions(read):
     files = column("/s?q=茶&p=1", "/s?q=tea", "/other?q=tea", "/s", "/s?q=")
     result = read(files, "k", where="k~^/s", extract=r"k=\?(?:x|q)=([^&]*)(&)?")
-    assert (result.counts, result.tally.filtered, result.rows.skipped.count) == ({"茶": 1, "tea": 1}, 2, 1)
+    assert (result.counts, result.account.filtered, result.rows.skipped.count) == ({"茶": 1, "tea": 1}, 2, 1)
     assert read(column("at 1741097100 ok", "none"), "k", time="v", extract=r"v=(\d+)", where="v~^at").times == [
         1741097100
     ]
@@ -138,7 +138,7 @@ def test_networks_are_those_of_the_standard_library(read):
         assert read(column(*addresses, *others), "k", subnet=bits).counts == truth + Counter(others)
     assert read(column("2001:db8::1"), "k", subnet=24).counts == {"2001:db8::/64": 1}
     with pytest.raises(InputError, match="no IP address"):
-        read(column("/a"), "k", subnet=24).tally.check()
+        read(column("/a"), "k", subnet=24).account.check()
 
 
 @pytest.mark.parametrize(("keyword", "shape"), [("normalize", normalize), ("ignore_case", str.casefold)])
@@ -161,7 +161,7 @@ def test_a_network_leaves_its_users_their_addresses(tmp_path):
 
 def test_a_mostly_empty_column_is_counted_with_a_remark(read):
     result = read({"t.csv": "k,v\na,1\n,2\n,3\n"}, "k")
-    result.tally.check()
+    result.account.check()
     assert (result.counts, result.notes) == (
         {"a": 1},
         ['skipped 2 rows without a key, the first at t.csv, line 3: the key "k" is empty or absent'],

@@ -108,7 +108,7 @@ def test_a_row_comes_from_an_open_pipe_at_once(tmp_path, format, text):
             in_time.append(seen.wait(10))
 
     (writer := threading.Thread(target=write)).start()
-    parts = countmin.read(path, key="a", format=format).start().parts()
+    parts = countmin.read(path, key="a", format=format).start().reader.parts()
     assert next(parts).read().size == 1
     seen.set()
     writer.join()

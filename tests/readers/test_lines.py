@@ -21,7 +21,7 @@ def test_whole_lines_are_keys_and_empty_ones_are_only_mentioned(read):
 
 def test_numbered_fields_as_awk_and_cut_see_them(read):
     result = read({"t": "  a \t x 1\nb\n \nc x 2\r\n"}, "2", weight="3")
-    assert (result.counts, result.tally.ignored) == ({"x": 3}, 1)
+    assert (result.counts, result.account.ignored) == ({"x": 3}, 1)
     assert result.notes == ['skipped 1 row without a key, at t, line 2: the key "2" is empty or absent']
     assert read({"t": "a::x y\n::\nb:c:x y\n"}, "3", delimiter=":", strict=True).counts == {"x y": 2}
 

@@ -9,8 +9,8 @@ import pytest
 from fuzzing import rounds
 
 from countmin import InputError
+from countmin.compound import join_key
 from countmin.readers import formats
-from countmin.readers.compound import join_key
 from countmin.readers.options import Options
 from countmin.readers.source import Source
 
@@ -237,8 +237,8 @@ def test_every_line_of_a_damaged_table_is_accounted_for(read, name):
         at = rng.randrange(20)
         rows[at] = rng.choice([b'"', b'"a"b', b"\r", b"\0"]) + rows[at]
         data = b"\n".join(lines[:4] + rows).replace(b",", delimiter) + b"\n"
-        tally = read({name: data}, "k", weight="w", time="t").tally
-        assert tally.rows + tally.ignored == 24, data
+        account = read({name: data}, "k", weight="w", time="t").account
+        assert account.rows + account.ignored == 24, data
 
 
 def test_the_header_does_not_depend_on_how_the_bytes_arrive(tmp_path, monkeypatch):

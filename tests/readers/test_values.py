@@ -209,7 +209,7 @@ def test_a_format_that_spells_out_utc_is_in_utc(read):
 def test_times_without_a_date_roll_over_at_midnight(read):
     result = read(table("8:00:00", "23:59:58", "00:00:01", "23:59:59", "00:00:02"), "k", time=("v",))
     assert [at - result.times[1] for at in result.times] == [8 * 3600 - 86398, 0, 3, 1, 4]
-    assert result.tally.dateless
+    assert result.account.dateless
 
 
 def test_one_stray_time_of_day_does_not_move_the_rest_to_the_next_day(read):

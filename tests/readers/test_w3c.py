@@ -60,6 +60,6 @@ def test_every_line_is_accounted_for_across_blocks(read):
     lines = [*(IIS + RESTARTED + CLOUDFRONT).splitlines(), "", " ", "\ufeff#Version: 1.0", "x", "#"]
     for rng in rounds(30):
         chosen = [lines[2], *rng.choices(lines, k=rng.choice([5] * 9 + [15_000]))]
-        tally = read({"t": "\n".join(chosen) + "\n"}, "c-ip", format="w3c").tally
-        assert tally.rows + tally.ignored == len(chosen)
-        assert tally.ignored == sum(line.strip("\ufeff ")[:1] in "#" for line in chosen)
+        account = read({"t": "\n".join(chosen) + "\n"}, "c-ip", format="w3c").account
+        assert account.rows + account.ignored == len(chosen)
+        assert account.ignored == sum(line.strip("\ufeff ")[:1] in "#" for line in chosen)

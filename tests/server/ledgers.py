@@ -3,12 +3,13 @@
 import json
 from types import SimpleNamespace
 
+from countmin.periods import Period
 from countmin.server.boards import questions
 from countmin.server.boards.admission import Admission
 from countmin.server.boards.folder import Folder
 from countmin.server.boards.hidden import Hidden
 from countmin.server.boards.ledger import Ledger
-from countmin.server.boards.settings import Options, Settings
+from countmin.server.boards.settings import Settings, SettingsAsked
 from countmin.server.boards.store import Receipt
 from countmin.server.http.bodies import Form, open_body
 
@@ -21,12 +22,12 @@ class Books:
     def __init__(self, path, windows=(600,), now=START):
         self.now, self.folder = now, Folder(path)
         memory = 40_000 if max(windows) <= 600 else 400_000
-        self.settings = self.folder.read_settings() or Settings.from_options(Options(windows, 60, memory, 1))
+        self.settings = self.folder.read_settings() or Settings.from_options(SettingsAsked(windows, 60, memory, 1))
         self.ledger = Ledger(self.folder, self.settings, lambda: self.now)
 
     @property
     def window(self):
-        return self.ledger.windows[0].counts
+        return self.ledger.windows[0]
 
     def close(self):
         self.ledger.close()
@@ -59,8 +60,8 @@ class Books:
         return {entry.key: entry.count for entry in self.window.top(100, last)}
 
     def snapshots(self):
-        return [window.counts.to_bytes() for window in self.ledger.windows]
+        return [window.to_bytes() for window in self.ledger.windows]
 
     def spikes(self):
-        board = SimpleNamespace(window_for=lambda _: self.ledger.windows[0], hidden=Hidden([]), clock=lambda: self.now)
-        return questions.spikes(board)
+        board = SimpleNamespace(window_for=lambda *_: self.ledger.windows[0], hidden=Hidden([]), clock=lambda: self.now)
+        return questions.spikes(board, Period())

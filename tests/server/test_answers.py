@@ -51,7 +51,12 @@ def test_bounds_hold_the_exact_counts(serve):
         ("/top?last=2h", 400, "last=2h is longer than the window of 1h"),
         ("/top?by=rising", 400, "no parameter 'by'; it takes n, last"),
         ("/spikes?total=yes", 400, "true or false"),
-        ("/rising?last=1h", 400, "leaves nothing of the window of 1h"),
+        ("/rising?last=1h", 400, "a part shorter than 1h"),
+        ("/top?last=5m&since=1700000000", 400, "by last, or by since and until"),
+        ("/top?since=noon", 400, "is no time"),
+        ("/top?since=2&until=1", 400, "since must be before until"),
+        ("/count?key=a&until=1700000000", 400, "outside the window"),
+        ("/series?key=a&since=1700000000000000", 400, "not milliseconds"),
         ("/healthz?x", 400, "it takes none"),
         ("/boards/nowhere/top", 404, "no board 'nowhere'"),
         ("/count", 400, "the key is missing"),
@@ -81,7 +86,7 @@ def test_spikes_are_current_or_recent(serve):
     server.post([*events, {"key": "before", "count": 500, "time": now - 2 * YEAR}, {"key": "now", "count": 700}])
     spikes = server.get("/spikes")
     found = {name: [(spike["key"], spike["count"]) for spike in each] for name, each in spikes.items()}
-    assert found == {"current": [("now", 700)], "recent": [("before", 500)]}
+    assert found == {"current": [("now", 700)], "recent": [("now", 700), ("before", 500)]}
     server.crash_and_restart()
     assert server.get("/spikes") == spikes
 

@@ -16,12 +16,13 @@ from server.servers import PATIENCE, SLOW, YEAR, refusal
 
 import countmin
 from countmin.normalize import normalize
+from countmin.periods import Period
 from countmin.server.boards import questions
 from countmin.server.boards.errors import ConflictError
 from countmin.server.boards.hidden import Hidden
 from countmin.server.boards.limits import MOST_BOARDS
 from countmin.server.boards.registry import DEFAULT, Boards
-from countmin.server.boards.settings import Options
+from countmin.server.boards.settings import SettingsAsked
 from countmin.server.http.bodies import Form, open_body
 
 HOUR, DAY = 3600, 86400
@@ -94,14 +95,14 @@ def test_bad_options_change_nothing(shared, name, options, status, reason):
 
 
 def test_the_number_of_boards_and_their_memory_are_limited(folder):
-    with Boards(folder, Options(memory=1 << 20), total_memory=MOST_BOARDS * (9 << 20)) as boards:
+    with Boards(folder, SettingsAsked(memory=1 << 20), total_memory=MOST_BOARDS * (9 << 20)) as boards:
         boards.open()
         for number in range(1, MOST_BOARDS):
-            boards.put(f"b{number}", Options(memory=1 << 20))
+            boards.put(f"b{number}", SettingsAsked(memory=1 << 20))
         with pytest.raises(ConflictError, match="up to 200 boards"):
-            boards.put("more", Options(memory=1 << 20))
+            boards.put("more", SettingsAsked(memory=1 << 20))
         with pytest.raises(ConflictError, match="needs 1 MiB"):
-            boards.put("b1", Options([HOUR, DAY]))
+            boards.put("b1", SettingsAsked([HOUR, DAY]))
 
 
 def test_last_picks_the_shortest_window_that_covers_it(serve):
@@ -213,7 +214,7 @@ def test_a_list_that_is_cut_short_says_so(serve):
     server.post([{"key": "steady", "count": 10**6, "time": now - age * YEAR} for age in range(10)])
     server.post([{"key": f"new {number}", "count": 500} for number in range(questions.MOST_SPIKES + 1)])
     spikes = server.get("/spikes")
-    assert (len(spikes["current"]), spikes["capped"]) == (questions.MOST_SPIKES, ["current"])
+    assert (len(spikes["current"]), spikes["capped"]) == (questions.MOST_SPIKES, ["current", "recent"])
 
 
 def test_hidden_keys_are_counted_and_in_no_list(serve):
@@ -271,14 +272,14 @@ def test_a_key_is_tried_against_few_of_many_terms_that_begin_alike():
 def test_a_list_without_hidden_keys_is_certain_only_where_it_is(folder):
     chance = random.Random(2)
     keys = [f"k{int(3000 ** chance.random())}" for _ in range(20_000)]
-    with Boards(folder, Options([10 * YEAR], YEAR, 100_000, 1)) as boards:
+    with Boards(folder, SettingsAsked([10 * YEAR], YEAR, 100_000, 1)) as boards:
         boards.open()
         board = boards[DEFAULT]
         board.post(partial(open_body, bytearray("\n".join(keys).encode()), Form())).result()
         board.hide(lambda _: ["1", "2"])
         truth = Counter(key for key in keys if not board.hidden.hides(key))
         for n in range(1, 20):
-            entries = questions.top(board, n, None).entries
+            entries = questions.top(board, n, Period()).entries
             rival = max(truth[key] for key in truth.keys() - {entry.key for entry in entries})
             assert len(entries) == n
             assert all(truth[entry.key] >= rival for entry in entries if entry.certain)
@@ -286,14 +287,14 @@ def test_a_list_without_hidden_keys_is_certain_only_where_it_is(folder):
 
 
 def test_a_board_that_is_held_up_holds_up_no_other(folder):
-    with Boards(folder, Options(memory=1 << 20)) as boards:
+    with Boards(folder, SettingsAsked(memory=1 << 20)) as boards:
         boards.open()
-        (other, _), busy, go_on = boards.put("other", Options(memory=1 << 20)), boards[DEFAULT], Future()
+        (other, _), busy, go_on = boards.put("other", SettingsAsked(memory=1 << 20)), boards[DEFAULT], Future()
         post = partial(open_body, bytearray(b"tea"), Form())
-        with busy.windows[0].counts.held():
-            waiting = [busy.post(lambda: go_on.result() or post()), busy.ask(partial(questions.top, busy, 1, None))]
+        with busy.windows[0].held():
+            waiting = [busy.post(lambda: go_on.result() or post()), busy.ask(partial(questions.top, busy, 1, Period()))]
             assert other.post(post).result(PATIENCE).tally.accepted == 1
-            assert other.ask(partial(questions.top, other, 1, None)).result(PATIENCE).total == 1
+            assert other.ask(partial(questions.top, other, 1, Period())).result(PATIENCE).total == 1
             assert not any(future.done() for future in waiting)
             go_on.set_result(None)
 
@@ -305,12 +306,12 @@ def test_posts_are_taken_while_a_backfill_is_judged(folder, monkeypatch):
     now, bucket, ages = 1_700_000_000, 6 * HOUR, range(2, 20)
     week = [{"key": f"k{key}", "count": 1000, "time": now - age * bucket} for key in range(20) for age in range(28)]
     week += [{"key": f"surge {age}", "count": 500, "time": now - age * bucket} for age in ages]
-    with Boards(folder, Options([7 * DAY], bucket, 1 << 20), clock=lambda: now) as boards:
+    with Boards(folder, SettingsAsked([7 * DAY], bucket, 1 << 20), clock=lambda: now) as boards:
         boards.open()
         board, judged, go_on, all_judged = boards[DEFAULT], [0], Future(), Future()
 
         def post_again(reply):  # on the writer's thread, so that a post is always waiting
-            judged.append(len(board.windows[0].counts.known_spikes()))
+            judged.append(len(board.windows[0].state().spikes))
             if reply.exception() or judged[-1] == len(ages):
                 all_judged.set_result(reply.exception())
             else:

@@ -97,7 +97,9 @@ def test_a_surge_is_rising_and_a_spike(shared):
         assert (type(riser), riser.key, riser.count) == (countmin.Riser, "quake", 900)
         assert (type(spike), *spike[:3], spike.since) == (countmin.Spike, "quake", spike.since, 900, now - now % bucket)
         with warnings.catch_warnings(action="ignore"):  # the first answers may say that buckets are still being judged
-            assert [(surge.key, surge.count) for surge in eventually(client.surges)] == [("flood", 800)]
+            eventually(lambda: len(client.surges()) == 2)
+            found = [(surge.key, surge.count, surge.end is None) for surge in client.surges()]
+            assert found == [("quake", 900, True), ("flood", 800, False)]
 
 
 def test_it_makes_a_board_and_hides_terms(shared):

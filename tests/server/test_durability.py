@@ -70,6 +70,7 @@ def test_a_full_disk_is_refused_and_loses_nothing(server):
     with_users = [{"key": "by users", "user": user} for user in range(20_000)]
     assert server.post(with_users).status_code == 503
     assert server.counts() == {"key": 25_000 * accepted}
+    limit_files(100)
     assert server.request("GET", "/snapshot").status_code == 503
 
     limit_files(resource.RLIM_INFINITY)

@@ -14,11 +14,11 @@ from fuzzing import rounds
 
 from countmin.server.boards.admission import Admission
 from countmin.server.boards.errors import InvalidError, TooLargeError
-from countmin.server.boards.events import Part
-from countmin.server.boards.settings import Options, Settings
+from countmin.server.boards.events import JournalRow
+from countmin.server.boards.settings import Settings, SettingsAsked, WindowSettings
+from countmin.server.boards.window import BoardWindow
 from countmin.server.http import bodies, json_events
 from countmin.server.http.bodies import Form, open_body
-from countmin.trending.buckets import Buckets
 from countmin.trending.shape import for_window
 
 NOW = 1_700_000_010
@@ -124,8 +124,9 @@ def admit(admission, body, is_json, window):
 
 
 def test_a_body_is_read_as_the_plain_reader_reads_it(monkeypatch):
-    window = Buckets.of_shape(for_window("5m", "1m", "16MiB", 0), NOW // 60)
-    outcomes, admission = Counter(), Admission(Settings.from_options(Options()))
+    settings = WindowSettings(for_window("5m", "1m", "16MiB", 0))
+    window = BoardWindow(settings, NOW)
+    outcomes, admission = Counter(), Admission(Settings.from_options(SettingsAsked()))
     for chance in rounds(4000):
         monkeypatch.undo()
         monkeypatch.setattr(json_events, "PIECE", chance.choice([1, 30, 100, 65536]))
@@ -143,9 +144,9 @@ def test_a_body_is_read_as_the_plain_reader_reads_it(monkeypatch):
         batch.undo.close()
         assert (batch.tally._asdict(), batch.weight) == ({"repeats": None} | expected[0], expected[1].total()), body
         if batch.weight < 2**62:
-            window.start_over(NOW // 60)
+            window = BoardWindow(settings, NOW)
             for part in batch.parts:
-                Part.decode(part).count_in(window)
+                window.count(JournalRow.decode(part))
             assert {entry.key: entry.count for entry in window.top(1000)} == expected[1], body
     print(f"{outcomes.total():,} bodies")
     assert min(outcomes.values()) > outcomes.total() / 4

@@ -13,8 +13,8 @@ from countmin.report import iso_time
 from countmin.server.boards import store
 from countmin.server.boards.folder import Folder
 from countmin.server.boards.ledger import Ledger
-from countmin.server.boards.settings import Options, Settings
-from countmin.trending.buckets import Buckets
+from countmin.server.boards.settings import Settings, SettingsAsked
+from countmin.server.boards.window import BoardWindow
 
 ONE = (1, 0, 0, None)  # the tally of one event that counts
 
@@ -177,8 +177,8 @@ def test_a_start_with_a_clock_far_behind_is_refused(books):
 
 
 def test_a_first_start_without_the_memory_leaves_the_next_free_to_ask_for_less(folder):
-    with mock.patch.object(Buckets, "of_shape", side_effect=MemoryError), pytest.raises(MemoryError):
-        Ledger(Folder(folder), Settings.from_options(Options(memory=16 << 30)))
+    with mock.patch.object(BoardWindow, "_build", side_effect=MemoryError), pytest.raises(MemoryError):
+        Ledger(Folder(folder), Settings.from_options(SettingsAsked(memory=16 << 30)))
     with contextlib.closing(Books(folder)) as books:
         assert books.post("k") == ONE
 
@@ -211,7 +211,7 @@ def test_every_window_goes_back_with_the_clock(tmp_path):
         books.post([{"key": "after", "time": books.now}])
         before = books.snapshots()
         books.restart()
-        long = books.ledger.windows[1].counts
+        long = books.ledger.windows[1]
         assert (books.snapshots(), long.total, long.total_of("10m"), books.window.total) == (before, 3, 2, 2)
 
 

@@ -19,9 +19,11 @@ import msgspec
 import pytest
 from server.ledgers import START, Books
 
+from countmin import Trending
+from countmin.periods import Period
 from countmin.server.boards import questions, store
 from countmin.server.boards.registry import DEFAULT, Boards
-from countmin.server.boards.settings import Options
+from countmin.server.boards.settings import SettingsAsked
 from countmin.server.http.bodies import Form, open_body
 
 GOLDEN = Path(__file__).parent / "folders"
@@ -36,9 +38,13 @@ def released(request, folder):
 
 @contextlib.contextmanager
 def default_board(folder, released, **options):
-    with Boards(folder, Options(**options), clock=lambda: released["time"]) as boards:
+    with Boards(folder, SettingsAsked(**options), clock=lambda: released["time"]) as boards:
         boards.open()
         yield boards[DEFAULT]
+
+
+def as_saved_now(data):
+    return Trending.from_bytes(data).to_bytes()
 
 
 def in_any_zone(answer, names):
@@ -48,10 +54,11 @@ def in_any_zone(answer, names):
 
 def assert_whole(folder, released):
     with default_board(folder, released) as board:
-        assert board.windows[0].counts.to_bytes() == (folder / "snapshot.cms").read_bytes()
-        top = msgspec.to_builtins(questions.top(board, 100, None))
+        assert board.windows[0].to_bytes() == as_saved_now((folder / "snapshot.cms").read_bytes())
+        top = msgspec.to_builtins(questions.top(board, 100, Period()))
         assert in_any_zone(top, released["top"]) == in_any_zone(released["top"], released["top"])
-        spikes, names = msgspec.to_builtins(questions.spikes(board)), ("key", "start", "count")
+        spikes, names = msgspec.to_builtins(questions.spikes(board, Period())), ("key", "start", "count")
+        spikes["recent"] = [surge for surge in spikes["recent"] if surge["end"]]  # it had only those that were over
         for which, listed in released["spikes"].items():
             assert [in_any_zone(each, names) for each in spikes[which]] == [in_any_zone(each, names) for each in listed]
         retry = board.post(partial(open_body, bytearray(RETRY), Form(is_json=True)), b"receipt").result()

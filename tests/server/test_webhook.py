@@ -12,7 +12,7 @@ from server.servers import PATIENCE, SLOW, YEAR, eventually, refusal
 from countmin.server.boards import alarm_queue
 from countmin.server.boards.alarm_queue import AlarmQueue
 from countmin.server.boards.registry import DEFAULT, Boards
-from countmin.server.boards.settings import Options
+from countmin.server.boards.settings import SettingsAsked
 from countmin.server.boards.webhook import announcing
 from countmin.server.http.bodies import Form, open_body
 
@@ -147,7 +147,7 @@ def test_a_board_that_is_held_up_keeps_back_only_its_own_alarms(folder, receiver
         board.post(lambda: open_body(bytearray(json.dumps(events).encode()), Form(is_json=True))).result(PATIENCE)
 
     monkeypatch.setenv("no_proxy", "*")
-    options, go_on = Options([10 * YEAR], YEAR, 1 << 20), threading.Event()
+    options, go_on = SettingsAsked([10 * YEAR], YEAR, 1 << 20), threading.Event()
     with Boards(folder, options) as boards:
         boards.open()
         busy, other = boards[DEFAULT], boards.put("other", options)[0]

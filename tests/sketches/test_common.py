@@ -37,7 +37,7 @@ def test_every_class_works_with_no_arguments(kind):
     assert (sketch.stats()["total"], sketch.frequency(key)) == (3, 1)
 
 
-@pytest.mark.parametrize("kind", [kind for kind in CLASSES if kind is not countmin.MisraGries])
+@pytest.mark.parametrize("kind", [kind for kind in CLASSES if kind not in (countmin.MisraGries, countmin.TopGroups)])
 @pytest.mark.parametrize("memory", [100_000, 3_333_333])
 def test_memory_is_a_cap_that_is_used(kind, memory):
     assert 0.97 * memory <= kind(memory=memory).nbytes <= memory

@@ -16,7 +16,6 @@ from streams import zipf_numbers
 import countmin
 from countmin import IncompatibleSketchError, TopDistinct, TopK
 from countmin.sketches import binomial
-from countmin.sketches.recount import DistinctRecount
 
 SHAPES = {
     "skewed": lambda seed: [f"key{number}" for number in zipf_numbers(20_000, 3000, seed)],
@@ -214,13 +213,12 @@ def test_mistakes_are_named_and_change_nothing():
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_a_second_pass_gives_exact_counts_and_claims_no_more_than_it_has(shape):
+def test_a_second_pass_gives_exact_counts_and_claims_no_more_than_it_has(shape, tmp_path):
     keys, items = pairs_of(shape)
+    (tmp_path / "pairs").write_text("".join(f"{key} {item}\n" for key, item in zip(keys, items, strict=True)))
     truth, complete = truth_of(keys, items), set()
     for seed, memory in enumerate(["2KiB", "128KiB"] * 4):
-        second = DistinctRecount(filled(keys, items, memory, seed), 5)
-        second.update(keys, items)
-        ranking = second.top()
+        ranking = filled(keys, items, memory, seed).recount(countmin.read(tmp_path / "pairs", key=1, distinct=2), 5)
         assert all(entry.lower == entry.upper == truth[entry.key] for entry in ranking)
         assert not ranking.complete or [entry.count for entry in ranking] == [n for _, n in truth.most_common(5)]
         complete.add(ranking.complete)

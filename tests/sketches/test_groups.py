@@ -3,10 +3,12 @@ from collections import Counter, defaultdict
 import numpy as np
 import pyarrow as pa
 import pytest
-from streams import check_ranking, zipf, zipf_numbers
+from streams import check_bounds, check_ranking, zipf, zipf_numbers
 
-from countmin.sketches.groups import GROUP_LIMIT, GroupedTopK, TooManyGroupsError
+import countmin
+from countmin import TopGroups
 
+GROUP_LIMIT = 10_000
 ROWS = 60_000
 
 
@@ -24,73 +26,94 @@ def truths(keys, counts, groups):
     return found
 
 
-def counted(keys, counts, groups, column=pa.array, lanes=1, **options):
-    sketch = GroupedTopK(lanes=lanes, **options)
-    for lane in range(lanes):
-        part = [column(values[lane::lanes]) for values in (keys, counts, groups)]
-        sketch.update(*part[:2], groups=part[2], lane=lane)
-    return sketch
+def counted(keys, counts, groups, column=pa.array, parts=1, **options):
+    sketches = [TopGroups(**options) for _ in range(parts)]
+    for start, sketch in enumerate(sketches):
+        part = [column(values[start::parts]) for values in (keys, counts, groups)]
+        sketch.update(*part[:2], groups=part[2])
+    return sum(sketches[1:], sketches[0])
+
+
+def lists(sketch, n):
+    return {name: sketch.top(n, group=name, allow_fewer=True) for name in sketch.groups()}
 
 
 @pytest.mark.parametrize("signed", [False, True])
 @pytest.mark.parametrize("memory", ["8KiB", "64MiB"])
-@pytest.mark.parametrize("lanes", [1, 3])
-def test_each_group_has_its_total_and_true_bounds(lanes, memory, signed):
+@pytest.mark.parametrize("parts", [1, 3])
+def test_each_group_has_its_total_and_true_bounds(parts, memory, signed):
     truth = truths(*rows(signed))
-    found = counted(*rows(signed), lanes=lanes, memory=memory, signed=signed).top(5)
+    sketch = countmin.from_bytes(counted(*rows(signed), parts=parts, memory=memory, signed=signed).to_bytes())
     expected = sorted((-counts.total(), name) for name, counts in truth.items())
-    assert [(-group.total, group.name) for group in found] == expected
-    for group in found:
-        check_ranking(group.entries, truth[group.name])
-    assert all(entry.lower == entry.count for group in found for entry in group.entries) == (memory == "64MiB")
+    assert [(-total, name) for name, total in sketch.groups().items()] == expected
+    for name, ranking in lists(sketch, 5).items():
+        check_ranking(ranking, truth[name])
+    assert all(e.lower == e.count for ranking in lists(sketch, 5).values() for e in ranking) == (memory == "64MiB")
+    check_bounds(sketch, truth["group0"], group="group0")
+
+    whole = Counter()
+    for counts in truth.values():
+        whole.update(counts)
+    check_ranking(sketch.top(20), whole)
+    check_bounds(sketch, dict(whole.most_common()[::50]))
 
 
 def test_the_way_in_does_not_matter():
     keys, counts, groups = rows()
-    cut = GroupedTopK("200KiB")
+    cut, one_by_one = TopGroups(memory="200KiB"), TopGroups(memory="200KiB")
     for start in range(0, ROWS, 777):
         cut.update(keys[start : start + 777], counts[start : start + 777], groups=groups[start : start + 777])
-    assert cut.top(50) == counted(*rows(), memory="200KiB").top(50) == counted(*rows(), iter, memory="200KiB").top(50)
+    for key, count, group in zip(keys, counts, groups, strict=True):
+        one_by_one.add(key, count, group=group)
+    others = one_by_one, counted(*rows(), memory="200KiB"), counted(*rows(), iter, memory="200KiB"), cut.copy()
+    assert all(lists(other, 50) == lists(cut, 50) for other in others)
 
 
 @pytest.mark.parametrize("signed", [False, True])
-def test_a_second_pass_is_exact(signed):
-    keys, counts, groups = rows(signed)
-    truth, second = (
-        truths(keys, counts, groups),
-        counted(keys, counts, groups, lanes=2, memory="8KiB", signed=signed).second_pass(),
-    )
-    second.update(keys, counts, groups=groups)
-    for group in second.top(3):
-        check_ranking(group.entries, truth[group.name])
-        assert group.total == truth[group.name].total()
-        assert all(entry.lower == entry.count for entry in group.entries)
+def test_a_recount_is_exact(tmp_path, signed):
+    (tmp_path / "rows").write_text("".join(f"{k} {n} {g}\n" for k, n, g in zip(*rows(signed), strict=True)))
+    truth, sketch = truths(*rows(signed)), TopGroups(memory="8KiB", signed=signed)
+    sketch.update(read := countmin.read(tmp_path / "rows", key=1, weight=2, by=3))
+    assert not all(ranking.proven for ranking in lists(sketch, 3).values())
+    found = sketch.recount(read, 3)
+    assert list(found) == list(sketch.groups())
+    for name, ranking in found.items():
+        check_ranking(ranking, truth[name])
+        assert all(entry.lower == entry.count for entry in ranking)
 
 
 def test_small_groups_are_cheap_and_one_too_many_is_refused():
-    sketch, names = GroupedTopK(), list(map(str, range(GROUP_LIMIT)))
+    sketch, names = TopGroups(), list(map(str, range(GROUP_LIMIT)))
     sketch.update(names, groups=names)
     assert sketch.nbytes <= 2048 * GROUP_LIMIT
-    with pytest.raises(TooManyGroupsError, match="more than 10,000 groups"):
+    with pytest.raises(ValueError, match="more than 10,000 groups"):
         sketch.update(pa.array(["a", "b"]), groups=pa.array(["7", "new"]))
-    assert sketch.top(1)[0][:2] == ("7", 2)
+    with pytest.raises(ValueError, match="more than 10,000 groups"):
+        sketch.merge(counted(["a", "a"], [1, 1], ["7", "new"]))
+    assert next(iter(sketch.groups().items())) == ("7", 2)
 
 
 def test_a_late_group_is_not_starved_by_early_ones():
-    sketch, keys = GroupedTopK("8MiB"), pa.array(map(str, range(30_000)))
+    sketch, keys = TopGroups(memory="8MiB"), pa.array(map(str, range(30_000)))
     for group in range(40):
         sketch.update(keys, groups=[str(group)] * len(keys))
     sketch.update(keys[:1000], groups=["late"] * 1000)
-    late = sketch.top(1000)[-1]
-    assert (late.name, len(late.entries), {entry.count for entry in late.entries}) == ("late", 1000, {1})
+    assert [entry.count for entry in sketch.top(1000, group="late")] == [1] * 1000
     assert sketch.nbytes <= (8 << 20) + 41 * (128 << 10)
 
 
 def test_a_key_longer_than_the_buffer_is_counted_whole():
-    giant, sketch = "x" * (2 << 20), GroupedTopK("1GiB")
+    giant, sketch = "x" * (2 << 20), TopGroups(memory="1GiB")
     sketch.update(pa.array(["a" * 20, giant, giant, None, "b"]), groups=pa.array(["g", "g", "g", "g", None]))
-    found = {group.name: [entry[:2] for entry in group.entries] for group in sketch.top()}
+    found = {name: sketch.most_common(group=name) for name in sketch.groups()}
     assert found == {"g": [(giant, 2), ("a" * 20, 1)], "": [("b", 1)]}
+
+
+def test_an_integer_group_is_its_digits_and_an_unknown_one_is_empty():
+    sketch = counted([1, 2, 2], [1, 1, 1], [5, 5, 6])
+    sketch.add(1, group="5")
+    assert (sketch.groups(), sketch.most_common(1, group=5)) == ({"5": 3, "6": 1}, [(1, 2)])
+    assert (sketch.top(group="none"), sketch.bounds(1, group="none")) == ([], (0, 0))
 
 
 def test_bad_rows_are_named():
@@ -99,8 +122,8 @@ def test_bad_rows_are_named():
     with pytest.raises(OverflowError, match="gross total"):
         counted(["a", "a"], [2**61, 2**61], ["g", "h"])
     with pytest.raises(OverflowError, match="gross total"):
-        counted(["a", "a"], [2**61, 2**61], ["g", "g"], lanes=2).top()
-    with pytest.raises(TooManyGroupsError):
-        counted(["a"] * 12_000, [1] * 12_000, list(map(str, range(12_000))), lanes=2).top()
-    with pytest.raises(TypeError, match="a group must be text"):
-        counted(["a"], [1], [5])
+        counted(["a", "a"], [2**61, 2**61], ["g", "g"], parts=2)
+    with pytest.raises(TypeError, match="a group must be"):
+        counted(["a"], [1], [0.5])
+    with pytest.raises(TypeError, match="groups="):
+        TopGroups().update(["a"])

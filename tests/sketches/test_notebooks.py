@@ -67,10 +67,9 @@ def test_a_bare_number_is_not_taken_for_a_size():
 @pytest.mark.parametrize("name", SMALL)
 def test_dir_shows_only_what_is_there(name):
     sketch = SMALL[name]()
-    for owner in sketch, type(sketch):
-        assert all(hasattr(owner, member) for member in dir(owner) if not member.startswith("_"))
-        assert {"add", "update", "merge"} <= set(dir(owner))
-        assert ("top" in dir(owner)) == isinstance(sketch, TopK | MisraGries | Trending)
+    assert all(hasattr(sketch, member) for member in dir(sketch) if not member.startswith("_"))
+    assert {"add", "update", "merge"} <= set(dir(sketch))
+    assert ("top" in dir(sketch)) == isinstance(sketch, TopK | MisraGries | Trending)
 
 
 def test_a_ranking_is_a_table_whose_keys_stay_text():

@@ -7,8 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from streams import check_bounds, check_ranking, zipf
 
-from countmin import Entry, IncompatibleSketchError, TopK
-from countmin.sketches.recount import Recount
+from countmin import Entry, IncompatibleSketchError, TopK, read
 
 ZIPF = zipf(30_000, 10_000)
 BY_COUNT = [key for key, count in Counter(ZIPF).most_common() for _ in range(count)]
@@ -138,11 +137,11 @@ def test_unlike_memory_is_named():
 
 
 @pytest.mark.parametrize("name", STREAMS)
-def test_a_second_pass_is_exact(name):
-    truth, second_pass = Counter(STREAMS[name]), Recount(filled(STREAMS[name], memory="8KiB"))
-    second_pass.update(STREAMS[name])
-    check_ranking(second_pass.top(5), truth)
-    assert [(entry.lower, entry.count) for entry in second_pass.top(5)] == [
-        (truth[entry.key],) * 2 for entry in second_pass.top(5)
-    ]
-    assert second_pass.top(1)[0].certain == (name != "flat")
+def test_a_recount_is_exact(name, tmp_path):
+    (tmp_path / "keys").write_text("\n".join(STREAMS[name]))
+    truth, sketch = Counter(STREAMS[name]), filled(STREAMS[name], memory="8KiB")
+    ranking = sketch.recount(read(tmp_path / "keys"), 5)
+    check_ranking(ranking, truth)
+    assert [(entry.lower, entry.count) for entry in ranking] == [(truth[entry.key],) * 2 for entry in ranking]
+    assert not ranking.proven or [entry.count for entry in ranking] == [count for _, count in truth.most_common(5)]
+    assert ranking[0].certain == (name != "flat")

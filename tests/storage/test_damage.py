@@ -1,10 +1,9 @@
-import json
 import struct
-import zlib
+import tracemalloc
 
 import pytest
 from fuzzing import rounds
-from saved_kinds import KINDS, fill
+from saved_kinds import KINDS, fill, parts, resealed
 from streams import SMALL, stream_for
 
 import countmin
@@ -18,17 +17,6 @@ def saved(name, integers=False):
     keys = stream_for(sketch)
     fill(sketch, [int(key[3:].partition("-")[0]) - 30 for key in keys] if integers and not sketch.key_type else keys)
     return sketch.to_bytes()
-
-
-def parts(data):
-    end = 16 + int.from_bytes(data[12:16], "little")
-    return data[:12], json.loads(data[16:end]), bytearray(data[end:-4])
-
-
-def resealed(start, parameters, payload):
-    text = parameters if isinstance(parameters, bytes) else json.dumps(parameters).encode()
-    body = start + struct.pack("<I", len(text)) + text + payload
-    return body + struct.pack("<I", zlib.crc32(body))
 
 
 @pytest.mark.parametrize("name", KINDS)
@@ -64,13 +52,42 @@ def test_a_later_version_asks_for_an_upgrade():
         countmin.from_bytes(resealed(start[:8] + b"\xff\0" + start[10:], parameters, payload))
 
 
+@pytest.mark.parametrize("change", [-8, 8, 2**40, -(2**40)])
+def test_a_payload_has_the_size_that_is_stated(change):
+    start, parameters, payload = parts(saved("topk"))
+    with pytest.raises(FormatError, match="data than it"):
+        countmin.from_bytes(resealed(start, parameters, payload, len(payload) + change))
+
+
+def test_no_more_is_decompressed_than_is_stated():
+    start, parameters, payload = parts(saved("topk"))
+    data = resealed(start, parameters, payload + bytes(200 << 20), len(payload))
+    tracemalloc.start()
+    with pytest.raises(FormatError, match="holds more data"):
+        countmin.from_bytes(data)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4 << 20
+
+
+@pytest.mark.parametrize(
+    "rules", [{"ngram": 99}, {"decimals": -1}, {"subnet": [33, 64]}, {"extract": [[2, "(a)"]]}, {"dates": [[2, 1]]}]
+)
+def test_impossible_rules_are_refused(rules):
+    start, parameters, payload = parts(saved("topk"))
+    with pytest.raises(FormatError, match="no rules have"):
+        countmin.from_bytes(resealed(start, parameters | {"rules": parameters["rules"] | rules}, payload))
+
+
 def mutate(source, start, parameters, payload):
     place, choice = source.randrange(min(len(payload), source.choice([80, 600, 10**6])) or 1), source.randrange(7)
     if choice == 0:
         odd = source.choice([*EXTREMES, None, True, 1.5, "4", [], 10**30])
         parameters["shape"][source.choice(list(parameters["shape"]))] = odd
     elif choice == 1:
-        parameters[source.choice(["keys", "metadata"])] = source.choice([None, "text", "integer", {"a": 1}, {}, []])
+        parameters[source.choice(["keys", "metadata", "rules"])] = source.choice(
+            [None, "text", "integer", {"a": 1}, {}, []]
+        )
     elif choice == 2:
         start = start[:10] + bytes([source.randrange(10), 0])
     elif choice == 3:

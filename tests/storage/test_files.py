@@ -7,7 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from saved_kinds import KINDS, fill
+from saved_kinds import KINDS, fill, parts
 from streams import NOON, stream_for
 
 import countmin
@@ -36,7 +36,15 @@ def test_files_of_every_released_version_open_whole(path):
 
 @pytest.mark.parametrize("name", KINDS)
 def test_the_current_version_is_written_to_the_byte(name):
-    assert golden_sketch(name).to_bytes() == (GOLDEN / f"{name}.v{VERSION}.cms").read_bytes()
+    """Before compression, that is: another release of zstd may write the same payload in other bytes."""
+    assert parts(golden_sketch(name).to_bytes()) == parts((GOLDEN / f"{name}.v{VERSION}.cms").read_bytes())
+
+
+@pytest.mark.parametrize("name", ["CountMinSketch", "TopK", "Trending", "TopDistinct", "TopGroups", "RangeSketch"])
+def test_a_file_takes_room_in_proportion_to_what_it_holds(name):
+    sketch = getattr(countmin, name)()
+    fill(sketch, stream_for(sketch))
+    assert len(sketch.to_bytes()) < 50_000
 
 
 def test_a_failed_save_leaves_the_old_file(tmp_path):

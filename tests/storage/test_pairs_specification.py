@@ -4,6 +4,7 @@ import struct
 
 from hypothesis import given
 from hypothesis import strategies as st
+from saved_kinds import parts
 from xxhash import xxh3_64_intdigest as xxh3
 
 from countmin import TopDistinct
@@ -39,5 +40,4 @@ def test_the_kernel_saves_what_the_format_says(items_of, memory, seed):
     sketch = TopDistinct(memory=memory, seed=seed)
     for key, item in pairs:
         sketch.add(key, item)
-    data = sketch.to_bytes()
-    assert data[16 + int.from_bytes(data[12:16], "little") : -4] == payload(pairs, memory, seed)
+    assert parts(sketch.to_bytes())[2] == payload(pairs, memory, seed)

@@ -24,7 +24,7 @@ def test_what_gains_comes_before_what_is_big():
     p = max(p, 5 / 60)
     score = x * math.log(x / ((x + b) * p)) + b * math.log(b / ((x + b) * (1 - p)))
     assert first == ("gaining", 900, pytest.approx(500), pytest.approx(score))
-    assert [riser.key for riser in others] == ["big", "slowly"]
+    assert [riser.key for riser in others] == ["big"]  # "slowly" is up by no more than chance would explain
     assert (window.rising(1), window.rising(last="5m"), window.spikes()) == ([first], [first, *others], [])
 
 

@@ -26,7 +26,7 @@ def test_the_score_is_the_likelihood_ratio():
     (spike,) = replay([STEADY] * 10 + [{"a": 900, "b": 2000, "c": 20}]).spikes()
     x, b, p = 900, 1000, 2020 / (2020 + 10_100)
     score = x * math.log(x / ((x + b) * p)) + b * math.log(b / ((x + b) * (1 - p)))
-    assert spike == ("a", NOON + 600, 900, pytest.approx(200), pytest.approx(score))
+    assert spike == ("a", NOON + 600, 900, pytest.approx(200), pytest.approx(score), NOON + 600)
 
 
 def test_a_key_new_to_the_window_can_spike():

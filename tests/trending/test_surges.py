@@ -1,14 +1,13 @@
-import copy
-import pickle
 import random
 import time
 from collections import Counter
 
 import numpy as np
+import pandas
 import pytest
 from streams import NOON, zipf_numbers
 
-from countmin import Spike, Trending
+from countmin import Trending
 from countmin.trending.alarms import Alarms
 
 STEADY = {"a": 100, "b": 1000, "c": 10}
@@ -95,12 +94,11 @@ def test_a_surge_of_all_traffic_moves_no_key():
     assert (raised, listed) == ([(None, 10)], [[]] * 10 + [[None]] * 4 + [[]])  # a bucket must end to show a fall
 
 
-def test_a_spike_is_five_values_and_its_start():
-    spike = Spike("a", 120, 9, 1.0, 30.0, since=60)
-    assert (tuple(spike), Spike(*spike).since, Spike._make(spike).since) == (("a", 120, 9, 1, 30), 120, 120)
-    for twin in (pickle.loads(pickle.dumps(spike)), copy.copy(spike), spike._replace(count=10)):
-        assert twin.since == 60
-    assert repr(spike).endswith("score=30.0, since=60)")
+def test_a_frame_of_spikes_has_the_start_of_each_surge():
+    window = Trending()
+    for minute in range(13):
+        window.update({"steady": 100, "flood": 900 if minute >= 10 else 2}, at=60 * minute)
+    assert pandas.DataFrame(window.spikes())[["key", "start", "since"]].values.tolist() == [["flood", 720, 600]]
 
 
 def test_history_that_comes_later_shows_a_surge():

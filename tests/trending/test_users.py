@@ -89,7 +89,7 @@ def test_a_full_filter_forgets_and_remembers_a_bot_best():
 
 
 def test_every_kind_of_column_names_the_same_users():
-    numbers = [0, 42, -7, 2**53, None, 42]
+    numbers = [0, 42, -7, 2**53 - 1, None, 42]
     texts = [None if number is None else str(number) for number in numbers]
     columns = [numbers, texts, iter(numbers), tuple(texts), [text and text.encode() for text in texts]]
     columns += [
@@ -100,10 +100,10 @@ def test_every_kind_of_column_names_the_same_users():
     ]
     columns += [pa.chunked_array([texts[:2], texts[2:]]), pl.Series(numbers), pl.Series(texts), np.array(texts, object)]
     columns += [pd.Series(numbers), pd.Series(numbers).tolist(), pd.Series(numbers, dtype="Int64"), pd.Series(texts)]
-    columns += [[text or "" for text in texts], Lines(b"0\n42\n-7\n9007199254740992\n\n42\n")]
+    columns += [[text or "" for text in texts], Lines(b"0\n42\n-7\n9007199254740991\n\n42\n")]
     for column in columns:
         window = small()
-        window.update(["tea"] * 5, at=NOON, users=["0", "42", "-7", 2**53, None])
+        window.update(["tea"] * 5, at=NOON, users=["0", "42", "-7", 2**53 - 1, None])
         window.update(pa.array(["tea"] * 6), at=NOON, users=column)
         assert (window.total, window.repeats) == (6, 5), column
 

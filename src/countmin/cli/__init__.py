@@ -8,6 +8,7 @@ import io
 import os
 import sys
 import threading
+import warnings
 from contextlib import suppress
 from typing import Any, NoReturn
 
@@ -15,8 +16,7 @@ import click
 
 import countmin
 from countmin.cli.escape import for_terminal
-from countmin.cli.flags import with_flags
-from countmin.readers.faults import InputError, OptionError
+from countmin.cli.output import note, with_flags
 
 # Each is the function of that name in the module of that name, imported only when it runs.
 COMMANDS = ("top", "diff", "trending", "spikes", "query", "merge", "info", "serve", "send", "completion")
@@ -35,22 +35,22 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with warnings.catch_warnings(action="default", category=UserWarning):
+                warnings.showwarning = lambda message, *_: note(str(message))
+                return super().invoke(ctx)
         except BrokenPipeError:  # as after `| head`: the reader has all it wants
             os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
             ctx.exit(0)
         except KeyboardInterrupt:
             ctx.exit(INTERRUPTED)
-        except OptionError as error:
-            raise click.UsageError(for_terminal(with_flags(error.message))) from None
-        except InputError as error:
-            message = with_flags(error.message)
+        except countmin.OptionError as error:
+            raise click.UsageError(for_terminal(with_flags(error))) from None
         except OSError as error:
             message = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
         except MemoryError as error:
             message = str(error) or "out of memory; give a smaller --memory, or fewer --threads"
         except (ValueError, TypeError, OverflowError) as error:  # how the library refuses input
-            message = str(error)
+            message = with_flags(error)
         raise click.ClickException(for_terminal(message))
 
 

@@ -2,13 +2,13 @@
 
 import math
 
-from rich.console import Group, RenderableType
+from rich.console import RenderableType
 from rich.text import Text
 
+from countmin import Changes
 from countmin.cli.output import grouped
 from countmin.cli.spelling import Spelling
-from countmin.cli.tables import key_cells, keys_table
-from countmin.sketches.changes import Changes
+from countmin.cli.tables import key_cells, keys_table, with_footer
 
 SIDE = 10  # cells
 
@@ -35,21 +35,22 @@ def change_table(found: Changes, totals: tuple[int, int], share: bool, spelling:
         return f"{number:.{decimals}%}" if share else grouped(spelling.amount(int(number)))
 
     def signed(number: float) -> str:
-        return "+" * (number > 0) + amount(number)
+        return f"+{amount(number)}" if number > 0 else amount(number)
 
     inexact = any(change.lower != change.upper for change in found)
-    table = keys_table(spelling, ["before", "after", "change", *["from", "to"] * inexact])
+    table = keys_table(spelling, ["before", "after", "change", *(("from", "to") if inexact else ())])
     table.add_column(no_wrap=True)
     for rank, (key, before, after, change, lower, upper) in enumerate(found, 1):
+        bounds = [Text("" if lower == upper else signed(end), "yellow") for end in (lower, upper)] if inexact else []
         table.add_row(
             str(rank),
             *key_cells(key, spelling),
             amount(before),
             amount(after),
             signed(change),
-            *[Text("" if lower == upper else signed(end), "yellow") for end in (lower, upper)] * inexact,
+            *bounds,
             bars(change, abs(found[0].change)),
         )
     old, new = (grouped(spelling.amount(total)) for total in totals)
     footer = f"{old} in all before, and {new} after" + ("" if found or not found.exact else "; no key changed")
-    return Group(*[table] * bool(found), Text(footer, "dim"))
+    return with_footer(table, footer)

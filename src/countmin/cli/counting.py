@@ -1,59 +1,44 @@
-"""What the ways of counting behind `top` and `diff` share: the request, and a pass that the user can watch and end."""
+"""What `top` and `diff` share: the sketch that their options ask for, and a count that the user can watch and end."""
 
 from __future__ import annotations
 
-import shutil
-from collections.abc import Callable, Generator
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-from countmin.cli import output
+import countmin
+from countmin import InputError, Rows
+from countmin.cli import output, saved
 from countmin.cli.progress import Display
-from countmin.pipeline import days
-from countmin.readers.dates import SECOND
-from countmin.readers.reader import Reader
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-
-class Request(NamedTuple):
-    """The options that are not about reading."""
-
-    limit: int
-    form: str
-    memory: int | None
-    threads: int | None
-    exact: bool = False
-    save: str | None = None
+MEMORY = 4 * 1024 * 1024
+MOST_UNASKED = 256 * 1024 * 1024  # to which a large -n raises it
 
 
-def first_pass(
-    work: Generator[None, None, None],
-    reader: Reader,
-    request: Request,
-    so_far: Callable[[int], RenderableType] | None = None,
-) -> bool:
-    """Read everything. Return whether Ctrl-C ended an open pipe, which is how such a run gets its answer.
+def new_sketch(rows: Rows, limit: int, memory: int | None) -> saved.AnySketch:
+    signed = bool(rows.options.weight)
+    if rows.options.distinct is not None:
+        return countmin.TopDistinct(memory=memory)
+    if rows.options.by is not None:
+        return countmin.TopGroups(k=limit, signed=signed, memory="64MiB" if memory is None else memory)
+    if memory is not None:
+        return countmin.TopK(memory=memory, signed=signed)
+    size = 2 * MEMORY if signed else MEMORY
+    while (sketch := countmin.TopK(memory=size, signed=signed)).capacity < limit and size < MOST_UNASKED:
+        size *= 2
+    return sketch
 
-    `so_far(n)` is the table of the `n` leaders so far, which a terminal shows while a pipe is open.
-    """
 
-    def fitted() -> RenderableType:
-        assert so_far is not None
-        return so_far(min(request.limit, max(1, shutil.get_terminal_size().lines - 4)))
-
-    try:
-        Display(list(reader.inputs), "counting", fitted if so_far and request.form == "table" else None).follow(work)
-    except KeyboardInterrupt:
-        if not reader.live:
-            raise
+def count(sketch: saved.AnySketch, rows: Rows, so_far: Callable[[], RenderableType] | None = None) -> None:
+    """Add the rows, if there are any. A terminal shows `so_far` while a pipe is open."""
+    if not rows.sources:
+        return
+    if saved.is_window(sketch):
+        raise InputError("this command adds no rows to a saved window; give it alone, or use `countmin trending`")
+    saved.check_rules(sketch, rows)
+    with Display(rows, "counting", so_far):
+        sketch.update(rows)
+    if rows.stopped:
         output.note("interrupted; this is the input so far")
-        return True
-    reader.tally.check()
-    return False
-
-
-def interval_read(reader: Reader) -> tuple[float, float] | tuple[None, None]:
-    """The first and the last time of the rows, in epoch seconds, where that can be told."""
-    span = days.whole(list(reader.tally.spans.values()), reader.tally.dateless)
-    return (None, None) if span is None else (span[0] / SECOND, span[1] / SECOND)

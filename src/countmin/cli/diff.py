@@ -7,19 +7,12 @@ from typing import Any
 import click
 
 import countmin
+from countmin import Changes, InputError, OptionError, Rows
 from countmin.cli import INTERRUPTED, output, saved, values
-from countmin.cli.counting import Request
-from countmin.cli.flags import as_flag
+from countmin.cli.counting import count, new_sketch
 from countmin.cli.options import INPUT, limit_option, output_option, read_files, stacked, take_keywords, threads_option
-from countmin.cli.output import Cell
+from countmin.cli.output import Cell, with_flags
 from countmin.cli.spelling import Spelling
-from countmin.cli.top_keys import count_keys, ready_sketch
-from countmin.pipeline import key_rules
-from countmin.pipeline.rows import Rows
-from countmin.pipeline.text_check import check_text
-from countmin.readers.faults import InputError, OptionError
-from countmin.readers.reader import Reader
-from countmin.sketches.changes import Changes, changes
 
 PATH = click.Path(allow_dash=True, readable=False)
 NUMBERS = ("before", "after", "change", "lower", "upper")
@@ -34,7 +27,7 @@ NUMBERS = ("before", "after", "change", "lower", "upper")
 @click.option("--memory", type=values.SIZE, help="The size of each sketch.  [default: 4MiB; 8MiB with --weight]")
 @threads_option
 @output_option
-def diff(before: str, after: str, share: bool, **given: Any) -> None:
+def diff(before: str, after: str, limit: int, share: bool, memory: int | None, form: str, **given: Any) -> None:
     """List the keys that rose and fell most from BEFORE to AFTER.
 
     Each is a file or a folder, as for `countmin top`, or a saved sketch. New and vanished keys are listed too. The true
@@ -46,46 +39,41 @@ def diff(before: str, after: str, share: bool, **given: Any) -> None:
       countmin diff --key path --share access.log.1 access.log
       countmin diff -n 30 last-week.cms this-week.cms
     """
-    keywords, request = take_keywords(given), Request(**given)
     if before == after == "-":
         raise OptionError("standard input can be read only once; give - once")
-    sides = _sides([read_files((path,), keywords) for path in (before, after)], request)
+    keywords = take_keywords(given)
+    sides = _sides([read_files((path,), keywords) for path in (before, after)], limit, memory)
     (old, _), (new, _) = sides
     try:
-        spelling = Spelling.of(key_rules.agreed(old, new, as_flag))
+        old_rules, new_rules = (rows.rules if rows.sources else sketch.rules for sketch, rows in sides)
+        spelling = Spelling(old_rules.merged(new_rules))
     except countmin.IncompatibleSketchError as error:
-        raise InputError(f"{after} does not go with {before}: {error}") from None
+        raise InputError(f"{after} does not go with {before}: {with_flags(error)}") from None
 
-    interrupted = [count_keys(sketch, reader, request, show=False).interrupted for sketch, reader in sides]
-    found = changes(old, new, request.limit, share=share)
     remarks: list[str] = []
-    for side, (sketch, reader) in zip(("before", "after"), sides, strict=True):
-        keys = (entry.key for entry in sketch.top(request.limit, allow_fewer=True))
-        own = reader.tally.notes() + check_text(keys, reader, refuse=not any(interrupted))
-        remarks += (f"{side}: {remark}" for remark in own + saved.long_keys_remarks(sketch))
-    _print(found, (old.total, new.total), share, spelling, request.form)
-    output.note(*remarks, *_doubts(found, request))
-    if any(interrupted):
+    for side, (sketch, rows) in zip(("before", "after"), sides, strict=True):
+        count(sketch, rows)
+        remarks += (f"{side}: {with_flags(remark)}" for remark in rows.remarks + saved.long_keys_remarks(sketch))
+    found = new.changes(old, limit, share=share)
+    _print(found, (old.total, new.total), share, spelling, form)
+    output.note(*remarks, *_doubts(found, limit, form))
+    if any(rows.stopped for _, rows in sides):
         raise click.exceptions.Exit(INTERRUPTED)
 
 
-def _sides(inputs: list[Rows], request: Request) -> list[tuple[saved.Sketch, Reader]]:
+def _sides(inputs: list[Rows], limit: int, memory: int | None) -> list[tuple[saved.AnySketch, Rows]]:
     """For each input, a sketch and the rows that are still to go into it. Input options are for the sides with rows."""
     parted = [saved.partition(rows) for rows in inputs]
     if not any(rows.sources for _, rows in parted):
-        saved.check_no_input_options(inputs[0].options, inputs[0].sources[0])
-        if request.memory is not None:
+        saved.check_no_input_options(inputs[0])
+        if memory is not None:
             raise OptionError("--memory applies to rows, and a saved sketch keeps its size; leave it out")
-    sides = []
-    for sketch, rows in parted:
+    for sketch, _ in parted:
         if sketch is not None:
             saved.check_lists_keys(sketch)
-            if saved.counts_distinct(sketch):
-                raise InputError("`countmin diff` compares counts of rows, and a saved TopDistinct has none")
-            saved.check_takes_rows(sketch, rows)
-        reader = rows.start()
-        sides.append((ready_sketch(sketch, reader, request), reader))
-    return sides
+        if isinstance(sketch, countmin.TopDistinct):
+            raise InputError("`countmin diff` compares counts of rows, and a saved TopDistinct has none")
+    return [(new_sketch(rows, limit, memory) if sketch is None else sketch, rows) for sketch, rows in parted]
 
 
 def _print(found: Changes, totals: tuple[int, int], share: bool, spelling: Spelling, form: str) -> None:
@@ -114,11 +102,11 @@ def _print(found: Changes, totals: tuple[int, int], share: bool, spelling: Spell
         output.RowWriter(form).write([*spelling.columns, *names], rows)
 
 
-def _doubts(found: Changes, request: Request) -> list[str]:
+def _doubts(found: Changes, limit: int, form: str) -> list[str]:
     """What the output does not say."""
     remarks = []
-    if request.form == "tsv" and any(change.lower != change.upper for change in found):
+    if form == "tsv" and any(change.lower != change.upper for change in found):
         remarks.append("some changes are estimates; --output csv or json gives their bounds")
-    if not found.exact and len(found) < request.limit:
+    if not found.exact and len(found) < limit:
         remarks.append("keys that neither sketch could track may have changed too; count with more --memory")
     return remarks

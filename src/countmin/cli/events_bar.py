@@ -3,20 +3,19 @@
 import math
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack
 
-from countmin.cli.progress import PATIENCE
-from countmin.readers.source import Source
+from countmin import Rows
+from countmin.cli.progress import PATIENCE, is_typed
 
 
 class EventsBar(ExitStack):
     """It is gone after `clear`, until the next `refresh`."""
 
-    def __init__(self, sources: Sequence[Source]) -> None:
+    def __init__(self, rows: Rows) -> None:
         super().__init__()
-        typed = any(source.path == "-" for source in sources) and sys.stdin.isatty()
-        self._enabled = sys.stderr.isatty() and not typed  # drawing would wipe what is being typed
+        self._enabled = sys.stderr.isatty() and not is_typed(rows)
         self._draw: Callable[[int], None] | None = None
         self._total: int | None = None
         self._due = math.inf
@@ -42,7 +41,7 @@ class EventsBar(ExitStack):
         bar = progress.Progress(
             "Sending",
             progress.BarColumn(),
-            "{task.completed:,}" + " of {task.total:,}" * known + " events",
+            "{task.completed:,} of {task.total:,} events" if known else "{task.completed:,} events",
             progress.TimeRemainingColumn() if known else progress.TimeElapsedColumn(),
             console=Console(stderr=True),
             auto_refresh=False,

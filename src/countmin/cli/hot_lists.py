@@ -5,42 +5,48 @@ A long list of a window with many buckets has millions of counts, so only one ke
 
 from __future__ import annotations
 
+import functools
 import sys
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from countmin import report
-from countmin.cli import output
-from countmin.cli.spelling import Spelling
-from countmin.cli.trends import is_rising, sparkline
+from countmin.cli import doubts, output
+from countmin.cli.lists import KeyList
+from countmin.cli.spelling import Interval, Spelling
 from countmin.cli.windows import Run
-from countmin.trending.rising import RISING_SHARE
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
+    from countmin import Riser, Spike
 
-def amounts_json(count: int, expected: float, spelling: Spelling) -> dict[str, float]:
-    """A count and what was expected of it, with their decimals."""
-    digits = 2 + spelling.rules.decimals
-    return {"count": spelling.json_amount(count), "expected": round(spelling.json_amount(expected), digits)}
+
+def figures_json(found: Riser | Spike, spelling: Spelling) -> dict[str, float]:
+    """A count and what was expected of it, with their decimals, and its score."""
+    expected = round(spelling.json_amount(found.expected), 2 + spelling.rules.decimals)
+    return {"count": spelling.json_amount(found.count), "expected": expected, "score": round(found.score, 2)}
 
 
 class _HotList(ABC):
-    """A list of the window's `last` part. Print it before the window changes."""
+    """A list that covers the time from `start` to `end`. Print it before the window changes."""
 
-    def __init__(self, run: Run, last: float | None) -> None:
-        self._window, self._spelling, self._tally = run.window, run.spelling, run.reader.tally
-        self._span = run.window.interval(last)
-        self._interval = self._spelling.json_interval(*self._span or (None, None))
-        self._note = {"note": remark} if (remark := run.window.long_keys_remark(last)) else {}
+    def __init__(self, run: Run, start: float | None, end: float | None) -> None:
+        self._window, self._spelling, self._rows_read = run.window, run.spelling, run.rows
+        self._period: dict[str, Any] = run.period
+        self._span: Interval | None = None if start is None or end is None else (start, end)
+        self._interval = self._spelling.json_interval(self._span)
+        self._note = {"note": remark} if (remark := run.window.long_keys_remark(since=start, until=end)) else {}
 
     def print(self, form: str, writer: output.RowWriter, dated: bool) -> None:
         """CSV always has the interval in each row, and TSV where it is `dated`."""
         if form == "table":
             from countmin.cli.tables import console
 
-            console().print(self.table(live=False), *[""] * dated)
+            console().print(self.table(live=False))
+            if dated:
+                console().print()
         elif form == "json":
             self._print_json()
         else:
@@ -53,14 +59,20 @@ class _HotList(ABC):
 
         from countmin.cli.tables import text
 
-        title = self._spelling.interval(*self._span) if self._span else "no events" + " yet" * live
-        tallies = {"skipped": self._tally.skipped.count, "late": self._window.late, "repeated": self._window.repeats}
-        lost = [f"{n:,} {what}" for what, n in tallies.items() if n and live]
-        return Group(text(title, "bold"), self._table(live), *[text(", ".join(lost), "yellow")] * bool(lost))
+        title = self._spelling.interval(*self._span) if self._span else ("no events yet" if live else "no events")
+        tallies = {
+            "skipped": self._rows_read.skipped.count,
+            "late": self._window.late,
+            "repeated": self._window.repeats,
+        }
+        parts = [text(title, "bold"), self._table(live)]
+        if live and (lost := [f"{n:,} {what}" for what, n in tallies.items() if n]):
+            parts.append(text(", ".join(lost), "yellow"))
+        return Group(*parts)
 
+    @abstractmethod
     def remarks(self, form: str) -> list[str]:
         """What the list in this form does not say itself."""
-        return []
 
     @abstractmethod
     def _print_json(self) -> None: ...
@@ -74,67 +86,69 @@ class _HotList(ABC):
 
 class Leaders(_HotList):
     def __init__(self, run: Run, limit: int) -> None:
-        super().__init__(run, None)
-        self._limit, self._entries = limit, self._window.top(limit, allow_fewer=True)
-        # Buckets from before the stream began would make every key look new.
-        self._begun = next((i for i, total in enumerate(self._window.totals()) if total), 0)
+        period: dict[str, Any] = run.period
+        self._limit, self._entries = limit, run.window.top(limit, allow_fewer=True, **period)
+        super().__init__(run, self._entries.start, self._entries.end)
+        self._list = KeyList(self._entries, self._window.total_of(**period), self._spelling)
 
     def remarks(self, form: str) -> list[str]:
-        short = [] if self._note else output.shortfall(self._entries, self._limit)
-        return short + (output.doubts(self._entries, self._spelling) if form == "tsv" else [])
+        short = [] if self._note else doubts.on_length([self._entries], self._limit)
+        return short + doubts.on_bounds([self._entries], self._spelling, form)
 
-    def _course(self, key: str | int) -> tuple[list[int], bool]:
-        """The key's count in each bucket, and whether it is rising."""
-        lowers, uppers = self._window.bounds_by_bucket(key)
-        return uppers, is_rising(lowers[self._begun :], uppers[self._begun :])
+    @functools.cached_property
+    def _rising(self) -> set[str | int]:
+        with suppress(ValueError):  # nothing in the window is earlier than the part that would be judged
+            risers = self._window.rising(sys.maxsize, until=self._period.get("until"), allow_fewer=True)
+            return {riser.key for riser in risers}
+        return set()
+
+    def _series(self, key: str | int) -> list[int]:
+        return self._window.bounds_by_bucket(key, **self._period)[1]
 
     def _print_json(self) -> None:
-        answer = output.ranking_json(self._entries, self._window.total, self._spelling)
-        entries = answer.pop("entries")
-        sys.stdout.write(report.dumps(answer | self._note | {"entries": []}).removesuffix("]}"))
-        for place, (entry, fields) in enumerate(zip(self._entries, entries, strict=True)):
-            counts, rising = self._course(entry.key)
+        answer = self._list.json()
+        head: dict[str, Any] = {"total": answer["total"]} | self._interval | self._note | {"entries": []}
+        sys.stdout.write(report.dumps(head).removesuffix("]}"))
+        for place, (entry, fields) in enumerate(zip(self._entries, answer["entries"], strict=True)):
+            counts = self._series(entry.key)
             series = list(map(self._spelling.json_amount, counts)) if self._spelling.rules.decimals else counts
-            sys.stdout.write(", " * bool(place) + report.dumps(fields | {"rising": rising, "series": series}))
+            text = report.dumps(fields | {"rising": entry.key in self._rising, "series": series})
+            sys.stdout.write(f", {text}" if place else text)
         print("]}", flush=True)
 
     def _rows(self, form: str) -> tuple[list[str], list[list[output.Cell]]]:
-        header, rows = output.ranking_rows(self._entries, self._spelling, form)
+        header, rows = self._list.header(self._spelling, form), self._list.rows(form)
         if form == "tsv":
             return header, rows
-        marks = (self._course(entry.key)[1] for entry in self._entries)
+        marks = (entry.key in self._rising for entry in self._entries)
         return [*header, "rising"], [[*row, rising] for row, rising in zip(rows, marks, strict=True)]
 
     def _table(self, live: bool) -> RenderableType:
         from rich.text import Text
 
-        from countmin.cli import tables
+        from countmin.cli.tables import ranking_table, sparkline
 
         trends = [
-            Text.assemble((sparkline(counts), "cyan"), (" ▲" if rising else "", "bold red"))
-            for counts, rising in (self._course(entry.key) for entry in self._entries)
+            Text.assemble((sparkline(self._series(key)), "cyan"), (" ▲" if key in self._rising else "", "bold red"))
+            for key, *_ in self._entries
         ]
-        return tables.ranking_table(self._entries, self._window.total, self._spelling, trends, one_line=live)
+        return ranking_table(self._entries, self._list.total, self._spelling, trends, one_line=live)
 
 
 class Risers(_HotList):
     def __init__(self, run: Run, limit: int, last: float | None) -> None:
-        last = last or run.window.window * RISING_SHARE
-        super().__init__(run, last)
-        self._risers = self._window.rising(limit, last, allow_fewer=True)
-        self._has_rest = self._window.total > self._window.total_of(last)
+        period: dict[str, Any] = run.period
+        self._risers = run.window.rising(limit, last, allow_fewer=True, **period)
+        super().__init__(run, self._risers.start, self._risers.end)
 
     def remarks(self, form: str) -> list[str]:
-        if self._has_rest or not self._span:
+        if not self._span or self._window.total_of(until=self._span[0]):
             return []
         return ["nothing can rise yet, since no row is older than the part that is judged; give a shorter --last"]
 
     def _entries(self) -> list[dict[str, Any]]:
         spelling = self._spelling
-        return [
-            report.riser_json(riser) | {"key": spelling.json_key(riser.key)} | amounts_json(*riser[1:3], spelling)
-            for riser in self._risers
-        ]
+        return [{"key": spelling.json_key(riser.key)} | figures_json(riser, spelling) for riser in self._risers]
 
     def _print_json(self) -> None:
         output.print_json(self._interval | self._note | {"entries": self._entries()})
@@ -147,7 +161,7 @@ class Risers(_HotList):
         ]
 
     def _table(self, live: bool) -> RenderableType:
-        from countmin.cli.tables import key_cells, keys_table, text
+        from countmin.cli.tables import key_cells, keys_table, sparkline, text
 
         spelling = self._spelling
         table = keys_table(spelling, ["count", "expected", "score"], one_line=live)

@@ -2,35 +2,41 @@
 
 from __future__ import annotations
 
+import dataclasses
+import json
 from typing import Any
 
 import click
 
+from countmin import Rules, read
 from countmin.cli import saved
 from countmin.cli.options import output_option
 from countmin.cli.output import Cell, RowWriter, print_json
 from countmin.cli.spelling import Spelling
-from countmin.readers.source import Source
 
 
 @click.command()
 @click.argument("path", metavar="SKETCH", type=click.Path(allow_dash=True, readable=False))
 @output_option
 def info(path: str, form: str) -> None:
-    """Describe a saved sketch: its class, size, total and accuracy.
+    """Describe a saved sketch: its class, size, total, accuracy and rules.
 
     \b
     Example:
       countmin info monday.cms
     """
-    sketch = saved.load(Source(path))
+    sketch = saved.load_merged(read(path).sources)
     facts: dict[str, Any] = sketch.stats()
-    spelling = Spelling.of(sketch.metadata)
-    facts |= spelling.json_interval(facts.get("start"), facts.get("end"))
+    spelling = Spelling(sketch.rules)
+    facts |= spelling.json_interval(sketch.interval() if saved.is_window(sketch) else None)
     facts["total"] = (spelling.json_amount if form == "json" else spelling.amount)(facts["total"])
+    rules = dataclasses.asdict(sketch.rules) | {"dates": list(map(spelling.json_interval, sketch.rules.dates))}
     if form == "json":
-        print_json({**facts, "metadata": dict(sketch.metadata)})
+        print_json({**facts, "rules": rules, "metadata": dict(sketch.metadata)})
         return
+    for name, value in rules.items():
+        if getattr(sketch.rules, name) != getattr(Rules(), name):
+            facts[f"rules.{name}"] = json.dumps(value, ensure_ascii=False)
     facts |= {f"metadata.{name}": value for name, value in sketch.metadata.items()}
     if form == "table":
         from countmin.cli import tables

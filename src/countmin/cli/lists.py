@@ -1,4 +1,4 @@
-"""The lists that `top` prints. Each kind gives its JSON, its rows, its table and its remarks."""
+"""Lists of leading keys. Each kind gives its JSON, its rows and its table."""
 
 from __future__ import annotations
 
@@ -6,16 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from countmin import Ranking
 from countmin.cli import output
-from countmin.cli.counting import Request
 from countmin.cli.output import Cell
-from countmin.cli.spelling import Spelling
+from countmin.cli.spelling import Interval, Spelling
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from countmin import DistinctRanking, Entry
+    from countmin import DistinctRanking, Ranking
 
 
 @dataclass(frozen=True)
@@ -25,37 +23,33 @@ class KeyList:
     spelling: Spelling
 
     def json(self) -> dict[str, Any]:
-        return output.ranking_json(self.entries, self.total, self.spelling)
+        key, amount = self.spelling.json_key, self.spelling.json_amount
+        entries = [
+            {
+                "key": key(entry.key),
+                "count": amount(entry.count),
+                "lower": amount(entry.lower),
+                "certain": entry.certain,
+            }
+            for entry in self.entries
+        ]
+        return {"total": amount(self.total), "entries": entries}
 
     @staticmethod
     def header(spelling: Spelling, form: str) -> list[str]:
-        return output.ranking_rows(Ranking(), spelling, form)[0]
+        """TSV has only the key and the count, so that it drops into a pipeline."""
+        return [*spelling.columns, "count", *(() if form == "tsv" else ("lower", "certain"))]
 
     def rows(self, form: str) -> list[list[Cell]]:
-        return output.ranking_rows(self.entries, self.spelling, form)[1]
+        parts, amount = self.spelling.parts, self.spelling.amount
+        if form == "tsv":
+            return [[*parts(entry.key), amount(entry.count)] for entry in self.entries]
+        return [[*parts(key), amount(count), amount(lower), certain] for key, count, lower, certain in self.entries]
 
     def table(self, one_line: bool = False) -> RenderableType:
         from countmin.cli.tables import ranking_table
 
         return ranking_table(self.entries, self.total, self.spelling, one_line=one_line)
-
-    def remarks(self, request: Request) -> list[str]:
-        short = output.shortfall(self.entries, request.limit)
-        return [*short, *key_remarks([self.entries], self.spelling, request)]
-
-
-def key_remarks(rankings: Sequence[Ranking], spelling: Spelling, request: Request) -> list[str]:
-    """How sure one or more lists are, where the output itself does not say."""
-    entries: list[Entry] = [entry for ranking in rankings for entry in ranking]
-    if not request.exact:
-        return output.doubts(entries, spelling) if request.form == "tsv" else []
-    unproven = [ranking for ranking in rankings if not (ranking.complete and all(entry.certain for entry in ranking))]
-    subject = "the list is" if len(rankings) == 1 else f"{len(unproven):,} of the {len(rankings):,} lists are"
-    if not unproven:
-        return [f"the counts are exact, and {'the list is' if len(rankings) == 1 else 'every list is'} proven complete"]
-    if all(ranking.complete and ranking[-1].count < 0 for ranking in unproven):
-        return [f"the counts are exact, but {subject} not proven complete: a key left off may have a net count of 0"]
-    return [f"the counts are exact, but {subject} not proven complete; count with more --memory"]
 
 
 @dataclass(frozen=True)
@@ -88,34 +82,44 @@ class DistinctList:
 
         return distinct_table(self.entries, self.total, self.total_is_exact, self.spelling, one_line)
 
-    def remarks(self, request: Request) -> list[str]:
-        return distinct_remarks([self.entries], request, recounted=self.entries.exact and not self.total_is_exact)
 
-
-def distinct_remarks(rankings: Sequence[DistinctRanking], request: Request, recounted: bool = False) -> list[str]:
-    """How sure one or more lists are, where the output itself does not say."""
-    complete = all(ranking.complete for ranking in rankings)
-    if request.exact:
-        if not complete:
-            return ["the counts are exact, but the list is not proven complete; count with more --memory"]
-        sure = "complete with a confidence of 99.9999%" if recounted else "proven complete"
-        return [f"the counts are exact, and the list is {sure}"]
-    found = [] if complete else ["some keys are too rare or too long for the sample; count with more --memory"]
-    if request.form in ("tsv", "csv") and not all(ranking.exact for ranking in rankings):
-        where = "--output csv or json gives" if request.form == "tsv" else "lower and upper are"
-        found.append(f"the counts are estimates; {where} their 99% intervals")
-    return found
-
-
-def print_list(found: KeyList | DistinctList, form: str, start: float | None, end: float | None) -> None:
-    """`start` and `end` are the interval of time that it covers, if any."""
+def print_list(found: KeyList | DistinctList, form: str, interval: Interval | None) -> None:
     if form == "json":
         answer = found.json()
-        output.print_json({"total": answer["total"]} | found.spelling.json_interval(start, end) | answer)
+        output.print_json({"total": answer["total"]} | found.spelling.json_interval(interval) | answer)
     elif form == "table":
         from countmin.cli import tables
 
-        tables.print_interval(start, end, found.spelling)
+        tables.print_interval(interval, found.spelling)
         tables.console().print(found.table())
     else:
         output.RowWriter(form).write(found.header(found.spelling, form), found.rows(form))
+
+
+def print_groups(
+    lists: Sequence[tuple[str, KeyList | DistinctList]],
+    header: list[str],
+    spelling: Spelling,
+    form: str,
+    interval: Interval | None,
+) -> None:
+    """Each list comes after its group's name."""
+    if form == "json":
+        total = spelling.json_amount(sum(found.total for _, found in lists))
+        groups = [{"group": name, **found.json()} for name, found in lists]
+        output.print_json({"total": total, **spelling.json_interval(interval), "groups": groups})
+    elif form == "table":
+        from countmin.cli import tables
+
+        console = tables.console()
+        tables.print_interval(interval, spelling)
+        for place, (name, found) in enumerate(lists):
+            if place:
+                console.print()
+            heading = tables.text(name, "bold cyan") if name else tables.text("(empty)", "italic cyan")
+            console.print(heading, found.table(), sep="\n")
+        if not lists:
+            console.print(tables.text("0 in all", "dim"))
+    else:
+        rows = ([name, *row] for name, found in lists for row in found.rows(form))
+        output.RowWriter(form).write(["group", *header], rows)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import click
 
+from countmin import read
 from countmin.cli import saved
-from countmin.readers.source import Source
 
 
 @click.command()
@@ -22,4 +22,4 @@ def merge(paths: tuple[str, ...], out: str) -> None:
       countmin merge monday.cms tuesday.cms -o week.cms
     """
     saved.check_target(out)
-    saved.load_merged([Source(path) for path in paths]).save(out)
+    saved.load_merged(read(paths).sources).save(out)

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from countmin.pipeline.rows import Rows, read
+from countmin import Rows, read
 from countmin.readers.formats import FORMATS
 
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]

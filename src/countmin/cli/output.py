@@ -6,16 +6,21 @@ import csv
 import sys
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
-from typing import Any
 
 import click
 
-from countmin import Entry, Ranking, report
+from countmin import report
 from countmin.cli.escape import for_csv, for_terminal, for_tsv
-from countmin.cli.flags import with_flags
-from countmin.cli.spelling import Spelling
+from countmin.messages import Message
 
 Cell = str | int | float | bool | Decimal
+
+
+def with_flags(said: str | Exception) -> str:
+    """What the library says, with its options named as flags."""
+    if isinstance(said, Exception):
+        said = said.args[0] if said.args and isinstance(said.args[0], Message) else str(said)
+    return Message(said).with_flags
 
 
 def note(*remarks: str) -> None:
@@ -53,35 +58,3 @@ def grouped(number: int | float | Decimal) -> str:
 
 def _number(cell: Cell) -> str:
     return f"{cell:f}" if isinstance(cell, Decimal) else str(cell).lower()
-
-
-def ranking_json(entries: Ranking, total: int, spelling: Spelling) -> dict[str, Any]:
-    answer = report.ranking_json(entries, total, spelling.time)
-    for entry in answer["entries"]:
-        entry["key"] = spelling.json_key(entry["key"])
-        entry.update({name: spelling.json_amount(entry[name]) for name in ("count", "lower")})
-    return answer | {"total": spelling.json_amount(total)}
-
-
-def ranking_rows(entries: Ranking, spelling: Spelling, form: str) -> tuple[list[str], list[list[Cell]]]:
-    """A header and rows. TSV has only the key and the count, so that it drops into a pipeline."""
-    header = [*spelling.columns, "count", "lower", "certain"]
-    rows: list[list[Cell]] = [
-        [*spelling.parts(e.key), *map(spelling.amount, (e.count, e.lower)), e.certain] for e in entries
-    ]
-    return (header[:-2], [row[:-2] for row in rows]) if form == "tsv" else (header, rows)
-
-
-def doubts(entries: Sequence[Entry], spelling: Spelling) -> list[str]:
-    """What a list without its bounds does not say."""
-    slack = max((entry.count - entry.lower for entry in entries), default=0)
-    unsure = sum(not entry.certain for entry in entries)
-    found = [f"counts may be up to {grouped(spelling.amount(slack))} too high"] if slack else []
-    found += [f"{unsure:,} of the {len(entries):,} keys may not belong on the list"] if unsure else []
-    return [", and ".join(found) + "; --output csv or json gives each key's bounds"] if found else []
-
-
-def shortfall(entries: Ranking, limit: int) -> list[str]:
-    if entries.complete:
-        return []
-    return [f"only {len(entries):,} of the {limit:,} keys asked for could be tracked; count with more --memory"]

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Callable, Generator, Sequence
-from contextlib import ExitStack, closing
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Self
 
-from countmin.readers.source import Source
+from countmin import Rows
+from countmin.cli.signals import signals_stop
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -17,21 +18,32 @@ PATIENCE = 0.5  # seconds of work before a bar appears
 DRAWING_SHARE = 0.2  # of the time, at most
 
 
-class Display(ExitStack):
-    """Call `refresh` often while working. Whatever it drew is gone after `clear`, or at the end of a `with`."""
+def is_typed(rows: Rows) -> bool:
+    """Whether someone is typing the input, which drawing would wipe."""
+    return any(source.path == "-" for source in rows.sources) and sys.stdin.isatty()
 
-    def __init__(
-        self, sources: Sequence[Source], label: str, answer: Callable[[], RenderableType] | None = None
-    ) -> None:
-        super().__init__()
-        self._sources, self._label = sources, label
-        self._open_ended = any(source.live for source in sources)
+
+class Display:
+    """Within a `with`, it shows how the rows are being read, and a signal ends an open pipe in good order."""
+
+    def __init__(self, rows: Rows, label: str, answer: Callable[[], RenderableType] | None = None) -> None:
+        self._rows, self._label, self._open_ended = rows, label, rows.live
         self._answer = answer if self._open_ended and sys.stdout.isatty() else None
-        self._enabled = self._answer is not None or sys.stderr.isatty()
-        if any(source.path == "-" for source in sources) and sys.stdin.isatty():
-            self._enabled = False  # drawing would wipe what is being typed
+        self._enabled = (self._answer is not None or sys.stderr.isatty()) and not is_typed(rows)
+        self._drawn, self._handlers = ExitStack(), ExitStack()
         self._draw: Callable[[], None] | None = None
         self._due = time.monotonic() + (0 if self._answer else PATIENCE)
+
+    def __enter__(self) -> Self:
+        self._rows.on_progress = self.refresh
+        if self._open_ended:
+            self._handlers.enter_context(signals_stop(self._rows))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._rows.on_progress = None
+        with self._handlers:
+            self.clear()
 
     @property
     def shows_answer(self) -> bool:
@@ -44,15 +56,9 @@ class Display(ExitStack):
             self._draw()
             self._due = began + max(0.05, (time.thread_time() - spent) / DRAWING_SHARE)
 
-    def follow(self, work: Generator[None, None, None]) -> None:
-        """Run work that yields often, and draw meanwhile."""
-        with self, closing(work):
-            for _ in work:
-                self.refresh()
-
     def clear(self) -> None:
         """Make way for output."""
-        self.close()
+        self._drawn.close()
         self._draw = None
         if not self._answer:
             self._due = time.monotonic() + PATIENCE
@@ -63,8 +69,8 @@ class Display(ExitStack):
         from countmin.cli.tables import console
 
         live = Live(console=console(), auto_refresh=False, transient=True, redirect_stdout=False, redirect_stderr=False)
-        self.enter_context(live)
-        self.callback(live.update, "")  # Live draws once more as it stops, and then does not crop to the screen
+        self._drawn.enter_context(live)
+        self._drawn.callback(live.update, "")  # Live draws once more as it stops, and then does not crop to the screen
         return lambda: live.update(answer(), refresh=True)
 
     def _start_bar(self) -> Callable[[], None]:
@@ -72,16 +78,18 @@ class Display(ExitStack):
         from rich.console import Console
 
         columns = [progress.BarColumn(), progress.DownloadColumn(), progress.TransferSpeedColumn()]
+        if not self._open_ended:
+            columns.append(progress.TimeRemainingColumn())
         bar = progress.Progress(
             self._label,
             *columns,
-            *[progress.TimeRemainingColumn()] * (not self._open_ended),
             console=Console(stderr=True),
             auto_refresh=False,
             transient=True,
             redirect_stdout=False,
             redirect_stderr=False,
         )
-        size = None if self._open_ended else sum(source.size for source in self._sources)
-        task = self.enter_context(bar).add_task("", total=size)
-        return lambda: bar.update(task, completed=sum(source.position for source in self._sources), refresh=True)
+        sources = self._rows.sources
+        size = None if self._open_ended else sum(source.size for source in sources)
+        task = self._drawn.enter_context(bar).add_task("", total=size)
+        return lambda: bar.update(task, completed=sum(source.position for source in sources), refresh=True)

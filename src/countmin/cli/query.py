@@ -1,64 +1,104 @@
-"""`countmin query`: the counts of given keys in a saved sketch."""
+"""`countmin query`: the counts of given keys in saved sketches."""
 
 from __future__ import annotations
 
+import itertools
+import os
 import re
+import sys
 from collections.abc import Sequence
 
 import click
 
+from countmin import Found, read
 from countmin.cli import saved
 from countmin.cli.options import output_option
 from countmin.cli.output import Cell, RowWriter, note, print_json
 from countmin.cli.spelling import Spelling
-from countmin.readers.source import Source
+from countmin.compound import join_key
+
+FIGURES = Found._fields[1:]
 
 
 @click.command()
-@click.argument("path", metavar="SKETCH", type=click.Path(allow_dash=True, readable=False))
+@click.argument("path", metavar="SKETCH...", type=click.Path(allow_dash=True, readable=False))
 @click.argument("arguments", metavar="KEY...", nargs=-1, required=True)
+@click.option("--since", metavar="TIME", help="Of a saved window, count only from this time on.")
+@click.option("--until", metavar="TIME", help="Of a saved window, count only before this time.")
+@click.option("--timezone", metavar="ZONE", help="The zone of times that name none, and of output.  [default: local]")
 @output_option
-def query(path: str, arguments: tuple[str, ...], form: str) -> None:
-    """Look keys up in a saved sketch.
+def query(path: str, arguments: tuple[str, ...], form: str, since: str, until: str, timezone: str) -> None:
+    """Look keys up in saved sketches, which are added together.
 
-    Each gets its count, and a lower and an upper bound on the true one. A key is shaped as the counted ones were:
-    folded, normalized, cut to its network or split into words. Put -- before a key that starts with a dash.
+    Each key gets its count, and a lower and an upper bound on the true one. A key is shaped as the counted ones were:
+    folded, normalized, cut to its network or split into words. With - for the keys, they are the lines of standard
+    input. Put -- before a key that starts with a dash.
 
     \b
     Examples:
       countmin query monday.cms coronavirus "corona virus"
+      countmin query daily/*.cms - < products.txt
       countmin query by-method-and-path.cms GET /index.html
     """
-    sketch = saved.load(Source(path))
-    spelling = Spelling.of(sketch.metadata)
-    keys: Sequence[str | int]
-    if sketch.key_type is int:
-        keys = [_integer(argument, path) for argument in arguments]
-    else:
-        keys = spelling.keys_of(arguments, lambda key: sketch.bounds(key)[0] > 0)
-    answers = [(key, [sketch.estimate(key), *sketch.bounds(key)]) for key in keys]
-    names = ["count", "lower", "upper"]
-    start, end = getattr(sketch, "start", None), getattr(sketch, "end", None)
-    exact = {"exact": sketch.exact} if saved.counts_distinct(sketch) else {}
+    paths = [path, *itertools.takewhile(_is_sketch, arguments)]
+    if not (texts := list(arguments[len(paths) - 1 :])):
+        raise click.UsageError("there is no key to look up; give keys after the sketches, or - to read them")
+    if later := next(filter(_is_sketch, texts), None):
+        raise click.UsageError(f"{later} is a saved sketch; give all the sketches before the first key")
+    if texts == ["-"]:
+        if "-" in paths:
+            raise click.UsageError("standard input can be read only once; give - once")
+        texts = _lines_of_input()
+    inputs = read(paths, since=since, until=until, timezone=timezone)
+    sketch = saved.load_merged(inputs.sources)
+    period, spelling = saved.period_asked(sketch, inputs), Spelling(sketch.rules, inputs.options.timezone)
+    keys = [_integer(text, path) for text in texts] if sketch.key_type is int else _whole_keys(texts, spelling.columns)
+    found = [each for key in keys for each in sketch.look_up(key, **period)]
+    interval = sketch.interval(**period) if saved.is_window(sketch) else None
+    exact = {"exact": sketch.exact} if hasattr(sketch, "exact") else {}
     if form == "json":
         entries = [
-            {"key": spelling.json_key(key), **dict(zip(names, map(spelling.json_amount, rest), strict=True))}
-            for key, rest in answers
+            {"key": spelling.json_key(key), **dict(zip(FIGURES, map(spelling.json_amount, figures), strict=True))}
+            for key, *figures in found
         ]
-        total = spelling.json_amount(sketch.total)
-        print_json({"total": total, **exact, **spelling.json_interval(start, end), "entries": entries})
+        total = spelling.json_amount(sketch.total_of(**period) if period else sketch.total)
+        print_json({"total": total, **exact, **spelling.json_interval(interval), "entries": entries})
         return
-    header = [*spelling.columns, *names]
-    rows: list[list[Cell]] = [[*spelling.parts(key), *map(spelling.amount, rest)] for key, rest in answers]
+    header = [*spelling.columns, *FIGURES]
+    rows: list[list[Cell]] = [[*spelling.parts(each.key), *map(spelling.amount, each[1:])] for each in found]
     if form == "table":
         from countmin.cli import tables
 
-        tables.print_interval(start, end, spelling)
+        tables.print_interval(interval, spelling)
         tables.console().print(tables.plain_table(header, rows))
     else:
         RowWriter(form).write(header, rows)
     if not exact.get("exact", True):
         note("the counts are estimates; each lies within its bounds with a confidence of 99%")
+
+
+def _is_sketch(argument: str) -> bool:
+    """A damaged sketch is known by its name. A key may be the path of any other file, even of one that is locked."""
+    if not os.path.isfile(argument):
+        return False
+    return argument.endswith(".cms") or (os.access(argument, os.R_OK) and saved.is_saved_file(argument))
+
+
+def _lines_of_input() -> list[str]:
+    text = sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape")
+    return [line for line in re.split("\r?\n", text) if line]
+
+
+def _whole_keys(texts: Sequence[str], columns: Sequence[str]) -> Sequence[str | int]:
+    """A compound key is as many arguments as it has parts, or one with tabs."""
+    width = len(columns)
+    if width == 1:
+        return texts
+    if all(text.count("\t") == width - 1 for text in texts):
+        return [join_key(text.split("\t")) for text in texts]
+    if len(texts) % width:
+        raise ValueError(f"each key of this sketch has {width} parts; give {', '.join(columns)} for each")
+    return [join_key(texts[at : at + width]) for at in range(0, len(texts), width)]
 
 
 def _integer(argument: str, path: str) -> int:

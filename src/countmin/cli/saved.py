@@ -4,69 +4,55 @@ from __future__ import annotations
 
 import dataclasses
 import os
-from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import countmin
-from countmin.cli.flags import as_flag
-from countmin.pipeline import key_rules
-from countmin.pipeline.rows import Rows
-from countmin.readers.faults import InputError, OptionError, option
-from countmin.readers.options import Options
-from countmin.readers.source import Source
+from countmin import InputError, OptionError, Rows
+from countmin.cli.output import with_flags
+from countmin.messages import option
 from countmin.storage import MAGIC
 from countmin.units import format_size
 
-Sketch: TypeAlias = Any  # of any class: the file decides
-HALF_A_DAY = 12 * 3600
+if TYPE_CHECKING:
+    from countmin.readers.source import Source
+
+AnySketch: TypeAlias = Any  # the file decides its class
 
 
 def is_saved(source: Source) -> bool:
     return source.head.startswith(MAGIC)
 
 
-def load(source: Source) -> Sketch:
-    try:
-        if source.live or source.compressed or source.path == "-":
-            return countmin.from_bytes(b"".join(source.chunks()))
+def is_saved_file(path: str) -> bool:
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        return file.read(len(MAGIC)) == MAGIC
+
+
+def load(source: Source) -> AnySketch:
+    if not (source.live or source.path == "-"):
         return countmin.load(source.path)
+    try:
+        return countmin.from_bytes(b"".join(source.chunks()) if is_saved(source) else source.head)
     except countmin.FormatError as error:
-        raise ValueError(str(error) if source.path in str(error) else f"{source.name}: {error}") from None
+        raise ValueError(f"{source.name}: {error}") from None
 
 
-def load_merged(sources: Sequence[Source]) -> Sketch:
+def load_merged(sources: Sequence[Source]) -> AnySketch:
     merged = load(sources[0])
     for source in sources[1:]:
         other = load(source)
         try:
-            metadata = key_rules.agreed(merged, other, as_flag)
-            if metadata.get("dateless") == "true":
-                _check_same_day(merged, other)
             merged.merge(other)
         except (countmin.IncompatibleSketchError, TypeError) as error:
-            raise ValueError(f"{source.name} does not go with {sources[0].name}: {error}") from None
-        merged.metadata.update(metadata)
+            raise ValueError(f"{source.name} does not go with {sources[0].name}: {with_flags(error)}") from None
+        merged.metadata = other.metadata | merged.metadata
     return merged
 
 
-def _check_same_day(*windows: Sketch) -> None:
-    """Windows of times without a date count their days from their own first rows."""
-    ends = [end for window in windows if (end := getattr(window, "end", None)) is not None]
-    if ends and max(ends) - min(ends) > HALF_A_DAY:
-        raise countmin.IncompatibleSketchError(
-            "their times have no date, and midnight may lie between them; replay both logs in one run"
-        )
-
-
-def separate(rows: Rows, pipes: bool | None = None) -> tuple[Sketch | None, Rows]:
-    """As `partition`, for a command that has no other inputs: input options are an error if these hold no rows."""
-    sketch, others = partition(rows, pipes)
-    if not others.sources:
-        check_no_input_options(rows.options, rows.sources[0])
-    return sketch, others
-
-
-def partition(rows: Rows, pipes: bool | None = None) -> tuple[Sketch | None, Rows]:
+def partition(rows: Rows, pipes: bool | None = None) -> tuple[AnySketch | None, Rows]:
     """The saved sketches among the inputs, merged, and the other inputs.
 
     Looking into `pipes` waits for them. By default that is done unless the options describe rows.
@@ -79,58 +65,65 @@ def partition(rows: Rows, pipes: bool | None = None) -> tuple[Sketch | None, Row
     sketch = load_merged(saved) if saved else None
     if sketch is not None and others and sketch.key_type is int:
         raise ValueError(f"{saved[0].name} holds integer keys, and those of {others[0].name} are text; give it alone")
-    return sketch, Rows(others, rows.options)
+    return sketch, Rows(others, rows.options, rows.threads)
 
 
-def check_no_input_options(options: Options, saved: Source) -> None:
+def period_asked(sketch: AnySketch, rows: Rows) -> dict[str, float]:
+    """For inputs that are all saved: `since` and `until` of a window's questions. Other input options are an error."""
+    limits = {"since": rows.options.since, "until": rows.options.until}
+    period = {name: moment / 1e6 for name, moment in limits.items() if moment is not None}
+    if period and not is_window(sketch):
+        kind = type(sketch).__name__
+        raise OptionError(
+            f"{option(min(period))} needs rows or a window, and a saved {kind} has no times; leave it out"
+        )
+    if period and sketch.rules.dateless:
+        raise OptionError(f"{option(min(period))} needs dates, and the times of this window have none; leave it out")
+    check_no_input_options(rows, but=period)
+    return period
+
+
+def check_no_input_options(rows: Rows, but: Iterable[str] = ()) -> None:
     """The zone is also that of the output."""
+    options = rows.options
     for field in dataclasses.fields(options):
-        if field.name != "timezone" and getattr(options, field.name) != field.default:
+        if field.name not in ("timezone", *but) and getattr(options, field.name) != field.default:
             name = "words" if field.name == "ngram" and options.ngram == 1 else field.name
-            raise OptionError(f"{option(name)} applies to rows, and {saved.name} is a saved sketch; leave it out")
+            raise OptionError(
+                f"{option(name)} applies to rows, and {rows.sources[0].name} is a saved sketch; leave it out"
+            )
 
 
-def remember(sketch: Sketch, facts: Mapping[str, str]) -> None:
-    """Add to a sketch's metadata how the rows that it is about to count are read."""
-    try:
-        sketch.metadata.update(key_rules.agreed(sketch, facts, as_flag))
-    except countmin.IncompatibleSketchError as error:
-        raise ValueError(f"these rows do not go with the saved sketch: {error}") from None
+def is_window(sketch: AnySketch) -> bool:
+    return hasattr(sketch, "interval")
 
 
-def counts_distinct(sketch: Sketch | None) -> bool:
-    return sketch is not None and isinstance(sketch, countmin.TopDistinct)
-
-
-def long_keys_remarks(sketch: Sketch) -> list[str]:
+def long_keys_remarks(sketch: AnySketch, **period: float) -> list[str]:
     """What a window says of keys that are too long for its lists."""
-    remark = sketch.long_keys_remark() if hasattr(sketch, "long_keys_remark") else None
+    remark = sketch.long_keys_remark(**period) if is_window(sketch) else None
     return [remark] if remark else []
 
 
-def check_lists_keys(sketch: Sketch) -> None:
+def check_lists_keys(sketch: AnySketch) -> None:
     if not hasattr(sketch, "top"):
         raise InputError(
             f"a saved {type(sketch).__name__} keeps no keys to list; look keys up in it with `countmin query`"
         )
 
 
-def check_takes_rows(sketch: Sketch, rows: Rows) -> None:
-    """Refuse rows, if there are any, that `top` or `diff` cannot add to this saved sketch."""
-    kind, has_values = type(sketch).__name__, rows.options.distinct is not None
-    if not rows.sources or (has_values and counts_distinct(sketch)):
-        return
-    if counts_distinct(sketch):
-        raise InputError("a saved TopDistinct counts distinct values; name their column in the rows with --distinct")
-    if has_values:
-        raise InputError(f"a saved {kind} counts rows, not distinct values; leave it out, or leave out --distinct")
-    if not isinstance(sketch, countmin.TopK):
-        raise InputError(f"this command adds rows only to a saved TopK, not a {kind}; give the saved file alone")
+def check_rules(sketch: AnySketch, rows: Rows) -> None:
+    """Refuse, before they are read, rows whose keys are shaped in another way than those of a saved sketch."""
+    try:
+        if sketch.key_type is not None:
+            sketch.rules.check(dataclasses.replace(rows.rules, dateless=sketch.rules.dateless))
+    except countmin.IncompatibleSketchError as error:
+        raise InputError(f"these rows do not go with the saved sketch: {with_flags(error)}") from None
 
 
-def check_memory(sketch: Sketch, memory: int | None) -> None:
-    if memory is not None and not 0.9 * memory <= sketch.nbytes <= memory:
-        raise ValueError(f"a saved sketch keeps its size, here {format_size(sketch.nbytes)}; leave --memory out")
+def check_memory(sketch: AnySketch, memory: int | None) -> None:
+    size = getattr(sketch, "memory", sketch.nbytes)
+    if memory is not None and not 0.9 * memory <= size <= memory:
+        raise ValueError(f"a saved sketch keeps its size, here {format_size(size)}; leave --memory out")
 
 
 def check_target(path: str | None) -> None:
@@ -142,5 +135,5 @@ def check_target(path: str | None) -> None:
         raise ValueError(f"cannot save to {path}: {folder} is no folder that you can write to")
     if path == "-" or (os.path.exists(path) and not os.path.isfile(path)):
         raise ValueError(f"cannot save to {path}: a sketch is saved to a regular file; give a file's name")
-    if os.path.isfile(path) and os.path.getsize(path) and not is_saved(Source(path)):
+    if os.path.isfile(path) and os.path.getsize(path) and not is_saved_file(path):
         raise ValueError(f"{path} exists and is not a saved sketch; choose another name, or remove it first")

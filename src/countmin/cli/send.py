@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import click
 
+from countmin import Rows
 from countmin.cli import values
 from countmin.cli.options import input_options
-from countmin.pipeline.rows import Rows
 
 
 @click.command()

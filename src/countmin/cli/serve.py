@@ -17,6 +17,7 @@ import click
 
 from countmin.cli import values
 from countmin.cli.escape import for_terminal
+from countmin.messages import number_of
 from countmin.units import format_duration, format_size
 
 if TYPE_CHECKING:
@@ -66,7 +67,7 @@ def _webhook_url(text: str) -> str:
 )
 @click.option(
     "--webhook",
-    type=values.Parsed("url", _webhook_url),
+    type=values.ParsedBy("url", _webhook_url),
     envvar="COUNTMIN_WEBHOOK",
     help="Where to POST an alarm when a surge begins, also from COUNTMIN_WEBHOOK. Slack's incoming webhooks take it.",
 )
@@ -94,7 +95,7 @@ def serve(
     """
     # Imported here, since `countmin --help` loads this module too.
     from countmin.server.boards.registry import Boards
-    from countmin.server.boards.settings import Options
+    from countmin.server.boards.settings import SettingsAsked
     from countmin.server.demo import SimulatedBoards
     from countmin.server.http.run import listen, prepare_process, run, url_of
 
@@ -108,7 +109,7 @@ def serve(
     with contextlib.ExitStack() as stack:
         path = data or stack.enter_context(tempfile.TemporaryDirectory(prefix="countmin-demo-"))
         boards = stack.enter_context(
-            (SimulatedBoards if demo else Boards)(Path(path), Options(**options), total_memory)
+            (SimulatedBoards if demo else Boards)(Path(path), SettingsAsked(**options), total_memory)
         )
         listener = stack.enter_context(listen(host, port))
         boards.open()  # last, since it writes
@@ -123,10 +124,10 @@ def serve(
 
 def _summary(boards: Boards) -> str:
     default, *others = boards
-    windows = [window.counts for window in default.windows]
+    windows = default.windows
     shapes = " and ".join(f"{format_duration(each.window)} by {format_duration(each.bucket)}" for each in windows)
     total = max(each.total for each in windows)
-    more = f"; {len(others)} more board{'s' * (len(others) > 1)}" if others else ""
+    more = f"; {number_of(len(others), 'more board')}" if others else ""
     return f"{shapes} in {format_size(sum(each.nbytes for each in windows))}, total {total:,}{more}"
 
 

@@ -1,30 +1,31 @@
-"""How a sketch's keys, counts and times are written, and how a user's keys are read."""
+"""How a sketch's keys, counts and times are written."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from decimal import Decimal
 
-from countmin.pipeline.key_rules import KeyRules
-from countmin.readers.compound import split_key
+from countmin import Rules
+from countmin.compound import split_key
 from countmin.report import iso_time
+
+Interval = tuple[float, float]  # in epoch seconds
 
 
 @dataclass(frozen=True)
 class Spelling:
-    rules: KeyRules = field(default_factory=KeyRules)
-    dateless: bool = False
+    rules: Rules
     zone: tzinfo | None = None
-
-    @classmethod
-    def of(cls, metadata: Mapping[str, str], zone: tzinfo | None = None, dateless: bool = False) -> Spelling:
-        return cls(KeyRules.of(metadata), dateless or metadata.get("dateless") == "true", zone)
+    rows_are_dateless: bool = False
 
     @property
-    def columns(self) -> Sequence[str]:
-        return self.rules.columns
+    def dateless(self) -> bool:
+        return self.rows_are_dateless or self.rules.dateless
+
+    @property
+    def columns(self) -> list[str]:
+        """A heading for each part of a key."""
+        names = self.rules.columns
+        return [f"field {name}" if name.isdigit() else name for name in names] if len(names) > 1 else ["key"]
 
     def parts(self, key: str | int) -> list[str]:
         """A key's text in each of `columns`."""
@@ -34,25 +35,8 @@ class Spelling:
     def json_key(self, key: str | int) -> str | int | list[str]:
         return key if len(self.columns) == 1 else self.parts(key)
 
-    def keys_of(self, arguments: Sequence[str], is_known: Callable[[str], bool]) -> list[str]:
-        """The keys that a user means. A compound key is as many arguments as it has parts, or one with tabs.
-
-        Nothing is extracted from an argument that is a known key already, such as one that `top` has listed.
-        """
-        width = len(self.columns)
-        if width > 1 and all(text.count("\t") == width - 1 for text in arguments):
-            arguments = "\t".join(arguments).split("\t")
-        if len(arguments) % width:
-            raise ValueError(f"each key of this sketch has {width} parts; give {', '.join(self.columns)} for each")
-        keys = []
-        for at in range(0, len(arguments), width):
-            as_typed = self.rules.keys_for(parts := arguments[at : at + width], extract=False)
-            keys += as_typed if all(map(is_known, as_typed)) else self.rules.keys_for(parts, extract=True)
-        return keys
-
     def amount(self, units: int) -> int | Decimal:
-        """A count, with its point if the weights had decimals."""
-        return Decimal(units).scaleb(-self.rules.decimals) if self.rules.decimals else units
+        return self.rules.amount(units)
 
     def json_amount(self, units: float) -> float:
         return units / 10**self.rules.decimals if self.rules.decimals else units
@@ -63,9 +47,9 @@ class Spelling:
             datetime.fromtimestamp(seconds, UTC).time().isoformat() if self.dateless else iso_time(seconds, self.zone)
         )
 
-    def json_interval(self, start: float | None, end: float | None) -> dict[str, str]:
+    def json_interval(self, interval: Interval | None) -> dict[str, str]:
         """An answer's `start` and `end`, if it has them."""
-        return {} if start is None or end is None else {"start": self.time(start), "end": self.time(end)}
+        return {} if interval is None else {"start": self.time(interval[0]), "end": self.time(interval[1])}
 
     def interval(self, start: float, end: float) -> str:
         """For people: the date and the offset are given once where they are the same."""

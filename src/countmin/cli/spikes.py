@@ -2,33 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import click
 
-from countmin import Alarms, Spike, report
+import countmin
+from countmin import Alarms, Spike
 from countmin.cli import output
-from countmin.cli.hot_lists import amounts_json
+from countmin.cli.hot_lists import figures_json
 from countmin.cli.progress import Display
 from countmin.cli.spelling import Spelling
 from countmin.cli.windows import Run, window_options
-from countmin.pipeline.intervals import Closed
-from countmin.pipeline.replay import Restart
-from countmin.trending.spikes import LEAST_HISTORY, LIFT, THRESHOLD
-from countmin.units import format_duration
 
 
 @click.command()
-@click.option("--threshold", default=THRESHOLD, show_default=True, help="The score of a spike. Higher is quieter.")
-@click.option("--lift", default=LIFT, show_default=True, help="How many times its expected count it must be.")
+@click.option("--threshold", default=Alarms.THRESHOLD, show_default=True, help="A spike's score. Higher is quieter.")
+@click.option("--lift", default=Alarms.LIFT, show_default=True, help="How many times its expected count it must be.")
 @click.option("--total", is_flag=True, help="Also raise an alarm, without a key, when all traffic surges.")
 @window_options
-def spikes(threshold: float, lift: float, total: bool, form: str, **given: Any) -> None:
+def spikes(threshold: float, lift: float, total: bool, grace: float, form: str, **given: Any) -> None:
     """Raise an alarm for each key that surges.
 
     A key spikes when its count in a bucket is far above its own past. It raises one alarm, for the bucket in which its
     surge begins. An open pipe alarms as soon as the score is reached. The first five buckets are only history.
+    A saved window alone gives the surges that are running, or those of the time from --since to --until.
 
     \b
     Examples:
@@ -36,52 +33,53 @@ def spikes(threshold: float, lift: float, total: bool, form: str, **given: Any) 
       countmin spikes --total --key ip access.log*
       countmin spikes -k ticker -w count -t timestamp --bucket 5m --window 5h -o json mentions.csv
     """
-    run = Run(**given)
-    window = run.window
-    if window.window < (LEAST_HISTORY + 1) * window.bucket:
-        raise click.UsageError(
-            f"a window of {format_duration(window.window)} in buckets of {format_duration(window.bucket)} can raise no "
-            f"alarm, which takes {LEAST_HISTORY} earlier buckets; give a longer --window or a shorter --bucket"
-        )
-    alarms, printer = Alarms(window, threshold, lift, total=total), AlarmPrinter(form)
-    found: list[Spike] = []  # from files they are printed at the end, since a replay may start again
+    run, printer = Run(**given), AlarmPrinter(form)
 
-    with Display(run.sources, "replaying") as display:
-        for event in run.play(window.bucket, keep_moving=False, may_restart=True):
-            if isinstance(event, Restart):
-                alarms, found = Alarms(window, threshold, lift, total=total), []
-            elif isinstance(event, Closed) or event.live:
-                found += alarms.fresh()
-            if run.reader.live:
-                if found:
-                    printer.print(found, run.spelling)
-                found = []
-                output.note(*run.warnings())
-            else:
-                display.refresh()
-    printer.print(found + alarms.fresh(), run.spelling)
-    run.finish(*["no spikes"] * (form == "table" and not printer.alarms))
+    def on_progress() -> None:
+        if remarks := run.warnings():
+            display.clear()
+            output.note(*remarks)
+        if not run.rows.live:
+            display.refresh()
+
+    with Display(run.rows, "replaying") as display:
+        run.rows.on_progress = on_progress
+        if run.rows.sources:
+            found: Any = countmin.replay_spikes(run.rows, run.window, threshold, lift, total=total, grace=grace)
+        elif run.period:
+            surges = run.window.surges(total=total, threshold=threshold, lift=lift, **run.period)
+            found = sorted(surges, key=lambda surge: surge.start)
+        else:
+            found = Alarms(run.window, threshold, lift, total=total).fresh()
+        for spike in found:
+            display.clear()
+            printer.print(spike, run.spelling)
+    run.save()
+    printer.write_rows([], run.spelling)  # the header, if there was no alarm
+    run.finish(*(["no spikes"] if form == "table" and not printer.alarms else []))
 
 
 class AlarmPrinter:
-    """One line an alarm, written as it is raised."""
+    """One line an alarm, written as it is raised. All traffic has the key null in JSON, and an empty one in rows."""
 
     def __init__(self, form: str) -> None:
         self.alarms = 0
         self._form, self._writer = form, output.RowWriter(form)
 
-    def print(self, alarms: Sequence[Spike], spelling: Spelling) -> None:
-        """All traffic has the key null in JSON, and an empty one in rows."""
-        rows: list[list[output.Cell]] = []
-        for spike in alarms:
-            answer = report.spike_json(spike, spelling.time) | amounts_json(spike.count, spike.expected, spelling)
-            parts = spelling.parts("" if spike.key is None else spike.key)
-            if self._form == "json":
-                output.print_json(answer | {"key": None if spike.key is None else spelling.json_key(spike.key)})
-            elif self._form == "table":
-                self._print_line(spike, spelling)
-            rows.append([*parts, answer["start"], spelling.amount(spike.count), answer["expected"], answer["score"]])
-            self.alarms += 1
+    def print(self, spike: Spike, spelling: Spelling) -> None:
+        start, figures = spelling.time(spike.start), figures_json(spike, spelling)
+        if self._form == "json":
+            key = None if spike.key is None else spelling.json_key(spike.key)
+            output.print_json({"key": key, "start": start} | figures)
+        elif self._form == "table":
+            self._print_line(spike, spelling)
+        parts = spelling.parts("" if spike.key is None else spike.key)
+        self.write_rows(
+            [[*parts, start, spelling.amount(spike.count), figures["expected"], figures["score"]]], spelling
+        )
+        self.alarms += 1
+
+    def write_rows(self, rows: list[list[output.Cell]], spelling: Spelling) -> None:
         if self._form in ("tsv", "csv"):
             self._writer.write([*spelling.columns, "start", "count", "expected", "score"], rows)
 

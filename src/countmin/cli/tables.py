@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import ceil
 from typing import TYPE_CHECKING
 
 from rich.bar import Bar
@@ -13,12 +14,14 @@ from rich.text import Text
 from countmin import Entry
 from countmin.cli.escape import for_terminal
 from countmin.cli.output import Cell, grouped
-from countmin.cli.spelling import Spelling
+from countmin.cli.spelling import Interval, Spelling
+from countmin.messages import number_of
 
 if TYPE_CHECKING:
     from countmin import DistinctRanking
 
 BAR = 20  # cells
+LEVELS = "▁▂▃▄▅▆▇█"
 PIPE_WIDTH = 1 << 24
 
 
@@ -38,14 +41,19 @@ def text(value: str, style: str = "") -> Text:
     return Text(for_terminal(value), style)
 
 
-def print_interval(start: float | None, end: float | None, spelling: Spelling) -> None:
+def print_interval(interval: Interval | None, spelling: Spelling) -> None:
     """The heading of an answer that covers an interval of time."""
-    if start is not None and end is not None:
-        console().print(text(spelling.interval(start, end), "bold"))
+    if interval is not None:
+        console().print(text(spelling.interval(*interval), "bold"))
 
 
 def _table() -> Table:
     return Table(box=None, pad_edge=False, header_style="bold")
+
+
+def with_footer(table: Table, footer: str) -> RenderableType:
+    """A table without rows is left out."""
+    return Group(table, Text(footer, "dim")) if table.rows else Text(footer, "dim")
 
 
 def plain_table(header: Sequence[str], rows: Sequence[Sequence[Cell]], show_header: bool = True) -> Table:
@@ -70,6 +78,18 @@ def keys_table(spelling: Spelling, numbers: Sequence[str], one_line: bool = Fals
     return table
 
 
+def sparkline(counts: Sequence[int]) -> str:
+    """Counts as at most BAR bars from zero to their peak, the newest last.
+
+    >>> sparkline([0, 1, 4, 8])
+    ' ▁▄█'
+    """
+    step = ceil(len(counts) / BAR) or 1
+    groups = [counts[max(0, end - step) : end] for end in range(len(counts), 0, -step)][::-1]
+    means = [sum(group) / len(group) for group in groups]
+    return "".join(LEVELS[ceil(mean / max(means) * len(LEVELS)) - 1] if mean else " " for mean in means)
+
+
 def key_cells(key: str | int, spelling: Spelling, one_line: bool = False) -> list[Text]:
     return [Text(for_terminal(part), no_wrap=one_line) for part in spelling.parts(key)]
 
@@ -84,22 +104,24 @@ def ranking_table(
     """Ranks, keys, counts, shares and bars, or `trends` for the bars. Bounds appear only where they differ."""
     inexact = any(entry.lower != entry.count for entry in entries)
     unsure = not all(entry.certain for entry in entries)
-    table = keys_table(spelling, ["count", *["at least"] * inexact, "share"], one_line)
+    table = keys_table(spelling, ["count", "at least", "share"] if inexact else ["count", "share"], one_line)
     table.add_column("" if trends is None else "trend", no_wrap=True)
     largest = max((entry.count for entry in entries), default=0)
     for index, entry in enumerate(entries):
+        figures = [Text(grouped(spelling.amount(entry.count)))]
+        if inexact:
+            figures.append(Text("" if entry.lower == entry.count else grouped(spelling.amount(entry.lower)), "yellow"))
         table.add_row(
             f"{'' if entry.certain else '?'}{index + 1}",
             *key_cells(entry.key, spelling, one_line),
-            grouped(spelling.amount(entry.count)),
-            *[Text("" if entry.lower == entry.count else grouped(spelling.amount(entry.lower)), "yellow")] * inexact,
+            *figures,
             f"{entry.count / total:.1%}" if total > 0 else "",
             Bar(max(1, largest), 0, max(0, entry.count), width=BAR, color="cyan") if trends is None else trends[index],
         )
     footer = f"{grouped(spelling.amount(total))} in all" + (
         "; ? marks a key that may not belong on the list" if unsure else ""
     )
-    return Group(*[table] * bool(entries), Text(footer, "dim"))
+    return with_footer(table, footer)
 
 
 def distinct_table(
@@ -113,6 +135,6 @@ def distinct_table(
         bar = Bar(entries[0].count, 0, entry.count, width=BAR, color="cyan")
         table.add_row(str(rank), *key_cells(entry.key, spelling, one_line), grouped(entry.count), *interval, bar)
     kind = "exact" if entries.exact else "estimates, with 99% intervals"
-    pairs = f"{total:,} distinct pair{'s' * (total != 1)}"
+    pairs = number_of(total, "distinct pair")
     footer = f"{'' if total_is_exact else 'about '}{pairs} in all; the counts are {kind}"
-    return Group(*[table] * bool(entries), Text(footer, "dim"))
+    return with_footer(table, footer)

@@ -1,12 +1,24 @@
 """`countmin top`: the leading keys of files, pipes and saved sketches."""
 
+from __future__ import annotations
+
+import shutil
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
 import click
 
-from countmin.cli import INTERRUPTED, saved, values
-from countmin.cli.counting import Request
+import countmin
+from countmin import InputError, OptionError, Rows
+from countmin.cli import INTERRUPTED, doubts, output, saved, values
+from countmin.cli.counting import count, new_sketch
+from countmin.cli.lists import DistinctList, KeyList, print_groups, print_list
 from countmin.cli.options import input_options, limit_option, output_option, save_option, threads_option
-from countmin.pipeline.rows import Rows
-from countmin.readers.faults import InputError, OptionError
+from countmin.cli.progress import Display
+from countmin.cli.spelling import Spelling
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
 
 
 @click.command()
@@ -23,15 +35,7 @@ from countmin.readers.faults import InputError, OptionError
 @threads_option
 @save_option
 @output_option
-def top(
-    rows: Rows,
-    limit: int,
-    exact: bool,
-    memory: int | None,
-    threads: int | None,
-    save: str | None,
-    form: str,
-) -> None:
+def top(rows: Rows, limit: int, exact: bool, memory: int | None, save: str | None, form: str) -> None:
     """List the most frequent keys of files or standard input.
 
     A FILE is lines, CSV, TSV, JSON, Parquet or a log, plain or compressed, a folder of them, or a saved sketch. Up to
@@ -48,37 +52,94 @@ def top(
       countmin top --words --ngram 2 --encoding gb18030 novel.txt
       countmin top --save monday.cms monday.txt && countmin top -n 50 monday.cms
     """
-    options = rows.options
-    if options.by is not None and save:
+    has_distinct_groups = rows.options.by is not None and rows.options.distinct is not None
+    if has_distinct_groups and save:
         raise OptionError(
-            "groups cannot be saved; leave --save out, or save a compound key, with a --key for the group"
+            "--save does not go with both --by and --distinct; add a --key for the group in place of --by"
         )
-    if options.by is not None and options.distinct is not None and exact:
+    if has_distinct_groups and exact:
         raise OptionError("--exact does not go with both --by and --distinct; with enough --memory they are exact")
     saved.check_target(save)
     if exact and (again := next((s for s in rows.sources if s.live or saved.is_saved(s)), None)):
         raise InputError(f"--exact reads the rows twice, which {again.name} does not allow; give the files themselves")
-    sketch, rows = saved.separate(rows)
-    request = Request(limit, form, memory, threads, exact, save)
-    if sketch is not None:
-        if options.by is not None:
-            raise InputError("a saved sketch has no groups; give --by the files of rows alone")
-        saved.check_lists_keys(sketch)
-        saved.check_takes_rows(sketch, rows)
-        saved.check_memory(sketch, memory)
-
-    # Each way of counting is imported only when it runs.
-    if options.by is not None:
-        from countmin.cli.top_groups import top_groups
-
-        interrupted = top_groups(rows, request)
-    elif options.distinct is not None or saved.counts_distinct(sketch):
-        from countmin.cli.top_distinct import top_distinct
-
-        interrupted = top_distinct(sketch, rows, request)
+    sketch, others = saved.partition(rows)
+    listing = Listing(others, limit, form, exact, {} if others.sources else saved.period_asked(sketch, rows))
+    if sketch is None and has_distinct_groups:
+        remarks = listing.print_distinct_groups(memory)
     else:
-        from countmin.cli.top_keys import top_keys
-
-        interrupted = top_keys(sketch, rows, request)
-    if interrupted:
+        sketch = new_sketch(others, limit, memory) if sketch is None else _checked(sketch, memory)
+        count(sketch, others, listing.so_far if form == "table" and not hasattr(sketch, "groups") else None)
+        if save:
+            sketch.save(save)
+        remarks = listing.print(sketch)
+    output.note(*others.remarks, *remarks)
+    if others.stopped:
         raise click.exceptions.Exit(INTERRUPTED)
+
+
+def _checked(sketch: saved.AnySketch, memory: int | None) -> saved.AnySketch:
+    saved.check_lists_keys(sketch)
+    saved.check_memory(sketch, memory)
+    return sketch
+
+
+@dataclass
+class Listing:
+    """Asks a sketch for its lists. Each method that prints them returns the remarks on them."""
+
+    rows: Rows
+    limit: int
+    form: str
+    exact: bool
+    period: dict[str, float]
+
+    def _spelling(self, rules: countmin.Rules) -> Spelling:
+        return Spelling(rules, self.rows.options.timezone, self.rows.dateless)
+
+    def so_far(self) -> RenderableType:
+        sketch, lines = self.rows.so_far(), max(1, shutil.get_terminal_size().lines - 4)
+        return self._list(sketch, sketch.top(min(self.limit, lines), allow_fewer=True)).table(one_line=True)
+
+    def _list(self, sketch: saved.AnySketch, entries: Any) -> KeyList | DistinctList:
+        if hasattr(sketch, "exact"):
+            return DistinctList(entries, sketch.total, self._spelling(sketch.rules), sketch.exact)
+        total = sketch.total_of(**self.period) if self.period else sketch.total
+        return KeyList(entries, total, self._spelling(sketch.rules))
+
+    def _recount(self, sketch: saved.AnySketch) -> Any:
+        with Display(self.rows, "recounting"):
+            return sketch.recount(self.rows, self.limit)
+
+    def print(self, sketch: saved.AnySketch) -> list[str]:
+        if hasattr(sketch, "groups"):
+            return self._print_groups(sketch)
+        entries = self._recount(sketch) if self.exact else sketch.top(self.limit, allow_fewer=True, **self.period)
+        found = self._list(sketch, entries)
+        print_list(found, self.form, sketch.interval(**self.period) if saved.is_window(sketch) else self.rows.interval)
+        if isinstance(found, KeyList):
+            return saved.long_keys_remarks(sketch, **self.period) + self._doubts([entries], found.spelling)
+        if self.exact:
+            return [doubts.on_proof_of_distinct(entries, was_sampled=not sketch.exact)]
+        return doubts.on_samples([entries], self.form)
+
+    def _print_groups(self, sketch: countmin.TopGroups) -> list[str]:
+        totals, spelling = sketch.groups(), self._spelling(sketch.rules)
+        if self.exact:
+            rankings = self._recount(sketch)
+        else:
+            rankings = {name: sketch.top(self.limit, group=name, allow_fewer=True) for name in totals}
+        lists = [(name, KeyList(entries, totals[name], spelling)) for name, entries in rankings.items()]
+        print_groups(lists, KeyList.header(spelling, self.form), spelling, self.form, self.rows.interval)
+        return self._doubts(list(rankings.values()), spelling)
+
+    def print_distinct_groups(self, memory: int | None) -> list[str]:
+        with Display(self.rows, "counting"):
+            groups = countmin.distinct_by_group(self.rows, self.limit, memory=memory)
+        spelling = self._spelling(self.rows.rules)
+        lists = [(each.name, DistinctList(each.entries, each.total, spelling, each.total_exact)) for each in groups]
+        print_groups(lists, DistinctList.header(spelling, self.form), spelling, self.form, self.rows.interval)
+        return doubts.on_samples([group.entries for group in groups], self.form)
+
+    def _doubts(self, rankings: list[countmin.Ranking], spelling: Spelling) -> list[str]:
+        sureness = [doubts.on_proof(rankings)] if self.exact else doubts.on_bounds(rankings, spelling, self.form)
+        return doubts.on_length(rankings, self.limit) + sureness

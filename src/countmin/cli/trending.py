@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+import countmin
 from countmin.cli import output, values
 from countmin.cli.hot_lists import Leaders, Risers
 from countmin.cli.options import limit_option
 from countmin.cli.progress import Display
 from countmin.cli.windows import Run, window_options
-from countmin.pipeline.intervals import Closed
-from countmin.pipeline.replay import Tick
 from countmin.units import format_duration
 
 if TYPE_CHECKING:
@@ -34,12 +33,14 @@ SILENCE = 3  # seconds after which an open pipe that shows nothing says why
     help="The part of the window that --rising compares with the rest.  [default: a twelfth, 5m of 1h]",
 )
 @window_options
-def trending(limit: int, every: float | None, rising: bool, last: float | None, form: str, **given: Any) -> None:
+def trending(
+    limit: int, every: float | None, rising: bool, last: float | None, grace: float, form: str, **given: Any
+) -> None:
     """List the keys that lead a sliding window of time.
 
     Files are merged and replayed by --time, which access logs do not need, and the last window is shown. An open pipe
     is redrawn live on a terminal, and Ctrl-C prints the last answer; without --time, its rows are dated as they
-    arrive. A FILE may be a saved window.
+    arrive. A FILE may be a saved window, of which --since and --until choose a part.
 
     \b
     Examples:
@@ -56,33 +57,19 @@ def trending(limit: int, every: float | None, rising: bool, last: float | None, 
         raise ValueError(f"--last is longer than the window of {format_duration(run.window.window)}; shorten it")
     if rising:
         run.window.rising(1, last, allow_fewer=True)  # refuses a part that leaves no rest, before any input is read
-    writer = output.RowWriter(form)
-    shown: tuple[float | None, int] | None = None
-    remarks_on_list: list[str] = []
+    writer, remarks_on_list = output.RowWriter(form), []
     hint_at = math.inf if every else time.monotonic() + SILENCE
 
     def hot_list(n: int) -> Leaders | Risers:
         return Risers(run, n, last) if rising else Leaders(run, n)
 
-    def show() -> None:
-        nonlocal shown, remarks_on_list
-        display.clear()
-        listed = hot_list(limit)
-        listed.print(form, writer, dated=every is not None)
-        shown, remarks_on_list = (run.window.end, run.window.total), listed.remarks(form)
+    def so_far() -> RenderableType:
+        return hot_list(min(limit, max(1, shutil.get_terminal_size().lines - 6))).table(live=True)
 
-    def close(end: float, next_end: float) -> None:
-        assert every is not None
-        for step in range(round((next_end - end) / every)):
-            run.window.advance(math.nextafter(end + step * every, 0) - 1e-6)
-            if not run.window.total:
-                break
-            show()
-
-    def tick(live: bool) -> None:
+    def on_progress() -> None:
         nonlocal hint_at
         remarks = run.warnings()
-        if live and not display.shows_answer and time.monotonic() > hint_at:
+        if run.rows.caught_up and not display.shows_answer and time.monotonic() > hint_at:
             hint_at = math.inf
             remarks.append("the list is printed when the input ends, or on Ctrl-C; to follow it, give --every 10s")
         if remarks:
@@ -90,15 +77,15 @@ def trending(limit: int, every: float | None, rising: bool, last: float | None, 
             output.note(*remarks)
         display.refresh()
 
-    def so_far() -> RenderableType:
-        return hot_list(min(limit, max(1, shutil.get_terminal_size().lines - 6))).table(live=True)
-
-    with Display(run.sources, "replaying", so_far if form == "table" else None) as display:
-        for event in run.play(every, keep_moving=True, may_restart=every is None):
-            if isinstance(event, Closed):
-                close(*event)
-            elif isinstance(event, Tick):
-                tick(event.live)
-    if shown != (run.window.end, run.window.total):
-        show()
+    with Display(run.rows, "replaying", so_far if form == "table" else None) as display:
+        run.rows.on_progress = on_progress
+        for _ in countmin.replay(run.rows, run.window, every, grace=grace) if run.rows.sources else [run.window]:
+            display.clear()
+            if every is None:
+                run.save()  # first, since whoever reads the list may have gone
+            listed = hot_list(limit)
+            listed.print(form, writer, dated=every is not None)
+            remarks_on_list = listed.remarks(form)
+    if every is not None:
+        run.save()
     run.finish(*remarks_on_list)

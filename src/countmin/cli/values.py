@@ -11,7 +11,7 @@ import click
 from countmin.units import parse_duration, parse_size
 
 
-class Parsed(click.ParamType):  # type: ignore[type-arg]  # generic only in recent releases
+class ParsedBy(click.ParamType):  # type: ignore[type-arg]  # generic only in recent releases
     """A value read by a function that raises ValueError with its reason."""
 
     def __init__(self, name: str, parse: Callable[[str], Any]) -> None:
@@ -24,6 +24,6 @@ class Parsed(click.ParamType):  # type: ignore[type-arg]  # generic only in rece
             self.fail(str(error), param, ctx)
 
 
-SIZE = Parsed("size", parse_size)
-DURATION = Parsed("duration", parse_duration)
-PAUSE = Parsed("duration", lambda text: 0.0 if re.fullmatch("0+[smh]?", text) else parse_duration(text))
+SIZE = ParsedBy("size", parse_size)
+DURATION = ParsedBy("duration", parse_duration)
+PAUSE = ParsedBy("duration", lambda text: 0.0 if re.fullmatch("0+[smh]?", text) else parse_duration(text))

@@ -1,18 +1,16 @@
 """Requests to one board of a service. No redirect is followed and no proxy asked: the token goes to one host."""
 
-import http.client
 import json
 import os
 import re
-import ssl
-import weakref
-from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from reprlib import repr as brief
 from typing import Any, Self
 from urllib.parse import urlsplit
+
+import urllib3
 
 from countmin.server.boards.limits import check_name
 
@@ -70,15 +68,12 @@ class Connections:
     """Any number of threads may make requests at once. One fails after `timeout` seconds of silence."""
 
     def __init__(self, address: Address, timeout: float) -> None:
-        self.url, self._timeout, self._parts = address.url, timeout, urlsplit(address.url)
-        self._path = f"{self._parts.path}/boards/{address.board or 'default'}"
+        self.url, self._base = address.url, f"{address.url}/boards/{address.board or 'default'}"
         self._headers = {"Authorization": f"Bearer {address.token}"} if address.token else {}
-        self._tls = ssl.create_default_context() if self._parts.scheme == "https" else None
-        self._idle: deque[http.client.HTTPConnection] = deque()
-        weakref.finalize(self, _close_all, self._idle).atexit = False
+        self._pool = urllib3.PoolManager(maxsize=MOST_IDLE, timeout=timeout, retries=False)
 
     def close(self) -> None:
-        _close_all(self._idle)
+        self._pool.clear()
 
     def ask(self, method: str, path: str, body: bytes | None = None, headers: Mapping[str, str] = {}) -> Any:
         """The JSON of a request's answer."""
@@ -95,47 +90,26 @@ class Connections:
         """The body of the answer. `path` follows the board's. The request must be one that can be made twice."""
         headers = {**self._headers, **({} if body is None else {"Content-Type": "application/json"}), **headers}
         try:
-            reply, answer = self._exchange(method, self._path + path, body, headers)
-        except (OSError, http.client.HTTPException) as error:
-            cause = getattr(error, "strerror", None) or str(error).strip()[:200] or type(error).__name__
-            raise TemporaryError(f"cannot reach {self.url} ({cause})") from None
+            reply = self._exchange(method, self._base + path, body=body, headers=headers, redirect=False)
+        except urllib3.exceptions.HTTPError as error:
+            raise TemporaryError(f"cannot reach {self.url} ({_first_cause(error)})") from None
         if not 200 <= reply.status < 300:
-            raise self._refusal(reply, answer)
-        return answer
+            raise self._refusal(reply)
+        return reply.data
 
-    def _exchange(self, *request: Any) -> tuple[http.client.HTTPResponse, bytes]:
-        with suppress(IndexError, ConnectionError, ssl.SSLError):  # none is idle, or the other side has closed it
-            return self._exchange_on(self._idle.pop(), *request)
-        host, timeout = self._parts.netloc, self._timeout
-        if self._tls:
-            return self._exchange_on(http.client.HTTPSConnection(host, timeout=timeout, context=self._tls), *request)
-        return self._exchange_on(http.client.HTTPConnection(host, timeout=timeout), *request)
+    def _exchange(self, method: str, url: str, **options: Any) -> urllib3.BaseHTTPResponse:
+        with suppress(urllib3.exceptions.ProtocolError):  # the other side closed an idle connection as it was used
+            return self._pool.request(method, url, **options)
+        return self._pool.request(method, url, **options)
 
-    def _exchange_on(
-        self, connection: http.client.HTTPConnection, *request: Any
-    ) -> tuple[http.client.HTTPResponse, bytes]:
-        try:
-            if connection.sock is None:
-                connection.connect()
-            with suppress(ConnectionError, ssl.SSLEOFError):  # a proxy may refuse, and close, before the body's end
-                connection.request(*request)
-            with connection.getresponse() as reply:
-                answer = reply.read()
-        except BaseException:
-            connection.close()
-            raise
-        if len(self._idle) < MOST_IDLE:
-            self._idle.append(connection)
-        else:
-            connection.close()
-        return reply, answer
-
-    def _refusal(self, reply: http.client.HTTPResponse, answer: bytes) -> ServiceError:
-        status, reason = reply.status, reply.reason
+    def _refusal(self, reply: urllib3.BaseHTTPResponse) -> ServiceError:
+        status, reason = reply.status, reply.reason or ""
         with suppress(ValueError, TypeError, KeyError):
-            reason = str(json.loads(answer)["error"])
+            reason = str(json.loads(reply.data)["error"])
         if 300 <= status < 400:
-            reason = f"a redirect to {reply.getheader('Location', '')!r}, which is not followed; give the final address"
+            reason = (
+                f"a redirect to {reply.headers.get('Location', '')!r}, which is not followed; give the final address"
+            )
         if status == 404 and reason == reply.reason:
             reason += f"; {EXAMPLE}, without the path of a board or a request"
         if status == 401:
@@ -144,12 +118,12 @@ class Connections:
         if status not in (408, 429) and status < 500:
             return ServiceError(message, status)
         error = TemporaryError(message, status)
-        if re.fullmatch("[0-9]{1,6}", pause := reply.getheader("Retry-After", "")):
+        if re.fullmatch("[0-9]{1,6}", pause := reply.headers.get("Retry-After", "")):
             error.pause = int(pause)
         return error
 
 
-def _close_all(idle: deque[http.client.HTTPConnection]) -> None:
-    with suppress(IndexError):
-        while True:
-            idle.pop().close()
+def _first_cause(error: BaseException) -> str:
+    while earlier := error.__cause__ or error.__context__:
+        error = earlier
+    return getattr(error, "strerror", None) or str(error).strip()[:200] or type(error).__name__

@@ -18,6 +18,7 @@ from contextlib import suppress
 from typing import NamedTuple, cast
 
 from countmin.client.connection import Connections, ServiceError, TemporaryError
+from countmin.messages import number_of
 
 LARGEST_POST = 1_000_000  # bytes; nginx takes up to 1 MiB by default
 FIRST_PAUSE, LONGEST_PAUSE = 0.05, 1.0  # seconds between two tries
@@ -32,14 +33,6 @@ class Tally(NamedTuple):
     late: int = 0
     future: int = 0
     repeats: int = 0
-
-
-def events_text(number: int, kind: str = "") -> str:
-    """
-    >>> events_text(1), events_text(1200, "late ")
-    ('1 event', '1,200 late events')
-    """
-    return f"{number:,} {kind}event{'s' * (number != 1)}"
 
 
 class Outbox:
@@ -183,7 +176,7 @@ class Outbox:
 
     def _overdue(self) -> ServiceError:
         cause = self._why_pending()
-        return ServiceError(f"{cause}; {events_text(self.pending)} still to be sent", cause.status)
+        return ServiceError(f"{cause}; {number_of(self.pending, 'event')} still to be sent", cause.status)
 
     def _raise_loss(self) -> None:
         loss, self._unraised = self._unraised, None
@@ -297,7 +290,7 @@ def _loss(events: int, cause: ServiceError, earlier: ServiceError | None) -> Ser
     """With the first cause, since the later ones follow from it."""
     if earlier:
         events, cause = events + earlier.lost, cast(ServiceError, earlier.__cause__)
-    loss = ServiceError(f"gave up {events_text(events)}: {cause}", cause.status, events)
+    loss = ServiceError(f"gave up {number_of(events, 'event')}: {cause}", cause.status, events)
     loss.__cause__ = cause
     return loss
 

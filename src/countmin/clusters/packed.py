@@ -5,21 +5,17 @@ import pickle
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
-import pyarrow
-
 from countmin.sketches.base import Sketch
 
 S = TypeVar("S", bound=Sketch)
 Dumps = Callable[[object], bytes]
-
-_CODEC = "zstd"  # it shrinks an empty table to about a 30,000th, where LZ4 stops at a 255th
 
 
 class PackedSketch(Generic[S]):
     """The sketch as it is now. `dumps` is the engine's own pickler, which can send a class defined in a notebook."""
 
     def __init__(self, sketch: S, dumps: Dumps) -> None:
-        self._data = bytes(pyarrow.compress(dumps(sketch), _CODEC, asbytes=True))
+        self._data = dumps(sketch)
 
     @functools.cached_property  # finding it in the process's cache compares all its bytes
     def shared(self) -> S:
@@ -32,13 +28,9 @@ class PackedSketch(Generic[S]):
         return sketch.empty_like()
 
 
-def _open(data: bytes) -> Any:
-    return pickle.loads(pyarrow.input_stream(pyarrow.py_buffer(data), _CODEC).read())
-
-
-_shared = functools.lru_cache(maxsize=2)(_open)
+_shared = functools.lru_cache(maxsize=2)(pickle.loads)
 
 
 @functools.lru_cache(maxsize=8)
 def _emptied(data: bytes) -> Any:
-    return _open(data).empty_like()  # its tables are never touched, so keeping it costs next to no memory
+    return pickle.loads(data).empty_like()  # its tables are never touched, so keeping it costs next to no memory

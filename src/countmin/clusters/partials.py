@@ -1,25 +1,22 @@
 """The sketches of single partitions, and their merging.
 
-A partial sketch travels as compressed bytes. No task changes its input, so one that runs twice counts once.
+A partial sketch travels as its saved bytes. No task changes its input, so one that runs twice counts once.
 """
 
 import itertools
 from collections.abc import Iterable, Mapping
 from typing import Any, Generic
 
-import pyarrow
-
 from countmin.clusters.packed import Dumps, PackedSketch, S
 from countmin.clusters.roles import Role
-from countmin.sketches.base import Sketch
-from countmin.trending.window import Trending
+from countmin.trending.trending import Trending
 
 NOTHING = b""  # the partial sketch of no rows
 
 Batch = Mapping[Role, Any]
 
-_CODEC = "lz4"
-_KEYWORDS: dict[Role, str] = {"weight": "counts", "time": "at", "distinct": "items", "user": "users"}  # of `update`
+# The keywords of `update`.
+_KEYWORDS: dict[Role, str] = {"weight": "counts", "time": "at", "distinct": "items", "user": "users", "group": "groups"}
 
 
 class Template(Generic[S]):
@@ -31,7 +28,7 @@ class Template(Generic[S]):
     def __init__(self, like: S, dumps: Dumps, *, follow: bool = False) -> None:
         empty = like.empty_like()
         self.key_type = empty.key_type  # None, unless the class takes only one kind of key
-        self.nbytes = empty.nbytes
+        self.nbytes = getattr(empty, "memory", empty.nbytes)  # groups take theirs as they come
         self._like = PackedSketch(empty, dumps)
         self._moment: float | None = None
         if follow and isinstance(like, Trending) and like.clock == "event" and like.end is not None:
@@ -50,21 +47,17 @@ class Template(Generic[S]):
             sketch = self._empty() if sketch is None else sketch
             others = {keyword: batch[role] for role, keyword in _KEYWORDS.items() if role in batch}
             sketch.update(batch["column"], **others)
-        return NOTHING if sketch is None else _pack(sketch)
+        return NOTHING if sketch is None else sketch.to_bytes()
 
     def merge(self, partials: Iterable[bytes]) -> bytes:
         """One partial sketch in place of any number, which are read one at a time."""
         filled = filter(None, partials)
         first, second = next(filled, NOTHING), next(filled, NOTHING)
-        return _pack(self.finish(itertools.chain([first, second], filled))) if second else first
+        return self.finish(itertools.chain([first, second], filled)).to_bytes() if second else first
 
     def finish(self, partials: Iterable[bytes]) -> S:
         """The sketch of all that the partial sketches counted."""
         sketch = self._empty()
         for partial in filter(None, partials):
-            sketch.merge(sketch.from_bytes(pyarrow.input_stream(pyarrow.py_buffer(partial), _CODEC).read()))
+            sketch.merge(sketch.from_bytes(partial))
         return sketch
-
-
-def _pack(sketch: Sketch) -> bytes:
-    return bytes(pyarrow.compress(sketch.to_bytes(), _CODEC, asbytes=True))

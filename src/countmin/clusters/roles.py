@@ -5,10 +5,11 @@ from typing import Any, Literal
 
 from countmin.sketches.base import Sketch
 from countmin.sketches.distinct import TopDistinct
-from countmin.trending.window import Trending
+from countmin.sketches.groups import TopGroups
+from countmin.trending.trending import Trending
 
 # Roles are named as the adapters' arguments are. "column" has the keys.
-Role = Literal["column", "weight", "time", "distinct", "user"]
+Role = Literal["column", "weight", "time", "distinct", "user", "group"]
 # What a column's values are. "float" may hold whole numbers; "unknown" is left to the sketch, row by row.
 Family = Literal["text", "integer", "float", "time", "unknown", "other"]
 
@@ -18,12 +19,15 @@ _RULES: dict[Role, tuple[tuple[Family, ...], str]] = {
     "time": (("time", "integer", "float"), "times are timestamps, dates or epoch seconds"),
     "distinct": (("text", "integer", "float"), "items are text, bytes or integers"),
     "user": (("text", "integer", "float"), "users are text, bytes or integers"),
+    "group": (("text", "integer", "float"), "groups are text, bytes or integers"),
 }
 
 
-def by_role(column: Any, weight: Any, time: Any, distinct: Any = None, user: Any = None) -> dict[Role, Any]:
+def by_role(
+    column: Any, weight: Any, time: Any, distinct: Any = None, user: Any = None, group: Any = None
+) -> dict[Role, Any]:
     """The keys' column, and those of the others that are given."""
-    optional: dict[Role, Any] = {"weight": weight, "time": time, "distinct": distinct, "user": user}
+    optional: dict[Role, Any] = {"weight": weight, "time": time, "distinct": distinct, "user": user, "group": group}
     return {"column": column, **{role: name for role, name in optional.items() if name is not None}}
 
 
@@ -43,6 +47,10 @@ def check_roles(like: Sketch, roles: Collection[Role]) -> None:
         raise TypeError("a TopDistinct counts each key's distinct items: name their column as distinct=")
     elif "weight" in roles:
         raise TypeError("a TopDistinct counts each item once, whatever its weight; leave out weight=")
+    if isinstance(like, TopGroups) and "group" not in roles:
+        raise TypeError("a TopGroups counts keys within groups: name their column as group=")
+    if "group" in roles and not isinstance(like, TopGroups):
+        raise TypeError(f"a {name} has no groups; leave out group=, or use a TopGroups")
     if not isinstance(like, Trending):
         if "user" in roles:
             raise TypeError(f"a {name} takes no user=; use a Trending, or a TopDistinct with distinct=")

@@ -1,1 +1,1 @@
-"""Runs a reader into a sketch: on several threads, in order of time, or as a replay."""
+"""From a reader into a sketch. `passes` has the loop over rows as they are read, and `timeline` the one by time."""

@@ -5,40 +5,38 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from countmin import Trending
 from countmin._kernel.columns.numbers import Numbers
+from countmin.pipeline.cuts import Cuts
 from countmin.pipeline.sorting import END_OF_TIME, Sorted
-from countmin.readers.dates import SECOND
+from countmin.readers.dates import microseconds
+from countmin.sketches.columns import feed
+from countmin.trending.trending import Trending
 
 
 class Closed(NamedTuple):
-    """Every row before `end` has been counted, and none after it. The next rows are in the interval to `next_end`."""
+    """Every row before the cut at `end` has been counted, and none after it. No row comes before `quiet_until`."""
 
-    end: float  # epoch seconds
-    next_end: float
-
-
-def microseconds(seconds: float) -> int:
-    return round(seconds * SECOND)
+    end: int  # microseconds
+    quiet_until: int
 
 
 class Intervals:
-    """Intervals are `period` seconds long, from the epoch. Without a period, none is ever Closed."""
+    """Without `cuts`, none is ever Closed."""
 
-    def __init__(self, window: Trending, period: float | None, with_users: bool) -> None:
+    def __init__(self, window: Trending, cuts: Cuts | None, with_users: bool) -> None:
         self.missed = 0  # rows that came after their interval had been closed
         self.newest: int | None = None  # of the rows' times
         self.newest_came = 0.0  # by the monotonic clock
-        self._window, self._period, self._with_users = window, microseconds(period or 0), with_users
+        self._window, self.cuts, self._with_users = window, cuts, with_users
         self._length, self._bucket = microseconds(window.window), microseconds(window.bucket)
-        self._end: int | None = None  # of the open interval
+        self._start = -END_OF_TIME  # of the open interval
+        self._end: int | None = None
         self._gap_end, self._before_gap = -END_OF_TIME, 0
 
     def count(self, rows: Sorted) -> Iterator[Closed]:
         """Count the rows in runs, each of which lies in one interval and has no gap that empties the window."""
         times, start = rows.times, 0
-        if self._end is not None:
-            self.missed += bisect_left(times, self._end - self._period)
+        self.missed += bisect_left(times, self._start)
         while start < len(times):
             first = times[start]
             yield from self._open(first)
@@ -55,7 +53,7 @@ class Intervals:
     def move_to(self, moment: int) -> Iterator[Closed]:
         """Let time pass without rows."""
         yield from self._open(moment)
-        self._window.advance((moment // self._bucket + 0.5) * self._bucket / SECOND)
+        self._window._advance(moment)
 
     def gap_end(self) -> int | None:
         """When the window's rows begin, if a gap before them emptied it of more than they count."""
@@ -64,10 +62,11 @@ class Intervals:
         return self._gap_end if alone else None
 
     def _open(self, moment: int) -> Iterator[Closed]:
-        if self._period and (self._end is None or moment >= self._end):
-            end, self._end = self._end, (moment // self._period + 1) * self._period
+        if self.cuts and (self._end is None or moment >= self._end):
+            end, self._end = self._end, self.cuts.after(moment)
+            self._start = min(moment, self._end - self.cuts.period)  # a day may have 25 hours
             if end is not None:
-                yield Closed(end / SECOND, self._end / SECOND)
+                yield Closed(end, moment)
 
     def _leaves_window(self, moment: int) -> int:
         return moment // self._bucket * self._bucket + self._length
@@ -78,6 +77,6 @@ class Intervals:
             rows = Sorted(rows.times.take(run), rows.keys.take(run), rows.counts.take(run), rows.users.take(run))
         keys, at = rows.keys.as_keys(), rows.times.as_times()
         if self._with_users:
-            self._window.update(keys, at=at, users=rows.users.as_keys())
+            feed(self._window, keys, None, at, users=rows.users.as_keys(), are_shaped=True)
         else:
-            self._window.update(keys, rows.counts.as_counts(), at=at)
+            feed(self._window, keys, rows.counts.as_counts(), at, are_shaped=True)

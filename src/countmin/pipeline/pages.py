@@ -23,6 +23,6 @@ def columns_of(batch: Batch) -> tuple[Numbers, Texts, Numbers | None, Texts | No
     return batch.numbers(Role.TIME), batch.texts(Role.KEY), counts, users
 
 
-def page_of(batch: Batch) -> Page | None:
-    span = batch.numbers(Role.TIME).extremes()
-    return span and Page(sorted_page(*columns_of(batch)), *span)
+def page_of(batch: Batch) -> Page:
+    assert batch.span is not None
+    return Page(sorted_page(*columns_of(batch)), *batch.span)

@@ -1,175 +1,225 @@
-"""Plays a reader's rows into a window in the order of time: files as fast as they are read, a pipe as it comes."""
+"""Plays rows into a window in the order of time: files as fast as they are read, and a pipe as it comes."""
 
-import threading
+import dataclasses
 import time
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, closing
-from typing import NamedTuple
+from contextlib import closing
+from datetime import UTC
+from enum import Enum, auto
 
-from countmin import Trending
-from countmin._kernel.columns.numbers import Numbers
-from countmin._kernel.order.page import sorted_page
 from countmin._kernel.window.ring import FUTURE_LEEWAY
-from countmin.pipeline.intervals import Closed, Intervals, microseconds
-from countmin.pipeline.pages import Page, page_of
-from countmin.pipeline.pipes import Pipes
-from countmin.pipeline.sorting import OutOfOrderError, sort_in_memory, sort_through_files
-from countmin.pipeline.threads import PATIENCE, default_threads, in_order
+from countmin.messages import option
+from countmin.periods import Duration
+from countmin.pipeline.counting import check_roles, taking_rows
+from countmin.pipeline.cuts import Cuts
+from countmin.pipeline.intervals import Closed, Intervals
+from countmin.pipeline.passes import Pass
+from countmin.pipeline.replay_remarks import ReplayRemarks
+from countmin.pipeline.rows import Rows
+from countmin.pipeline.sorting import OutOfOrderError, Sorted
 from countmin.pipeline.timeline import Timeline
-from countmin.readers.batch import Role
-from countmin.readers.dates import SECOND
-from countmin.readers.faults import InputError, OptionError, option
-from countmin.readers.reader import Reader
-from countmin.readers.source import Source
-from countmin.readers.tally import Tally
-from countmin.units import format_duration
+from countmin.readers.account import Account
+from countmin.readers.batch import Batch
+from countmin.readers.dates import SECOND, microseconds
+from countmin.readers.faults import InputError, OptionError
+from countmin.trending.alarms import Alarms
+from countmin.trending.shape import LONGEST_WINDOW
+from countmin.trending.spikes import LEAST_HISTORY, LIFT, THRESHOLD, Spike
+from countmin.trending.trending import Trending
+from countmin.units import format_duration, parse_duration
 
-TICK = 0.06  # seconds
-
-
-class Tick(NamedTuple):
-    """Comes every TICK seconds. It is `live` when the pipes have caught up, and then no row is held back."""
-
-    live: bool
+GRACE = 60  # seconds
 
 
-class Restart(NamedTuple):
-    """The files were far out of order. The window has been cleared, and what was said of it does not hold."""
+def replay(
+    rows: Rows, window: Trending, every: Duration | None = None, *, grace: Duration = GRACE
+) -> Generator[Trending, None, None]:
+    """Count the rows of `countmin.read` by their times, and yield the window as each interval ends, and at the end.
+
+    Intervals end at the multiples of `every` on the clock of the rows' `timezone`, and weeks on Monday. One that leaves
+    the window empty is passed over. A pipe's rows wait `grace`, by their own times, for earlier ones, and while the
+    pipe is quiet the window follows the machine's clock. Ask the window before you take the next: it is the same one.
+    """
+    period = None if every is None else max(1, min(microseconds(parse_duration(every)), LONGEST_WINDOW))
+    player = Replay(_start(rows, window), window, period, grace, keeps_moving=True)
+    return _windows(player, window)
 
 
-Event = Closed | Tick | Restart
+def _windows(player: "Replay", window: Trending) -> Generator[Trending, None, None]:
+    shown = None
+    with closing(player.events(may_restart=player.period is None)) as events:
+        for event in events:
+            if isinstance(event, Closed):
+                for _ in player.end_at_each_cut(event):
+                    shown = window.end, window.total
+                    yield window
+    if shown != (window.end, window.total):
+        yield window
+
+
+def replay_spikes(
+    rows: Rows,
+    window: Trending,
+    threshold: float = THRESHOLD,
+    lift: float = LIFT,
+    *,
+    total: bool = False,
+    grace: Duration = GRACE,
+) -> Generator[Spike, None, None]:
+    """Count the rows as `replay` does, and yield the first spike of each surge, as `Alarms` tells of them.
+
+    Each bucket of files is judged when it is whole. A pipe's spike is yielded as soon as its score is reached.
+    """
+    if window.window < (LEAST_HISTORY + 1) * window.bucket:
+        raise OptionError(
+            f"a window of {format_duration(window.window)} in buckets of {format_duration(window.bucket)} can raise no "
+            f"alarm, which takes {LEAST_HISTORY} earlier buckets; give a longer {option('window')} or a shorter "
+            f"{option('bucket')}"
+        )
+    alarms, found = Alarms(window, threshold, lift, total=total), list[Spike]()
+    player = Replay(_start(rows, window), window, microseconds(window.bucket), grace, in_utc=True)
+    with closing(player.events()) as events:
+        for event in events:
+            if event is Notice.RESTARTED:
+                alarms, found = Alarms(window, threshold, lift, total=total), []
+            elif rows.live:
+                yield from alarms.fresh()
+            else:
+                found += alarms.fresh()  # these wait for the end, since the files may have to be read again
+    yield from found + alarms.fresh()
+
+
+def _start(rows: Rows, window: Trending) -> Pass:
+    if not isinstance(rows, Rows) or not isinstance(window, Trending):
+        raise TypeError("a replay takes the rows of countmin.read(), and then a Trending")
+    check_roles(window, rows.options)
+    return rows.start(for_window=True)
+
+
+class Notice(Enum):
+    CAUGHT_UP = auto()  # the pipes have only kept pace with the clock, and no row is held back
+    RESTARTED = auto()  # the files were far out of order: the window was cleared, and what was said of it is void
 
 
 class Replay:
-    """Iterate over `events` to run it. Rows from pipes that have no time column are dated as they arrive.
-
-    With a `period`, each interval of that many seconds from the epoch is Closed before a later row is counted. A pipe's
-    rows wait `grace` seconds, by their own times, for earlier ones. With `keep_moving`, a window follows the machine's
-    clock while its pipes are quiet. Without `may_restart`, files are sorted before the first row is counted.
-    """
+    """Iterate over `events` to run it. With a `period`, each interval is Closed before a later row is counted."""
 
     def __init__(
         self,
-        reader: Reader,
+        current: Pass,
         window: Trending,
+        period: int | None = None,
+        grace: Duration = GRACE,
         *,
-        period: float | None = None,
-        grace: float = 60,
-        keep_moving: bool = False,
-        may_restart: bool = True,
+        keeps_moving: bool = False,
+        in_utc: bool = False,
     ) -> None:
-        untimed = [source for source, options in reader.inputs.items() if not options.time]
-        if stuck := [source for source in untimed if not source.live or len(untimed) < len(reader.inputs)]:
+        inputs, options = current.reader.inputs, current.reader.shared_options
+        untimed = [source for source in inputs if not inputs[source].time]
+        if stuck := [source for source in untimed if not source.live or len(untimed) < len(inputs)]:
             raise InputError(
                 f"{stuck[0].name} is replayed by the time of its rows; name that column with {option('time')}, "
-                "or use `countmin top` to count the whole file"
+                "or count the whole file with `countmin top` or a TopK"
             )
-        until, end = reader.shared_options.until, window.end
-        if until is not None and end is not None and until <= microseconds(end - window.bucket):
+        end = window.end
+        if options.until is not None and end is not None and options.until <= microseconds(end - window.bucket):
             raise OptionError(f"the window has already moved past {option('until')}, and cannot move back")
-        self.stop = threading.Event()  # set it to end the replay of a pipe between two batches
-        self._reader, self._window, self._options = reader, window, reader.shared_options
-        self._period, self._grace = period, microseconds(grace)
-        self._by_arrival, self._keep_moving, self._may_restart = bool(untimed), keep_moving, may_restart
-        self._tick_due = time.monotonic() + TICK
+        self.period = period
+        self._pass, self._window, self._options = current, window, options
+        self._grace = 0 if untimed or not grace else microseconds(parse_duration(grace))
+        self._by_arrival, self._keeps_moving = bool(untimed), keeps_moving
+        self._zone = UTC if in_utc else options.timezone
+        self._first_with_times: dict[bool, str] = {}  # an input whose times have no date (True), and one with dates
+        if end is not None:
+            self._first_with_times[window.rules.dateless] = "the window"
+            if window.rules.dateless:
+                current.reader.after_time_of_day = microseconds(end)
         self._begin()
 
     def _begin(self) -> None:
-        window, end = self._window, self._window.end
-        self._timeline = Timeline(self._reader, microseconds(window.window), None if end is None else microseconds(end))
-        self._intervals = Intervals(window, self._period, with_users=self._options.user is not None)
+        cuts = Cuts(self.period, UTC if self._window.rules.dateless else self._zone) if self.period else None
+        self._intervals = Intervals(self._window, cuts, with_users=self._options.user is not None)
+        self._remarks = ReplayRemarks(self._window, self._pass)
 
-    @property
-    def missed(self) -> int:
-        """How many rows came after their interval had been closed."""
-        return self._intervals.missed
+    def events(self, may_restart: bool = True) -> Generator[Closed | Notice, None, None]:
+        """Without `may_restart`, files are sorted before their first row is counted."""
+        until = self._options.until
+        with taking_rows(self._window, self._pass):
+            yield from self._play_pipes() if self._pass.pipes else self._play_files(may_restart)
+            if until is not None and not self._pass.stop.is_set():
+                yield from self._intervals.move_to(until - 1)
+                self._window._end_at(until)
+        self._remarks.conclude(self._intervals)
 
-    def events(self) -> Generator[Event, None, None]:
-        with ExitStack() as streams:
-            files = self._timeline.order_files([source for source in self._reader.inputs if not source.live])
-            if len(files) < len(self._reader.inputs):
-                yield from self._play_pipes(files, streams)
-            else:
-                yield from self._play_files(files)
-        if self._options.until is not None and not self.stop.is_set():
-            yield from self._intervals.move_to(self._options.until - 1)
-        self._remark_on_gap()
+    def end_at_each_cut(self, closed: Closed) -> Iterator[None]:
+        """Move the window to each cut before the next row in turn, until it is empty."""
+        end, cuts = closed.end, self._intervals.cuts
+        assert cuts is not None
+        while end <= closed.quiet_until:
+            self._window._advance(end - 1)
+            if not self._window.total:
+                return
+            self._window._end_at(end)
+            yield
+            end = cuts.after(end)
 
-    def _remark_on_gap(self) -> None:
-        tally, length, end = self._reader.tally, format_duration(self._window.window), self._intervals.gap_end()
-        if end is not None and (place := self._timeline.place_since(end)):
-            tally.remark(
-                f"a gap of {length} or more leaves the rows from {place} on alone in the last window; "
-                f"to see the time before the gap, end the window there with {option('until')}"
-            )
-        if self._options.until is not None and tally.counted and not self._window.total:
-            tally.remark(f"the last window is empty: no row lies in the {length} before {option('until')}")
-
-    def _play_files(self, files: list[Source]) -> Iterator[Event]:
-        new = self._window.end is None
-        combine = new and self._options.user is None  # a late row and a repeat are tallied one by one
-        for sort in (sort_in_memory, sort_through_files) if new and self._may_restart else (sort_through_files,):
+    def _play_files(self, may_restart: bool) -> Iterator[Closed | Notice]:
+        is_new, timeline = self._window.end is None, Timeline(self._pass, self._watch)
+        combine = is_new and self._options.user is None  # a late row and a repeat are tallied one by one
+        if is_new and may_restart:
             try:
-                with closing(self._timeline.pages(files)) as pages:
-                    for rows in sort(pages, combine):
-                        yield from self._intervals.count(rows) if rows else ()
-                        yield from [Tick(live=False)] * self._is_tick_due()
+                with closing(timeline.of_files_as_read(combine)) as sorted_rows:
+                    for rows in sorted_rows:
+                        yield from self._count(rows)
                 return
             except OutOfOrderError:
                 self._window.clear()
-                self._reader.tally = Tally(self._options.strict)
+                self._pass.reader.account = Account(self._options.strict)
                 self._begin()
-                self._timeline.order_files(files)
-                yield Restart()
+                yield Notice.RESTARTED
+        for rows in timeline.of_files(combine):
+            yield from self._count(rows)
 
-    def _play_pipes(self, files: list[Source], stack: ExitStack) -> Iterator[Event]:
-        live = [source for source in self._reader.inputs if source.live]
-        patience = PATIENCE / len(live)
-        read = self._arrivals if self._by_arrival else self._timeline.pages
-        streams = [read([source], patience) for source in live] + [self._sorted_pages(files)] * bool(files)
-        pipes = Pipes([stack.enter_context(closing(each)) for each in streams], 0 if self._by_arrival else self._grace)
-        deadline = None
-        while pipes.open and (deadline is None or time.monotonic() < deadline):
-            if self.stop.is_set():
-                deadline = deadline or time.monotonic() + TICK  # what was written just before still counts
-            for rows in pipes.read():
-                yield from self._intervals.count(rows)
-            if self._is_tick_due():
-                if caught_up := pipes.caught_up() or self._by_arrival:
-                    yield from self._catch_up(pipes, self._keep_moving)
-                yield Tick(caught_up)
-        yield from self._catch_up(pipes, self._keep_moving and self._by_arrival)
+    def _play_pipes(self) -> Iterator[Closed | Notice]:
+        with closing(Timeline(self._pass, self._watch).of_all(self._grace)) as sorted_rows:
+            for rows in sorted_rows:
+                if rows is not None:
+                    yield from self._count(rows)
+                else:
+                    yield from self._follow_clock()
+                    yield Notice.CAUGHT_UP
+        if self._by_arrival:
+            yield from self._follow_clock()
 
-    def _arrivals(self, sources: list[Source], patience: float) -> Generator[Page | None, None, None]:
-        with closing(
-            in_order((part.read for part in self._reader.parts(sources)), default_threads(), patience)
-        ) as read:
-            for batch in read:
-                if batch is None:
-                    yield None
-                    continue
-                self._reader.tally.add(batch)
-                yield page_of(batch.with_column(Role.TIME, Numbers.repeat(microseconds(time.time()), batch.size)))
+    def _count(self, rows: Sorted) -> Iterator[Closed]:
+        for closed in self._intervals.count(rows):
+            self._remarks.look_for_long_keys()
+            yield closed
+        self._pass.report_progress()
 
-    def _sorted_pages(self, files: list[Source]) -> Generator[Page | None, None, None]:
-        with closing(self._timeline.pages(files)) as pages:
-            for rows in filter(None, sort_through_files(pages, combine=False)):
-                yield Page(sorted_page(*rows), rows.times[0], rows.times[-1])
-
-    def _is_tick_due(self) -> bool:
-        if (now := time.monotonic()) < self._tick_due:
-            return False
-        self._tick_due = now + TICK
-        return True
-
-    def _catch_up(self, pipes: Pipes, move: bool) -> Iterator[Event]:
-        intervals = self._intervals
-        for rows in pipes.release():
-            yield from intervals.count(rows)
-        if not move or (intervals.newest is None and not self._by_arrival):
+    def _follow_clock(self) -> Iterator[Closed]:
+        intervals, until, now = self._intervals, self._options.until, microseconds(time.time())
+        if not self._keeps_moving:
             return
-        now = microseconds(time.time())
-        if intervals.newest is not None and not self._by_arrival:
+        if not self._by_arrival:
+            if intervals.newest is None:
+                return
             quiet = microseconds(time.monotonic() - intervals.newest_came)
             now = min(intervals.newest + quiet, now + FUTURE_LEEWAY - SECOND)
-        yield from intervals.move_to(now if self._options.until is None else min(now, self._options.until - 1))
+        yield from intervals.move_to(now if until is None else min(now, until - 1))
+
+    def _watch(self, batch: Batch) -> None:
+        first = self._first_with_times
+        first.setdefault(batch.dateless, batch.origin.name)
+        if len(first) > 1:
+            raise InputError(f"the times of {first[False]} have dates, and those of {first[True]} have none")
+        if batch.dateless and len(self._pass.pipes) > 1:
+            raise InputError(
+                "times without a date cannot put several pipes in order; join them in one, or give the date's column "
+                f"with another {option('time')}"
+            )
+        if batch.dateless and not self._window.rules.dateless:
+            self._window.rules = dataclasses.replace(self._window.rules, dateless=True)
+            if cuts := self._intervals.cuts:  # times of day are kept as if in UTC
+                self._intervals.cuts = cuts._replace(zone=UTC)
+        self._remarks.watch(batch)

@@ -4,24 +4,25 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from datetime import date, tzinfo
 from typing import TYPE_CHECKING, Any
 
-from countmin._kernel.core.base import PairBase
-from countmin._kernel.window.ring import TimedBase
-from countmin.pipeline import key_rules
-from countmin.pipeline.lanes import count_in_lanes, counts_of
-from countmin.pipeline.text_check import check_leaders
-from countmin.pipeline.threads import default_threads, in_order
-from countmin.readers.batch import Batch, Role
-from countmin.readers.faults import OptionError, option, worded
+from countmin.messages import Message
+from countmin.pipeline import counting
+from countmin.pipeline.passes import Pass
+from countmin.pipeline.threads import default_threads
+from countmin.readers.account import Account, Skipped
+from countmin.readers.dates import SECOND
+from countmin.readers.faults import InputError, OptionError
 from countmin.readers.keywords import checked
 from countmin.readers.options import Options
 from countmin.readers.reader import Reader
 from countmin.readers.source import Source, sources_of
-from countmin.readers.tally import Skipped, Tally
+from countmin.rules import Rules
+from countmin.sketches import checks
 from countmin.sketches.columns import RowStream
 
 if TYPE_CHECKING:
@@ -63,6 +64,7 @@ def read(
     time_format: str | None = None,
     timezone: str | tzinfo | None = None,
     strict: bool = False,
+    threads: int | None = None,
 ) -> Rows:
     """The rows of files, folders or standard input ("-"). Each keyword is the command's option of that name.
 
@@ -76,7 +78,7 @@ def read(
     >>> errors.top()
     [Entry(key='192.0.2.1', count=1, lower=1, certain=True)]
     """
-    keywords = {name: value for name, value in locals().items() if name != "paths"}
+    keywords = {name: value for name, value in locals().items() if name not in ("paths", "threads")}
     options = checked(**keywords)
     if hasattr(paths, "read"):
         raise TypeError("read() takes paths, not an open file; give its name")
@@ -85,90 +87,125 @@ def read(
         raise OptionError("there is nothing to read; give at least one path")
     if names.count("-") > 1:
         raise OptionError("standard input can be read only once; give - once")
-    return Rows(sources_of(names), options)
+    return Rows(sources_of(names), options, None if threads is None else checks.whole("threads", threads, 1, 256))
 
 
 class Rows(RowStream):
-    """What `read` returns. Files can be read again and again, and the tallies are those of the last pass."""
+    """What `read` returns. Files can be read again and again, and the figures are those of the latest pass.
 
-    def __init__(self, sources: Sequence[Source], options: Options) -> None:
-        self.sources, self.options = list(sources), options
-        self._reader: Reader | None = None
+    Set `on_progress` to a function, and a pass calls it many times a second, on the thread that began the pass.
+    """
 
-    def start(self, for_window: bool = False) -> Reader:
+    def __init__(self, sources: Sequence[Source], options: Options, threads: int | None = None) -> None:
+        self.sources, self.options, self.threads = list(sources), options, threads
+        self.on_progress: Callable[[], None] | None = None
+        self._stop = threading.Event()
+        self._pass: Pass | None = None
+
+    def start(self, for_window: bool = False) -> Pass:
         """Begin a pass."""
-        self._reader = Reader(self.sources, self.options, for_window)
-        return self._reader
+        reader = Reader(self.sources, self.options, for_window)
+        self._pass = Pass(reader, self.threads or default_threads(), self._stop, self._report_progress)
+        return self._pass
+
+    def _report_progress(self) -> None:
+        if self.on_progress:
+            self.on_progress()
+
+    def stop(self) -> None:
+        """End the pass early, from any thread or a signal handler. What a pipe holds already is still counted."""
+        self._stop.set()
 
     @property
-    def _tally(self) -> Tally:
-        return self._reader.tally if self._reader else Tally()
+    def stopped(self) -> bool:
+        return self._stop.is_set()
+
+    @property
+    def live(self) -> bool:
+        """Whether some input is a pipe, which can be read only once and may never end."""
+        return any(source.live for source in self.sources)
+
+    @property
+    def caught_up(self) -> bool:
+        """Whether a replay's pipes bring their rows no faster than time passes."""
+        return self._pass is not None and self._pass.caught_up
+
+    def so_far(self) -> Any:
+        """For `on_progress`: a sketch with all that has been counted. The one being updated may hold only a part."""
+        if self._pass is None or self._pass.so_far is None:
+            raise ValueError("these rows are not being counted now; call so_far() from on_progress")
+        return self._pass.so_far()
+
+    @property
+    def rules(self) -> Rules:
+        """The rules that a sketch takes from these rows."""
+        return (self._pass.reader if self._pass else Reader(self.sources, self.options)).rules
+
+    @property
+    def _account(self) -> Account:
+        return self._pass.reader.account if self._pass else Account()
 
     @property
     def skipped(self) -> Skipped:
         """How many rows could not be counted: `count` in all, and `reasons` with the first place of each."""
-        return self._tally.skipped
+        return self._account.skipped
 
     @property
     def filtered(self) -> int:
         """How many rows the filters left out."""
-        return self._tally.filtered
+        return self._account.filtered
+
+    @property
+    def mostly_bad(self) -> bool:
+        """Whether most rows so far could not be read. A pass that ends so raises InputError."""
+        return self._account.mostly_bad
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """The first and the last time of the rows, in epoch seconds, if all have dates or none has."""
+        if len(spans := list(self._account.spans.values())) != 1:
+            return None
+        return spans[0][0] / SECOND, spans[0][1] / SECOND
+
+    @property
+    def dateless(self) -> bool:
+        """Whether the times are times of day. They then count from the midnight that begins 1970-01-02, UTC."""
+        return self._account.dateless
 
     @property
     def remarks(self) -> list[str]:
         """What the command would say about the input."""
-        return [worded(note) for note in self._tally.notes()]
+        return [Message(note) for note in dict.fromkeys(self._account.notes())]
 
     def __iter__(self) -> Iterator[pyarrow.RecordBatch]:
         """In the order of the input. The columns are key and, where asked for, count, time, user and group."""
         from countmin.readers.arrow import to_record_batch
 
-        reader = self.start()
-        with closing(in_order((part.read for part in reader.parts()), default_threads())) as batches:
-            for batch in filter(None, batches):
-                reader.tally.add(batch)
-                if batch.size:
-                    yield to_record_batch(batch)
-        reader.tally.check()
+        current = self.start()
+        with closing(current.as_read(lambda batch, lane: batch)) as batches:
+            yield from map(to_record_batch, filter(None, batches))
+        current.finish()
 
     def count_into(self, sketch: Any) -> None:
         """The same as `sketch.update(rows)`."""
-        is_window, is_pairs = isinstance(sketch, TimedBase), isinstance(sketch, PairBase)
-        self._check_roles(type(sketch).__name__, is_window, is_pairs)
-        reader = self.start(is_window)
-        metadata = key_rules.agreed(sketch, key_rules.describe(reader.shared_options))
-        if is_window and any(options.time for options in reader.inputs.values()):
+        counting.check_roles(sketch, self.options)
+        is_window = hasattr(sketch, "advance")
+        current = self.start(is_window)
+        if is_window and any(options.time for options in current.reader.inputs.values()):
             from countmin.pipeline.replay import Replay
 
-            steps: Iterable[object] = Replay(reader, sketch).events()
-        else:
-
-            def update(lane: int, batch: Batch) -> None:
-                keys = batch.texts(Role.KEY).as_keys()
-                if Role.USER not in batch.columns:
-                    sketch.update(keys, counts_of(batch))
-                elif is_pairs:
-                    sketch.update(keys, batch.texts(Role.USER).as_keys())
-                else:
-                    sketch.update(keys, users=batch.texts(Role.USER).as_keys())
-
-            steps = count_in_lanes(reader, update, 1)
-        try:
-            for _ in steps:
+            for _ in Replay(current, sketch).events():
                 pass
-        finally:
-            if sketch.key_type is not None:
-                sketch.metadata.update(metadata)
-        reader.tally.check()
-        if hasattr(sketch, "top"):
-            reader.tally.remark(*check_leaders(sketch, reader))
+            return
+        with counting.advice_on_groups(self.options), counting.taking_rows(sketch, current):
+            counting.count_as_read(sketch, current, None if self.threads else counting.COPIES)
 
-    def _check_roles(self, kind: str, is_window: bool, is_pairs: bool) -> None:
-        options = self.options
-        if is_pairs and not (options.distinct or options.user):
-            raise OptionError(
-                f"a {kind} counts each key's distinct values; name their column with {option('distinct')}"
-            )
-        for name, usable in (("by", False), ("distinct", is_pairs), ("user", is_window or is_pairs)):
-            if getattr(options, name) is not None and not usable:
-                raise OptionError(f"a {kind} has no use for {option(name)}; leave it out")
+    def count_again(self, sketch: Any, counter: Any) -> None:
+        counting.check_roles(sketch, self.options)
+        if pipe := next((source for source in self.sources if source.live), None):
+            raise InputError(f"exact counts need a second pass, and {pipe.name} can be read only once; give a file")
+        sketch.rules.check(self.rules)
+        said = self._account.conclusions
+        current = self.start()
+        counting.count_again(counter, current)
+        current.reader.account.conclusions = said

@@ -34,13 +34,10 @@ class OutOfOrderError(Exception):
     """A row came after later ones had been handed on."""
 
 
-def sort_in_memory(pages: Iterable[Page | None], combine: bool) -> Iterator[Sorted | None]:
-    """Sort pages that are nearly in order, as those of a log are, while they are read. A None is passed on."""
+def sort_in_memory(pages: Iterable[Page], combine: bool) -> Iterator[Sorted]:
+    """Sort pages that are nearly in order, as those of a log are, while they are read."""
     merger = Merger(combine)
     for page in pages:
-        if page is None:
-            yield None
-            continue
         if page.first <= merger.reached:
             raise OutOfOrderError
         merger.add([page.data], page.first)
@@ -50,14 +47,12 @@ def sort_in_memory(pages: Iterable[Page | None], combine: bool) -> Iterator[Sort
         yield Sorted(*merger.take(AT_ONCE))
 
 
-def sort_through_files(pages: Iterable[Page | None], combine: bool) -> Iterator[Sorted | None]:
-    """Give the same rows whatever the order of the pages, once all have been read. Meanwhile, give None."""
+def sort_through_files(pages: Iterable[Page], combine: bool) -> Iterator[Sorted]:
+    """Read all the pages now. The rows are the same whatever their order."""
     sorter = Sorter(combine)
     for page in pages:
-        if page is not None:
-            sorter.add(page)
-        yield None
-    yield from sorter.take()
+        sorter.add(page)
+    return sorter.take()
 
 
 class Sorter:

@@ -1,109 +1,96 @@
-"""The rows of files or of a pipe as sorted pages, on one timeline."""
+"""A pass's rows in the order of time."""
 
-from collections.abc import Callable, Generator, Sequence
-from contextlib import closing
-from functools import partial
+import time
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing
 
-from countmin.pipeline import days
+from countmin._kernel.columns.numbers import Numbers
+from countmin._kernel.order.page import sorted_page
 from countmin.pipeline.pages import Page, page_of
-from countmin.pipeline.threads import PATIENCE, default_threads, in_order
+from countmin.pipeline.passes import TICK, Pass
+from countmin.pipeline.pipes import Pipes
+from countmin.pipeline.sorting import Sorted, sort_in_memory, sort_through_files
 from countmin.readers.batch import Batch, Role
-from countmin.readers.dates import DAY
-from countmin.readers.faults import InputError, Place, option
-from countmin.readers.reader import Reader
+from countmin.readers.dates import microseconds
 from countmin.readers.source import Source
-from countmin.readers.stages.times import day_after
 
-NO_ORDER = (
-    "cannot tell the order of these inputs, whose times have no date and form no one stretch of under a day; join them "
-    f"in their order, as with `cat log.2 log.1 log`, or give the date's column with another {option('time')}"
-)
+Paged = tuple[Batch, Page | None]
 
 
 class Timeline:
-    """Reads sources for a window of `length` microseconds that has `reached` a time, if it is not new."""
+    """`watch` sees each batch's times, in the order of the input. Rows without a time are dated as they arrive."""
 
-    def __init__(self, reader: Reader, length: int, reached: int | None) -> None:
-        self._reader, self._length, self._reached = reader, length, reached
-        self._shifts: dict[int, int] = {}  # by source: the whole days that put its times of day on their dates
-        self._dateless: dict[bool, str] = {}  # a source of each kind that was met
-        self._last_rows: dict[int, tuple[int, Place]] = {}  # by source
+    def __init__(self, current: Pass, watch: Callable[[Batch], None] = lambda batch: None) -> None:
+        self._pass, self._watch = current, watch
 
-    def order_files(self, files: Sequence[Source]) -> list[Source]:
-        """The files by their first times. Rotated logs are then in order, however they were named."""
-        if len(files) == 1 and self._reached is None:
-            self._shifts[files[0].origin.source] = 0
-            return list(files)
-        starts, dateless = {}, []
+    def of_files(self, combine: bool = False) -> Iterator[Sorted]:
+        """All files are read before this returns. With `combine`, rows of one time and key become one."""
+        with closing(self._pages(self._pass.as_read(_paged, self._pass.files))) as pages:
+            return sort_through_files(filter(None, pages), combine)
+
+    def of_files_as_read(self, combine: bool) -> Generator[Sorted, None, None]:
+        """The same rows sooner, and with no temporary file. Raises OutOfOrderError if they are far out of order."""
+        with closing(self._pages(self._pass.as_read(_paged, self._by_first_time()))) as pages:
+            yield from sort_in_memory(filter(None, pages), combine)
+
+    def of_all(self, grace: int) -> Generator[Sorted | None, None, None]:
+        """Pipes and files together. Rows wait `grace` microseconds, by their own times, for earlier ones.
+
+        Every TICK in which the pipes have only kept pace with the clock, nothing is held back, and then None is given.
+        """
+        current, files = self._pass, self.of_files() if self._pass.files else None
+        if span := current.reader.account.spans.get(True):
+            current.reader.after_time_of_day = span[1]
+        with ExitStack() as stack:
+            streams: list[Iterator[Page | None]] = [
+                stack.enter_context(closing(self._pages(pipe))) for pipe in current.each_pipe(_paged)
+            ]
+            if files is not None:
+                streams.append(self._paged_again(files))
+            pipes, next_look = Pipes(streams, grace), time.monotonic() + TICK
+            while pipes.open:
+                yield from pipes.read()
+                if time.monotonic() >= next_look:
+                    current.caught_up, next_look = pipes.caught_up(), time.monotonic() + TICK
+                    if current.caught_up:
+                        yield from pipes.release()
+                        yield None
+            yield from pipes.release()
+
+    def _pages(self, results: Generator[Paged | None, None, None]) -> Generator[Page | None, None, None]:
+        with closing(results):
+            for result in results:
+                if result is None:
+                    yield None
+                    continue
+                batch, page = result
+                if page is None:  # dated on this thread, so that the times never go back
+                    now = microseconds(time.time())
+                    batch = batch.with_column(Role.TIME, Numbers.repeat(now, batch.size))._replace(span=(now, now))
+                self._watch(batch)
+                yield page or page_of(batch)
+
+    def _paged_again(self, sorted_rows: Iterator[Sorted]) -> Iterator[Page]:
+        for rows in sorted_rows:
+            if self._pass.stop.is_set():
+                return
+            yield Page(sorted_page(*rows), rows.times[0], rows.times[-1])
+
+    def _by_first_time(self) -> list[Source]:
+        """Rotated logs are then in order, however they were named. Files without dates stay as they were named."""
+        files, starts = self._pass.files, {}
+        if len(files) == 1:
+            return files
         for file in files:
-            with closing(self._batches(file)) as batches:
-                if batch := next(batches, None):
-                    starts[file] = batch.numbers(Role.TIME)[0]
-                    dateless += [file] * batch.dateless
-        if dateless:
-            spans = [self._span(file) if len(dateless) > 1 else (starts[file],) * 2 for file in dateless]
-            if (shifts := days.shifts(spans)) is None:
-                raise InputError(NO_ORDER)
-            start = min(first + shift for (first, _), shift in zip(spans, shifts, strict=True))
-            resumed = 0 if self._reached is None else day_after(self._reached, start) - start
-            self._shifts |= {file.origin.source: shift + resumed for file, shift in zip(dateless, shifts, strict=True)}
-            self._reached = start + resumed
-        return sorted(files, key=lambda file: starts.get(file, 0) + self._shifts.get(file.origin.source, 0))
-
-    def _batches(self, file: Source) -> Generator[Batch, None, None]:
-        """From a pass of its own, which leaves the run's tally alone."""
-        try:
-            yield from (batch for part in self._reader.parts([file]) if (batch := part.read()).size)
-        finally:
+            batches = (part.read() for part in self._pass.reader.parts([file]))
+            batch = next((batch for batch in batches if batch.size), None)
+            batches.close()
             file.rewind()
+            if batch is not None and batch.dateless:
+                return files
+            starts[file] = 0 if batch is None else batch.numbers(Role.TIME)[0]
+        return sorted(files, key=starts.__getitem__)
 
-    def _span(self, file: Source) -> days.Span:
-        return days.hull(*(span for batch in self._batches(file) if (span := batch.numbers(Role.TIME).extremes())))
 
-    def pages(self, sources: Sequence[Source], patience: float = PATIENCE) -> Generator[Page | None, None, None]:
-        """A page for each batch, and None whenever there was none for `patience` seconds."""
-
-        def job(read: Callable[[], Batch]) -> tuple[Batch, Page | None]:
-            batch = read()
-            return (batch, None) if batch.dateless else (batch.only(Role.TIME), page_of(batch))
-
-        jobs = (partial(job, part.read) for part in self._reader.parts(sources))
-        live = any(source.live for source in sources)
-        with closing(in_order(jobs, default_threads(), patience, live=live)) as results:
-            for batch, page in (result or (None, None) for result in results):
-                if batch is not None:
-                    self._reader.tally.add(batch.only())
-                if batch is not None and batch.size:
-                    batch = self._dated(batch)
-                    page = page or page_of(batch)
-                    assert page is not None
-                    self._note_last_rows(batch, page)
-                yield page
-
-    def _dated(self, batch: Batch) -> Batch:
-        self._dateless.setdefault(batch.dateless, batch.origin.name)
-        if len(self._dateless) > 1:
-            raise InputError(
-                f"the times of {self._dateless[False]} have dates, and those of {self._dateless[True]} have none"
-            )
-        if not batch.dateless:
-            return batch
-        times, source = batch.numbers(Role.TIME), batch.origin.source
-        if source not in self._shifts:  # a pipe, of which only the start is known
-            start = times[0] if self._reached is None else day_after(self._reached, times[0])
-            if self._shifts and self._reached is not None and abs(start - self._reached) > DAY // 24:
-                raise InputError(NO_ORDER)
-            self._shifts[source], self._reached = start - times[0], start
-        return batch.with_column(Role.TIME, times.plus(self._shifts[source]))
-
-    def _note_last_rows(self, batch: Batch, page: Page) -> None:
-        known, _ = self._last_rows.get(batch.origin.source, (None, None))
-        if known is None or page.last > known + self._length // 2:
-            times = batch.numbers(Role.TIME)
-            recent = page.last - self._length // 2
-            row = 0 if page.first >= recent else times.between(recent)[0]
-            self._last_rows[batch.origin.source] = times[row], batch.place(row)
-
-    def place_since(self, start: int) -> Place | None:
-        """Where one of the first rows after a gap is, given the time at which the gap ends."""
-        return min((found for found in self._last_rows.values() if found[0] >= start), default=(0, None))[1]
+def _paged(batch: Batch, lane: int) -> Paged:
+    return (batch.only(Role.TIME), page_of(batch)) if batch.span else (batch, None)

@@ -2,13 +2,13 @@
 
 import importlib
 import re
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from queue import SimpleQueue
 from typing import Any, NamedTuple
 
 from countmin.readers.faults import InputError
+from countmin.storage.envelope import ZSTD
 
 SUFFIX = r"\.(gz|bz2|xz|zstd?)"
 LONGEST_ZSTD_WINDOW = 31  # bits, as `zstd --long=31` writes
@@ -43,7 +43,7 @@ COMPRESSIONS = (
     Compression(rb"\xfd7zXZ\x00", "lzma", lambda lzma: lzma.LZMADecompressor(lzma.FORMAT_XZ), "LZMAError"),
     Compression(
         rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
-        "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd",
+        ZSTD,
         lambda zstd: zstd.ZstdDecompressor(options={zstd.DecompressionParameter.window_log_max: LONGEST_ZSTD_WINDOW}),
         "ZstdError",
     ),

@@ -10,6 +10,8 @@ from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
 from countmin.readers.faults import Fault, NoEffect, Place, Skip, quote
 
+Span = tuple[int, int]  # the first and the last of some times
+
 
 class Role(Enum):
     """The names of the columns that the stages make. No name in a file can clash with them."""
@@ -43,6 +45,7 @@ class Batch(NamedTuple):
     no_effect: tuple[NoEffect, ...] = ()
     hint: str = ""  # what the format adds to the report of an empty or absent column
     dateless: bool = False  # whether its times are times of day
+    span: Span | None = None  # of its times, once it has been through the stages
 
     def texts(self, name: str | Role) -> Texts:
         column = self.columns[name]

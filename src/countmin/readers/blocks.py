@@ -11,7 +11,8 @@ from itertools import chain
 from typing import NamedTuple
 
 from countmin._kernel.scan.blocks import count_lines
-from countmin.readers.faults import InputError, Place, option
+from countmin.messages import option
+from countmin.readers.faults import InputError, Place
 from countmin.readers.source import CHUNK, Source
 from countmin.storage import MAGIC
 
@@ -97,7 +98,7 @@ def _with_line_feeds(chunks: Chunks) -> Chunks:
         if b"\r" in chunk[:-1]:
             yield from (each.replace(b"\r\n", b"\n").replace(b"\r", b"\n") for each in chain([chunk], chunks))
             return
-        held = b"\r" * chunk.endswith(b"\r")
+        held = b"\r" if chunk.endswith(b"\r") else b""
         yield chunk.removesuffix(held)
     yield held
 

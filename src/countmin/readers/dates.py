@@ -7,7 +7,8 @@ from decimal import Decimal
 from enum import IntEnum
 from typing import NamedTuple
 
-from countmin.readers.faults import AmbiguousValueError, option, quote
+from countmin.messages import option
+from countmin.readers.faults import AmbiguousValueError, quote
 from countmin.readers.numerals import PLAIN
 
 SECOND = 1_000_000
@@ -184,3 +185,7 @@ def _in_named_zone(moment: datetime, name: str, zone: tzinfo | None, text: str) 
         f"the time {quote(text)} names the zone {name}, which may mean several; "
         f"say which with {option('timezone')}, as in Europe/Paris or America/New_York"
     )
+
+
+def microseconds(seconds: float) -> int:
+    return round(seconds * SECOND)

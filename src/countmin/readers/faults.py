@@ -1,32 +1,9 @@
-"""Input that stops a run, the reasons for which a row is only skipped, and the wording of both."""
+"""Input that stops a run, and the reasons for which a row is only skipped."""
 
-import re
-from collections.abc import Callable
 from enum import Enum
 from typing import NamedTuple
 
-Wording = Callable[[str, str | None], str]  # an option's keyword and value, as one way in names them
-
-# Unicode keeps these three for a program's own use, so no text that is meant for people holds them.
-_MARKED = re.compile("\ufdd0(\\w+)(?:\ufdd1(.*?))?\ufdd2", re.DOTALL)
-
-
-def option(keyword: str, value: object = None) -> str:
-    """Stands for an option in a message, until `worded` names it as a keyword of `read` or as a flag."""
-    return f"\ufdd0{keyword}\ufdd2" if value is None else f"\ufdd0{keyword}\ufdd1{value}\ufdd2"
-
-
-def as_keyword(keyword: str, value: str | None) -> str:
-    is_literal = value is None or value in ("True", "False") or value.isdigit()
-    return f"{keyword}={(value or '') if is_literal else repr(value)}"
-
-
-def worded(message: str, wording: Wording = as_keyword) -> str:
-    """
-    >>> worded(f"give {option('format', 'csv')} or {option('key')}")
-    "give format='csv' or key="
-    """
-    return _MARKED.sub(lambda found: wording(found[1], found[2]), message)
+from countmin.messages import Message
 
 
 def quote(value: bytes | bytearray | str, limit: int = 60) -> str:
@@ -39,8 +16,7 @@ class InputError(ValueError):
     """The input cannot be read as asked. The message names the place, the rule and the way out."""
 
     def __init__(self, message: str) -> None:
-        super().__init__(worded(message))
-        self.message = message  # with its options not yet named
+        super().__init__(Message(message))
 
 
 class OptionError(InputError):
@@ -88,7 +64,8 @@ class Skip(NamedTuple):
 
     def __str__(self) -> str:
         what = self.fault.value.format(count=self.count, s="" if self.count == 1 else "s")
-        return f"{what}, {'' if self.count == 1 else 'the first '}at {self.place}{': ' * bool(self.cause)}{self.cause}"
+        where = f"at {self.place}" if self.count == 1 else f"the first at {self.place}"
+        return f"{what}, {where}: {self.cause}" if self.cause else f"{what}, {where}"
 
 
 class NoEffect(NamedTuple):

@@ -7,13 +7,13 @@ from datetime import UTC, date, datetime, tzinfo
 from typing import Any
 
 from countmin._kernel.scan.numerals import MOST_PLACES
+from countmin.messages import option
 from countmin.readers import dates
-from countmin.readers.faults import AmbiguousValueError, OptionError, option
+from countmin.readers.conditions import Condition, Extraction
+from countmin.readers.faults import AmbiguousValueError, OptionError
 from countmin.readers.formats import FORMATS
 from countmin.readers.numerals import PLAIN, SEPARATORS
 from countmin.readers.options import Options
-from countmin.readers.stages.derive import Extraction
-from countmin.readers.stages.filters import Condition
 
 LONGEST_NGRAM = 16
 LEAST_EPOCH = 10**8  # seconds, in 1973

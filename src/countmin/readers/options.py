@@ -1,15 +1,10 @@
 """What to read from each record, and how."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from datetime import tzinfo
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from countmin.readers.stages.derive import Extraction
-    from countmin.readers.stages.filters import Condition
+from countmin.readers.conditions import Condition, Extraction
 
 DASH_IS_EMPTY = ("access-log", "log_format", "w3c")  # these formats write - for no user and for no bytes
 

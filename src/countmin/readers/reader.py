@@ -6,60 +6,80 @@ from functools import partial
 
 from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
+from countmin.messages import option
 from countmin.readers import formats
+from countmin.readers.account import Account
 from countmin.readers.batch import Batch, Part, Role
-from countmin.readers.faults import OptionError, option, quote
+from countmin.readers.faults import OptionError, quote
 from countmin.readers.options import Options
 from countmin.readers.source import Source
 from countmin.readers.stages import derive, filters, keys, times, weights, words
-from countmin.readers.tally import Tally
+from countmin.rules import Rules
 
 COLUMNS = (Role.KEY, Role.COUNT, Role.TIME, Role.USER, Role.GROUP)
 NEED_TIMES = ("since", "until", "time_format", "timezone")
 
 
 class Reader:
-    """Its parts may be read on any threads, if each is begun in its turn. Their batches are for `tally`, in order.
+    """Its parts may be read on any threads, if each is begun in its turn. Their batches are for `account`, in order.
 
-    With `for_window`, a log gives its own times unasked, and rows that no window can count are skipped.
+    With `for_window`, a log gives its own times unasked, and rows that no window can count are skipped. A caller may
+    set `last_stage`, and `after_time_of_day` if times without a date go on from an earlier one.
     """
 
     def __init__(self, sources: Sequence[Source], options: Options, for_window: bool = False) -> None:
-        self.tally = Tally(options.strict)
+        self.account = Account(options.strict)
         self.inputs = {source: _for_source(source, options, for_window) for source in sources}
+        self.last_stage: Callable[[Batch, Source], Batch] | None = None
+        self.after_time_of_day: int | None = None
         self._for_window = for_window
         for source in sources:
             source.rewind()
         _check_use(options, self.inputs, for_window)
 
     @property
-    def live(self) -> bool:
-        return any(source.live for source in self.inputs)
+    def shared_options(self) -> Options:
+        """For what the sources have in common."""
+        return next(iter(self.inputs.values()))
 
     @property
-    def shared_options(self) -> Options:
-        """For what the sources have in common, such as the rules for keys."""
-        return next(iter(self.inputs.values()))
+    def rules(self) -> Rules:
+        options = self.shared_options
+        parts = list(enumerate(options.key, 1))
+        return Rules(
+            key_parts=len(parts) or 1,
+            ignore_case=options.ignore_case,
+            normalize=options.normalize,
+            ngram=options.ngram,
+            subnet=options.subnet,
+            extract=tuple(
+                (part, rule.pattern) for rule in options.extract for part, key in parts if key == rule.column
+            ),
+            decimals=options.decimals,
+            columns=options.key,
+        )
 
     def parts(self, sources: Iterable[Source] | None = None) -> Iterator[Part]:
         """The parts of all sources, or of these, one source after another."""
+        context = times.TimeContext.after(self.after_time_of_day)
         for source in self.inputs if sources is None else sources:
-            context = None
-            for turn, read in formats.parts(source, self.inputs[source]):
-                context = times.TimeContext(context) if self.inputs[source].time else None
+            options = self.inputs[source]
+            for number, (turn, read) in enumerate(formats.parts(source, options)):
+                if options.time:
+                    context = times.TimeContext(context, begins_file=number == 0)
                 yield Part(source.origin.source + turn, partial(self._read, read, source, context))
 
-    def _read(self, read: Callable[[], Batch], source: Source, context: times.TimeContext | None) -> Batch:
+    def _read(self, read: Callable[[], Batch], source: Source, context: times.TimeContext) -> Batch:
         options = self.inputs[source]
         try:
             batch = read()
             for name in options.from_folder:
                 value = Texts.of([source.folder_columns[name].encode(errors="surrogateescape")])
                 batch = batch.with_column(name, value.take(Numbers.repeat(0, batch.size)))
-            if context is not None:  # before the filters: a row that they leave out still tells the next one's day
+            if options.time:  # before the filters: a row that they leave out still tells the next one's day
                 batch = _with_times(batch, options, context)
         finally:
-            if context is not None:
+            if options.time:
                 context.settle()
         batch = filters.keep_where(batch, options)
         batch = derive.extract(batch, options.extract)
@@ -75,7 +95,10 @@ class Reader:
             batch = words.split_keys(batch, options.ngram)
         batch = keys.normalize_words(batch, options)
         batch = filters.keep_matching(batch, options.match)
-        return keys.fold_case(batch, options)
+        batch = keys.fold_case(batch, options)
+        if self.last_stage:
+            batch = self.last_stage(batch, source)
+        return batch._replace(span=batch.numbers(Role.TIME).extremes()) if Role.TIME in batch.columns else batch
 
 
 def _with_times(batch: Batch, options: Options, context: times.TimeContext) -> Batch:

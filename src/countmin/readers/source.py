@@ -68,7 +68,8 @@ class Source:
 
     def rewind(self) -> None:
         """Another pass begins, so that none of a file has been read yet."""
-        self.position *= self.live
+        if not self.live:
+            self.position = 0
 
     def chunks(self) -> Iterator[bytearray | bytes]:
         """The content, decompressed, in chunks of about CHUNK bytes."""

@@ -19,9 +19,9 @@ from countmin.server.boards.board import Board
 from countmin.server.boards.errors import UnknownBoardError
 from countmin.server.boards.events import Events, Post
 from countmin.server.boards.registry import DEFAULT, Boards
-from countmin.server.boards.settings import Options
-from countmin.simulation import SURGES, Simulator, Surge
-from countmin.trending.buckets import Buckets
+from countmin.server.boards.settings import SettingsAsked
+from countmin.server.boards.window import BoardWindow
+from countmin.simulation import SURGES, PlannedSurge, Simulator
 
 RATE = 400  # searches a second, on average over a day
 TERMS = 1500  # few enough that a week is simulated in a second or two
@@ -36,27 +36,27 @@ BOT_TERM, HIDDEN_TERM = "buy cheap followers", "casino"
 # Surges are timed for a window of an hour, and stretched to fit others.
 _OPENING = SURGES[-1].start + 60  # the moment at which the demo begins, so that a spike is under way
 _PRESENT = (
-    Surge("crossword", 8 * 60, 2 * 60, 0.03),
-    Surge("premier league", 21 * 60, 3 * 60, 0.05),
+    PlannedSurge("crossword", 8 * 60, 2 * 60, 0.03),
+    PlannedSurge("premier league", 21 * 60, 3 * 60, 0.05),
     *SURGES,
-    Surge("flight status", 57 * 60, 9 * 60, 0.03),
-    Surge("演唱会", 55 * 60, 12 * 60, 0.002),  # these three rise, but not enough to be spikes
-    Surge("train tickets", 56 * 60, 10 * 60, 0.0015),
-    Surge("cheap flights", 57 * 60, 9 * 60, 0.002),
-    Surge(f"{HIDDEN_TERM} bonus", 0, HOUR, 0.03),
-    Surge(BOT_TERM, 0, HOUR, 0.1),
-    Surge(BOT_TERM, 57 * 60, 20 * 60, 1.8),
+    PlannedSurge("flight status", 57 * 60, 9 * 60, 0.03),
+    PlannedSurge("演唱会", 55 * 60, 12 * 60, 0.002),  # these three rise, but not enough to be spikes
+    PlannedSurge("train tickets", 56 * 60, 10 * 60, 0.0015),
+    PlannedSurge("cheap flights", 57 * 60, 9 * 60, 0.002),
+    PlannedSurge(f"{HIDDEN_TERM} bonus", 0, HOUR, 0.03),
+    PlannedSurge(BOT_TERM, 0, HOUR, 0.1),
+    PlannedSurge(BOT_TERM, 57 * 60, 20 * 60, 1.8),
 )
 _PAST = (  # for each longer window in turn
-    (Surge("school closures", 20 * 60, 4 * 60, 0.06), Surge("高考成绩", 41 * 60, 3 * 60, 0.09)),
-    (Surge("election results", 17 * 60, 4 * 60, 0.12), Surge("双十一", 36 * 60, 5 * 60, 0.05)),
+    (PlannedSurge("school closures", 20 * 60, 4 * 60, 0.06), PlannedSurge("高考成绩", 41 * 60, 3 * 60, 0.09)),
+    (PlannedSurge("election results", 17 * 60, 4 * 60, 0.12), PlannedSurge("双十一", 36 * 60, 5 * 60, 0.05)),
 )
 
 
 class SimulatedBoards(Boards):
     """Once open, they are fed until they are closed."""
 
-    def __init__(self, path: Path, options: Options, *more: Any, **named: Any) -> None:
+    def __init__(self, path: Path, options: SettingsAsked, *more: Any, **named: Any) -> None:
         if not options.windows and not options.bucket:
             options = options._replace(windows=WINDOWS)
         super().__init__(path, options, *more, **named)
@@ -76,17 +76,17 @@ class SimulatedBoards(Boards):
 class _Feed:
     def __init__(self, by_user: Board, with_bots: Board) -> None:
         self._by_user, self._with_bots, self._fed_until = by_user, with_bots, time.time()
-        shortest = by_user.windows[0].counts
-        self._terms = min(TERMS, MOST_COUNTS // max(len(window.counts.numbers) for window in by_user.windows))
+        shortest = by_user.windows[0]
+        self._terms = min(TERMS, MOST_COUNTS // max(len(window.numbers) for window in by_user.windows))
         self._present = _simulator(shortest, self._terms, _PRESENT)
-        self._began = shortest.start_of(shortest.newest) - _OPENING * shortest.window / HOUR
+        self._began = shortest.newest_start - _OPENING * shortest.window / HOUR
         for board in (by_user, with_bots):
             board.hide(lambda _: [HIDDEN_TERM])
 
     def fill_windows(self) -> None:
         """Each window gets what lies before the next shorter one, oldest first."""
-        windows = [window.counts for window in self._by_user.windows]
-        starts = [window.start_of(window.numbers[0]) for window in windows]
+        windows = self._by_user.windows
+        starts = [window.oldest_start for window in windows]
         past = []
         for window, start, end, surges in zip(windows[1:], starts[1:], starts, itertools.cycle(_PAST)):
             past += _buckets(window, _simulator(window, self._terms, surges), start, end)
@@ -111,7 +111,7 @@ class _Feed:
                 _post(self._with_bots, [Events(len(keys), keys)])
 
 
-def _simulator(window: Buckets, terms: int, surges: tuple[Surge, ...]) -> Simulator:
+def _simulator(window: BoardWindow, terms: int, surges: tuple[PlannedSurge, ...]) -> Simulator:
     scale = window.window / HOUR
     stretched = [surge._replace(start=surge.start * scale, length=surge.length * scale) for surge in surges]
     return Simulator(RATE, terms, stretched, period=window.window)
@@ -121,7 +121,7 @@ def _rate_at(moment: float) -> float:
     return RATE * (1 + 0.2 * math.sin(math.tau * moment / DAY))
 
 
-def _buckets(window: Buckets, simulator: Simulator, began: float, until: float) -> list[tuple[float, Counter[str]]]:
+def _buckets(window: BoardWindow, simulator: Simulator, began: float, until: float) -> list[tuple[float, Counter[str]]]:
     """The middle and the counts of each of the window's buckets, as far as they lie before `until`."""
     found = []
     for start in map(window.start_of, window.numbers):

@@ -1,21 +1,25 @@
 """What every sketch can do: count, estimate, merge, copy, save and load."""
 
 import copy
+import dataclasses
 import importlib
 import io
 import os
+import warnings
 from collections.abc import Callable, Iterator
-from typing import Any, ClassVar, NoReturn, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, NoReturn, Self, TypeVar
 
-from countmin._kernel.core.base import SketchBase
+from countmin._kernel.core.base import SketchBase, shaped
 from countmin._kernel.core.sink import Sink
 from countmin.errors import FormatError, IncompatibleSketchError
+from countmin.rules import Rules
 from countmin.sketches import attributes, checks
 from countmin.sketches.columns import feed, to_column
 from countmin.sketches.estimates import in_form_of
-from countmin.sketches.hints import HidesHints, with_hints, without_hints
-from countmin.storage import Reader, atomic_write, seal
-from countmin.storage.envelope import Bytes
+from countmin.sketches.hints import with_hints, without_hints
+from countmin.sketches.tabular import Tabular
+from countmin.storage import SavedFile, atomic_write, saved_rules, seal
+from countmin.storage.envelope import UNCOMPRESSED, Bytes
 
 Key = str | bytes | int
 Shape = dict[str, Any]
@@ -26,17 +30,27 @@ _CLASSES: dict[int, type["Sketch"]] = {}  # those imported so far, by their numb
 _MODULE_OF_KIND = {
     1: "countmin.sketches.count_min",
     2: "countmin.sketches.topk",
-    3: "countmin.trending.window",
+    3: "countmin.trending.trending",
     4: "countmin.sketches.count_sketch",
     5: "countmin.sketches.misra_gries",
     6: "countmin.sketches.range",
     7: "countmin.sketches.prefix",
     8: "countmin.sketches.distinct",
+    9: "countmin.sketches.groups",
 }
 
 
+class Found(NamedTuple):
+    """A key as the sketch holds it, its estimate, and the bounds on its true count."""
+
+    key: str | int
+    count: int  # type: ignore[assignment]  # hides tuple.count
+    lower: int
+    upper: int
+
+
 @with_hints
-class Sketch(SketchBase, metaclass=HidesHints):
+class Sketch(SketchBase):
     """The base of the public classes. All of them are safe to share between threads.
 
     `metadata` is a dict of text that is saved with the sketch and means nothing to it.
@@ -45,6 +59,7 @@ class Sketch(SketchBase, metaclass=HidesHints):
     # A subclass gives its number in saved files as `kind=`, and fills in the hooks at the end of this class.
     _KIND: ClassVar[int]
     _ONLY_KEY_TYPE: ClassVar[type | None] = None
+    _counts_in_copies = False  # whether threads may count rows into empty copies, which are then merged
     _sink: Sink
     _shape: Shape  # what `_build` takes: saved in the file, and equal in sketches that merge
     _rebuilt: frozenset[str] = frozenset()  # the attributes that `_start` makes; copies and pickles carry the others
@@ -56,10 +71,10 @@ class Sketch(SketchBase, metaclass=HidesHints):
             cls._KIND, _CLASSES[kind] = kind, cls
 
     def _start(self, shape: Shape) -> None:
-        self._shape, self.metadata = shape, {}
+        self._shape, self.metadata, self.rules = shape, {}, Rules()
         earlier = vars(self).keys() - self._rebuilt  # asking before any attribute is set would slow every `add`
         self._build(**shape)
-        self._rebuilt = frozenset(vars(self).keys() - earlier | {"_rebuilt", "_shape", "metadata"})
+        self._rebuilt = frozenset(vars(self).keys() - earlier | {"_rebuilt", "_shape", "_rules", "metadata"})
         self._key_type = self._ONLY_KEY_TYPE
 
     @classmethod
@@ -67,6 +82,47 @@ class Sketch(SketchBase, metaclass=HidesHints):
         sketch = cls.__new__(cls)
         sketch._start(shape)
         return sketch
+
+    @property
+    def rules(self) -> Rules:
+        """What shaped the keys and counts. They apply to every key that is added or looked up."""
+        return self._rules
+
+    @rules.setter
+    def rules(self, rules: Rules) -> None:
+        saved_rules.check_rules(rules)
+        self._rules, self._shapes_keys, self._decimals = rules, rules.shapes_keys, rules.decimals
+
+    @property
+    def _takes_any_rules(self) -> bool:
+        """Whether nothing has settled how its keys are shaped."""
+        with self._lock:
+            return not self._sink.gross_total and self._rules == Rules()
+
+    def _rules_with(self, rules: Rules) -> Rules:
+        """Its rules once it has counted what these have shaped. Raises IncompatibleSketchError if it must not."""
+        return rules if self._takes_any_rules else self._rules.merged(rules)
+
+    def _doubts_about(self, rules: Rules) -> list[str]:
+        return self._rules.doubts(rules)
+
+    def _keys_counted(self, key: str | bytes) -> list[bytes]:
+        return [shaped(each) for each in self._rules.keys_for(as_text(key))]
+
+    def _keys_meant(self, key: str | bytes) -> list[bytes]:
+        """Nothing is extracted from a key that the sketch is known to hold, and nor is it split into words."""
+        if self._rules.extract or self._rules.ngram:
+            as_typed = shaped(self._rules.spelling(as_text(key)))
+            lower, upper = self.bounds(as_typed)
+            if lower > 0 or upper < 0:
+                return [as_typed]
+        return self._keys_counted(key) or [shaped(self._rules.spelling(as_text(key)))]
+
+    def _key_asked(self, key: str | bytes) -> bytes:
+        first, *others = self._keys_meant(key)
+        if others:
+            raise ValueError(f"{key!r} is {len(others) + 1} keys of this sketch; look_up() gives the count of each")
+        return first
 
     def update(self, keys: Any, counts: Any = None) -> None:
         """Count a batch: an iterable, a mapping of counts, a NumPy array, or an Arrow, pandas or Polars column.
@@ -78,6 +134,28 @@ class Sketch(SketchBase, metaclass=HidesHints):
     def estimate(self, key: Key) -> int:
         """The same as `sketch[key]`."""
         return self[key]
+
+    def bounds(self, key: Any) -> tuple[int, int]:
+        """(lower, upper), between which the key's true count lies."""
+        raise NotImplementedError
+
+    def look_up(self, key: Key, **options: Any) -> list[Found]:
+        """The estimate and the bounds of each key that this one stands for: itself as the rules shape it, or its words.
+
+        `options` are those of the class's `estimate` and `bounds`, such as a window's period.
+        """
+        if (n := self._rules.ngram) and isinstance(key, str | bytes) and not self._keys_counted(key):
+            raise ValueError(f"this sketch counts {'words' if n == 1 else f'runs of {n} words'}, and {key!r} has none")
+        with self._lock:
+            keys = self._keys_meant(key) if self._shapes_keys and isinstance(key, str | bytes) else [key]
+            return Tabular(
+                Found(
+                    as_text(each) if isinstance(each, bytes) else each,
+                    self.estimate(each, **options),
+                    *self.bounds(each, **options),
+                )
+                for each in keys
+            )
 
     def estimate_many(self, keys: Any) -> Any:
         """The estimate of each key, in order. A null row gets 0.
@@ -138,10 +216,12 @@ class Sketch(SketchBase, metaclass=HidesHints):
         with self._lock:
             self._sink.clear()
             self._key_type = self._ONLY_KEY_TYPE
+            self.rules = dataclasses.replace(self._rules, dates=())
 
     def empty_like(self) -> Self:
-        """A new sketch with the same class and parameters, which can be merged with this one. It has no metadata."""
+        """A new sketch with the same class, parameters and rules, and with no metadata."""
         twin = self._from_shape(self._shape)
+        twin.rules = dataclasses.replace(self._rules, dates=())
         attributes.set_state(twin, self._other_attributes())
         return twin
 
@@ -170,8 +250,14 @@ class Sketch(SketchBase, metaclass=HidesHints):
         return self._copy(copy_state)
 
     def merge(self, other: Self) -> None:
-        """Add the events of `other`, which must have the same class and parameters. A refused merge changes nothing."""
+        """Add the events of `other`, which must have the same class, parameters and rules.
+
+        A refused merge changes nothing. It warns if the two were read from unlike columns, or cover the same dates.
+        """
+        doubts = self._doubts_about(other.rules) if isinstance(other, Sketch) else []
         self._combine(other, "merge", self._absorb)
+        for doubt in doubts:
+            warnings.warn(doubt, stacklevel=2)
 
     def __add__(self, other: Self) -> Self:
         if not isinstance(other, Sketch):
@@ -193,6 +279,8 @@ class Sketch(SketchBase, metaclass=HidesHints):
         def combine() -> None:
             if self._gross_with(other) > checks.MAX_TOTAL:
                 raise OverflowError(f"cannot {verb}: the gross total would pass its limit of 2**62 - 1")
+            if not other._takes_any_rules:
+                self.rules = self._rules_with(other.rules)
             self._key_type = self._key_type or other._key_type  # first: Ctrl-C may come as the operation returns
             operation(other)
 
@@ -211,7 +299,12 @@ class Sketch(SketchBase, metaclass=HidesHints):
         with first._lock, second._lock:
             if self._key_type and other._key_type and self._key_type != other._key_type:
                 raise IncompatibleSketchError(f"cannot {verb} text keys and integer keys; the key kind must agree")
+            self._check_rules_of(other)
             return action()
+
+    def _check_rules_of(self, other: "Sketch") -> None:
+        if not (self._takes_any_rules or other._takes_any_rules):
+            self._rules.check(other.rules)
 
     def _difference(self, field: str, other: Self) -> str:
         mine, theirs = self._summary(), other._summary()
@@ -226,7 +319,7 @@ class Sketch(SketchBase, metaclass=HidesHints):
         if not all(isinstance(text, str) for item in self.metadata.items() for text in item):
             raise TypeError("metadata must map str to str")
         parameters = {"shape": self._shape, "keys": _KEY_TYPE_NAMES[self._key_type], "metadata": self.metadata}
-        return seal(self._KIND, parameters, self._payload())
+        return seal(self._KIND, parameters | {"rules": saved_rules.dump_rules(self._rules)}, self._payload)
 
     def to_bytes(self) -> bytes:
         """The content of the file that `save` writes."""
@@ -241,14 +334,14 @@ class Sketch(SketchBase, metaclass=HidesHints):
     @classmethod
     def from_bytes(cls, data: Bytes) -> Self:
         """The sketch that `to_bytes` gave these bytes for. Raises FormatError on any damage."""
-        return cls._read(Reader(io.BytesIO(data)))
+        return cls._read(SavedFile(io.BytesIO(data)))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """The sketch saved at `path`. Raises FormatError on any damage."""
         with open(path, "rb") as file:
             try:
-                return cls._read(Reader(file))
+                return cls._read(SavedFile(file))
             except FormatError as error:
                 raise FormatError(f"{os.fspath(path)}: {error}") from None
 
@@ -256,30 +349,36 @@ class Sketch(SketchBase, metaclass=HidesHints):
         return type(self).from_bytes, (self.to_bytes(),), self._other_attributes()
 
     @classmethod
-    def _read(cls, reader: Reader) -> Self:
-        if reader.kind not in _MODULE_OF_KIND:
-            raise FormatError(f"a sketch of kind {reader.kind}, which this release does not know; upgrade countmin")
-        importlib.import_module(_MODULE_OF_KIND[reader.kind])
-        saved = _CLASSES[reader.kind]
+    def _read(cls, file: SavedFile) -> Self:
+        if file.kind not in _MODULE_OF_KIND:
+            raise FormatError(f"a sketch of kind {file.kind}, which this release does not know; upgrade countmin")
+        importlib.import_module(_MODULE_OF_KIND[file.kind])
+        saved = _CLASSES[file.kind]
         if cls is not Sketch and not issubclass(cls, saved):
             raise FormatError(f"a saved {saved.__name__}, not a {cls.__name__}; countmin.load() opens any kind")
         target: Any = saved if cls is Sketch else cls
         try:
-            shape, metadata = reader.parameters["shape"], dict(reader.parameters["metadata"].items())
-            key_type = {name: key_type for key_type, name in _KEY_TYPE_NAMES.items()}[reader.parameters["keys"]]
+            shape, metadata = file.parameters["shape"], dict(file.parameters["metadata"].items())
+            key_type = {name: key_type for key_type, name in _KEY_TYPE_NAMES.items()}[file.parameters["keys"]]
             least_payload = target._check_shape(**shape)
-        except (AttributeError, KeyError, TypeError, ValueError) as error:
-            raise reader.damage(f"its parameters are impossible ({error})") from None
-        reader.require(least_payload <= reader.remaining, "it claims more data than it holds")
-        reader.require(all(isinstance(text, str) for text in metadata.values()), "its metadata is not text")
-        reader.require(target._ONLY_KEY_TYPE in (None, key_type), "it holds the wrong kind of key")
+            if file.version == UNCOMPRESSED:
+                rules = saved_rules.rules_from_metadata(metadata)
+            else:
+                rules = saved_rules.read_rules(file.parameters["rules"])
+        except FormatError:
+            raise
+        except (AttributeError, KeyError, TypeError, ValueError, RecursionError) as error:
+            raise file.damage(f"its parameters are impossible ({error})") from None
+        file.require(least_payload <= file.remaining, "it claims more data than it holds")
+        file.require(all(isinstance(text, str) for text in metadata.values()), "its metadata is not text")
+        file.require(target._ONLY_KEY_TYPE in (None, key_type), "it holds the wrong kind of key")
 
         sketch: Self = target._from_shape(shape)
-        sketch.metadata, sketch._key_type = metadata, key_type
-        sketch._restore(reader)
-        reader.require(reader.remaining == 0, "it holds more data than it claims")
-        reader.require(sketch._sink.gross_total <= checks.MAX_TOTAL, "its total is out of range")
-        reader.require(key_type or not sketch._sink.gross_total, "it has counts but no keys")
+        sketch.metadata, sketch.rules, sketch._key_type = metadata, rules, key_type
+        sketch._restore(file)
+        file.finish()
+        file.require(sketch._sink.gross_total <= checks.MAX_TOTAL, "its total is out of range")
+        file.require(key_type or not sketch._sink.gross_total, "it has counts but no keys")
         return sketch
 
     # Hooks. Those that touch the sink are called with the lock held.
@@ -303,5 +402,9 @@ class Sketch(SketchBase, metaclass=HidesHints):
     def _payload(self) -> Iterator[Bytes]:
         raise NotImplementedError
 
-    def _restore(self, reader: Reader) -> None:
+    def _restore(self, file: SavedFile) -> None:
         raise NotImplementedError
+
+
+def as_text(key: str | bytes) -> str:
+    return key.decode(errors="surrogateescape") if isinstance(key, bytes) else key

@@ -4,6 +4,7 @@ import heapq
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from countmin._kernel.core.base import shaped
 from countmin.errors import IncompatibleSketchError
 from countmin.sketches import checks
 from countmin.sketches.base import Sketch
@@ -53,12 +54,13 @@ def changes(before: Any, after: Any, n: int = 10, *, share: bool = False) -> Cha
     with first._lock, second._lock:
         if before.key_type and after.key_type and before.key_type != after.key_type:
             raise IncompatibleSketchError("cannot compare text keys and integer keys; the key kind must agree")
+        before._check_rules_of(after)
         old_total, new_total = (_total_for_shares(before), _total_for_shares(after)) if share else (1, 1)
         old, new = (sketch.top(checks.MAX_TOTAL, allow_fewer=True) for sketch in (before, after))
 
         def rows() -> Iterator[tuple[int, str | int, Bounds, Bounds]]:
             for key in {entry.key for entry in old} | {entry.key for entry in new}:
-                was, now = before.bounds(key), after.bounds(key)
+                was, now = before.bounds(shaped(key)), after.bounds(shaped(key))
                 if size := abs(now[1] * old_total - was[1] * new_total):
                     yield -size, key, was, now
 

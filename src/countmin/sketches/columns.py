@@ -13,7 +13,6 @@ from typing import Any
 from countmin._kernel.columns.arrow import ArrowColumn
 from countmin._kernel.columns.buffer import BufferColumn
 from countmin._kernel.columns.column import Column, Iterated, Listed, OneTime
-from countmin._kernel.core.base import SketchBase
 
 _PART = 1 << 14  # rows of an array that become Python objects at a time
 _TICKS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
@@ -24,7 +23,11 @@ class RowStream(ABC):
 
     @abstractmethod
     def count_into(self, sketch: Any) -> None:
-        """Pass every row to the sketch's `update`, in batches."""
+        """Count every row."""
+
+    @abstractmethod
+    def count_again(self, sketch: Any, counter: Any) -> None:
+        """Pass the rows that `sketch` has counted to an exact counter of its leaders."""
 
 
 def is_instance(value: object, module: str, *classes: str) -> bool:
@@ -96,11 +99,24 @@ def looks_like_counts(keys: Any) -> bool:
     return named or (keys.name == "count" and not is_instance(keys.index, "pandas", "RangeIndex"))
 
 
-def feed(sketch: SketchBase, keys: Any, counts: Any, at: Any = None, *, items: Any = None, users: Any = None) -> None:
-    """Count a batch. `items` and `users` are two names for the kernel's second key; any list of users may hold None."""
+def feed(
+    sketch: Any,
+    keys: Any,
+    counts: Any,
+    at: Any = None,
+    *,
+    items: Any = None,
+    users: Any = None,
+    groups: Any = None,
+    are_shaped: bool = False,
+) -> None:
+    """Count a batch. Keys that `are_shaped` have been through the sketch's rules already.
+
+    `items` and `users` are two names for the kernel's second key. Any list of users or groups may hold None.
+    """
     if isinstance(keys, RowStream):
-        if counts is not None or at is not None or items is not None or users is not None:
-            raise TypeError("these rows bring their own counts, times and users; name their columns in read()")
+        if any(column is not None for column in (counts, at, items, users, groups)):
+            raise TypeError("these rows bring their own counts, times, users and groups; name their columns in read()")
         keys.count_into(sketch)
         return
     if isinstance(keys, Mapping):
@@ -109,15 +125,16 @@ def feed(sketch: SketchBase, keys: Any, counts: Any, at: Any = None, *, items: A
         if counts is not None:
             raise TypeError("a mapping holds its own counts; leave out counts=, or pass its keys() alone")
         keys, counts = keys.keys(), keys.values()
-    elif counts is None and items is None and users is None and looks_like_counts(keys):
+    elif counts is None and items is None and users is None and groups is None and looks_like_counts(keys):
         raise TypeError(
             "this numeric Series s has a named index, so it looks like counts by key: "
             "use update(s.index, s), or update(s.to_numpy()) if its values are the keys"
         )
     one_time = at is not None and (isinstance(at, str) or not isinstance(at, Iterable | Column)) and not is_arrow(at)
-    sources = {"keys": keys, "counts": counts, "times": None if one_time else at, "items": items, "users": users}
+    sources = {"keys": keys, "counts": counts, "times": None if one_time else at}
+    sources |= {"items": items, "users": users, "groups": groups}
     columns = {
-        name: to_column(values, name, nullable=name == "users")
+        name: to_column(values, name, nullable=name in ("users", "groups"))
         for name, values in sources.items()
         if name == "keys" or values is not None
     }
@@ -129,8 +146,10 @@ def feed(sketch: SketchBase, keys: Any, counts: Any, at: Any = None, *, items: A
             raise ValueError(f"the lengths must agree, and there are {found}; nothing was counted")
 
     times = OneTime(at) if one_time else columns.get("times")
+    if groups is not None:
+        times = sketch._group_numbers(columns["groups"])
     second_keys = columns.get("items", columns.get("users"))
-    rows, keys_ended = sketch._feed(columns.pop("keys"), columns.get("counts"), times, second_keys)
+    rows, keys_ended = sketch._feed(columns.pop("keys"), columns.get("counts"), times, second_keys, are_shaped)
     if not keys_ended or any(column.has_more() for column in columns.values()):
         names = " and ".join(["keys", *columns])
         raise ValueError(f"the lengths of {names} part at position {rows}; the items before it were counted")

@@ -5,7 +5,6 @@ import math
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple, NoReturn, Self
 
-from countmin._kernel.core.values import whole_count
 from countmin._kernel.tables import statistics
 from countmin._kernel.tables.table import Table
 from countmin.sketches import checks, payloads
@@ -14,7 +13,7 @@ from countmin.sketches.columns import to_column
 from countmin.sketches.margins import Margins
 from countmin.sketches.ranking import RawKey, to_key
 from countmin.sketches.tabular import Tabular
-from countmin.storage import Reader, pack_numbers
+from countmin.storage import SavedFile, pack_numbers
 from countmin.storage.envelope import Bytes
 
 
@@ -76,6 +75,7 @@ class CountMinSketch(Sketch, kind=1):
     def _build(self, width: int, depth: int, conservative: bool, seed: int) -> None:
         self._sink = Table(width, depth, conservative)
         self._margins = Margins(self._sink)
+        self._counts_in_copies = not conservative  # merging would cost a conservative table some of its accuracy
         self._attach(self._sink, seed)
 
     @property
@@ -121,7 +121,7 @@ class CountMinSketch(Sketch, kind=1):
     def remove(self, key: Key, count: int = 1) -> None:
         """Take back counts that were added. Taking what was never added makes other keys' estimates too low."""
         self._require_plain("remove")
-        count = whole_count(count)
+        count = self._units(count)
         if count < 0:
             raise ValueError(f"cannot remove a negative count, {count}; use add()")
         with self._lock:
@@ -173,5 +173,5 @@ class CountMinSketch(Sketch, kind=1):
         yield pack_numbers(self._sink.total)
         yield memoryview(self._sink)
 
-    def _restore(self, reader: Reader) -> None:
-        payloads.read_table(reader, self._sink, payloads.read_total(reader))
+    def _restore(self, file: SavedFile) -> None:
+        payloads.read_table(file, self._sink, payloads.read_total(file))

@@ -5,13 +5,12 @@ import math
 from collections.abc import Iterator
 from typing import Any, Self
 
-from countmin._kernel.core.values import whole_count
 from countmin._kernel.tables.signed_table import SignedTable
 from countmin._kernel.tables.table import DEPTH_LIMIT
 from countmin.sketches import checks, payloads
 from countmin.sketches.base import Key, Sketch
 from countmin.sketches.margins import Quantiles
-from countmin.storage import Reader, pack_numbers
+from countmin.storage import SavedFile, pack_numbers
 from countmin.storage.envelope import Bytes
 
 ROW_FAILURE = 0.1  # by Chebyshev, the chance that a row of 10 / epsilon**2 counters is off by epsilon * L2
@@ -58,6 +57,7 @@ class CountSketch(Sketch, kind=4):
     (-40, 30, 50.0)
     """
 
+    _counts_in_copies = True
     _sink: SignedTable
 
     def __init__(
@@ -106,7 +106,7 @@ class CountSketch(Sketch, kind=4):
 
     def remove(self, key: Key, count: int = 1) -> None:
         """The same as adding `-count`. It may come before the matching `add`."""
-        self.add(key, -whole_count(count))
+        self.add(key, -self._units(count))
 
     def subtract(self, other: Self) -> None:
         """Take away the events of `other`, which must have the same parameters."""
@@ -156,7 +156,7 @@ class CountSketch(Sketch, kind=4):
         yield pack_numbers(self._sink.magnitudes, self._sink.total)
         yield memoryview(self._sink.counters)
 
-    def _restore(self, reader: Reader) -> None:
-        self._sink.magnitudes, (self._sink.total,) = payloads.read_total(reader), reader.numbers(1)
-        reader.fill(memoryview(self._sink.counters))
-        reader.require(self._sink.is_sound(), "its counters do not agree with its total")
+    def _restore(self, file: SavedFile) -> None:
+        self._sink.magnitudes, (self._sink.total,) = payloads.read_total(file), file.numbers(1)
+        file.fill(memoryview(self._sink.counters))
+        file.require(self._sink.is_sound(), "its counters do not agree with its total")

@@ -1,21 +1,26 @@
 """The keys with the most distinct items."""
 
+import dataclasses
 import functools
 import warnings
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from countmin._kernel.core.base import PairBase
 from countmin._kernel.leaders.pair_sample import LEAST_MEMORY, MOST_MEMORY, PairSample
 from countmin._kernel.leaders.shortlist import Shortlist
+from countmin.rules import Rules
 from countmin.sketches import binomial, checks, payloads
 from countmin.sketches.base import Key, Sketch
 from countmin.sketches.columns import RowStream, feed
 from countmin.sketches.ranking import ListsLeaders, to_key
 from countmin.sketches.tabular import Tabular
-from countmin.storage import Reader
+from countmin.storage import SavedFile
 from countmin.storage.envelope import Bytes
 from countmin.units import format_size
+
+if TYPE_CHECKING:
+    from countmin.pipeline.rows import Rows
 
 
 class DistinctEntry(NamedTuple):
@@ -38,6 +43,11 @@ class DistinctRanking(Tabular[DistinctEntry]):
     exact: bool = True
     complete: bool = True
     rival: int = 0
+
+    @property
+    def proven(self) -> bool:
+        """Whether these are the true leaders, with their exact counts."""
+        return self.exact and self.complete
 
     def _notes(self) -> list[str]:
         return [*super()._notes(), "The counts are exact." if self.exact else "The counts are estimates."]
@@ -119,6 +129,19 @@ class TopDistinct(ListsLeaders, PairBase, Sketch, kind=8):
             warnings.warn(f"top({n}) leaves out {lack}; give it more memory", stacklevel=2)
         return ranking
 
+    def recount(self, rows: "Rows", n: int = 10) -> DistinctRanking:
+        """The `n` leading keys with their exact counts, from a second pass over the rows that this sketch has counted.
+
+        If the list is `proven`, it is the true top `n`: surely if the sketch is `exact`, when nothing is read, and
+        otherwise with a confidence of 99.9999%.
+        """
+        from countmin.sketches.recount import recount_pairs
+
+        return recount_pairs(self, rows, n)
+
+    def _doubts_about(self, rules: Rules) -> list[str]:
+        return super()._doubts_about(dataclasses.replace(rules, dates=()))  # a pair that comes twice counts once
+
     def _ranker(self, n: int, risk: float, too_long: int) -> Callable[[Shortlist], DistinctRanking]:
         """Turns sampled counts into lists, while the lock is held. `too_long` is the most of a key without its text."""
         sample = self._sink
@@ -161,5 +184,5 @@ class TopDistinct(ListsLeaders, PairBase, Sketch, kind=8):
     def _payload(self) -> Iterator[Bytes]:
         return payloads.dump_pairs(self._sink)
 
-    def _restore(self, reader: Reader) -> None:
-        payloads.read_pairs(reader, self._sink, self._kind)
+    def _restore(self, file: SavedFile) -> None:
+        payloads.read_pairs(file, self._sink, self._kind)

@@ -1,139 +1,198 @@
 """The leading keys of each group of a stream, in one pass."""
 
-import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
-from countmin._kernel.leaders.groups import KEY_KIND, GroupRouter, TooManyGroupsError
+from countmin._kernel.columns.column import Column
+from countmin._kernel.leaders import pooled
+from countmin._kernel.leaders.groups import GROUP_LIMIT, GroupBase, GroupNumbers, GroupRouter
 from countmin._kernel.leaders.growing import Allowance
-from countmin._kernel.leaders.pair_groups import leaders_by_group
-from countmin._kernel.leaders.summed import summed_leaders
-from countmin.sketches import checks, layout
-from countmin.sketches.columns import to_column
-from countmin.sketches.distinct import DistinctRanking, TopDistinct
-from countmin.sketches.ranking import Floors, Ranking, rank, to_key
-from countmin.sketches.recount import recounter_of
+from countmin.errors import TooManyGroupsError
+from countmin.sketches import checks, layout, payloads
+from countmin.sketches.base import Key, Sketch, as_text
+from countmin.sketches.columns import RowStream, feed
+from countmin.sketches.ranking import Floors, ListsLeaders, Ranking, rank
+from countmin.storage import SavedFile, pack_numbers
+from countmin.storage.envelope import Bytes
+from countmin.units import format_size
 
-__all__ = ["GROUP_LIMIT", "Group", "GroupedTopK", "TooManyGroupsError", "distinct_by_group"]
-
-GROUP_LIMIT = 10_000
+if TYPE_CHECKING:
+    from countmin.pipeline.rows import Rows
 
 _FIRST_BYTES = 2048  # of a group's tracker: it holds 16 keys
 _ASSURED_BYTES = 128 << 10  # 1,024 keys
 _ASSURED_BYTES_A_LISTED_KEY = 512  # room for four times the list
-_SEED = 0
-
-Entries = TypeVar("Entries")
 
 
-class Group(NamedTuple, Generic[Entries]):
-    name: str
-    total: int
-    entries: Entries
+class TopGroups(ListsLeaders, GroupBase, Sketch, kind=9):
+    """The leading keys of each of up to 10,000 groups, with the bounds of a TopK.
 
+    The groups share `memory`, and each takes only what its keys need. However little is left, a group may grow to 128
+    KiB, or to what a list of `k` keys needs if that is more. A group's name is text, and an integer is its digits. A
+    question without a `group` is about all of them together.
 
-class _Trackers(NamedTuple):
-    """A group's trackers in all lanes."""
-
-    gains: list[Any]
-    losses: list[Any]
-
-    def floors(self) -> Floors:
-        sides = self.gains + self.losses
-        bound = sum(max(side.floor, side.long_floor) for side in self.gains)
-        return Floors(bound, any(side.floor for side in sides), any(side.long_floor for side in sides))
-
-
-class GroupedTopK:
-    """A TopK of text keys for each group. The groups share `memory`, and each takes only what its keys need.
-
-    However little is left, a group may grow to 128 KiB, or to what a list of `n` keys needs if that is more. Threads
-    count side by side if each has one of the `lanes`. These divide the memory, and a group has trackers in each.
-
-    >>> searches = GroupedTopK()
+    >>> searches = TopGroups()
     >>> searches.update(["tea", "tea", "milk", "tea"], groups=["uk", "cn", "uk", "uk"])
-    >>> [(group.name, group.total, [entry.key for entry in group.entries]) for group in searches.top(1)]
-    [('uk', 3, ['tea']), ('cn', 1, ['tea'])]
+    >>> searches.groups(), searches.most_common(1, group="uk"), searches["tea"]
+    ({'uk': 3, 'cn': 1}, [('tea', 2)], 3)
     """
 
-    def __init__(self, memory: int | str = "64MiB", *, n: int = 10, signed: bool = False, lanes: int = 1) -> None:
-        each = checks.memory(memory, lanes * _FIRST_BYTES) // lanes
-        assured = min(max(_ASSURED_BYTES, checks.list_length(n) * _ASSURED_BYTES_A_LISTED_KEY), each)
-        sizes = tuple(_FIRST_BYTES << step for step in range((each // _FIRST_BYTES).bit_length()))
-        layouts = map(layout.for_top_k, sizes)
-        shapes = tuple((shape["slots"], shape["space"], shape["width"]) for shape in layouts)
-        assured_steps = sum(size < 2 * assured for size in sizes)
-        self._routers = [
-            GroupRouter(Allowance(shapes, sizes, assured_steps, each), signed, _SEED, GROUP_LIMIT) for _ in range(lanes)
-        ]
-        self._locks = [threading.Lock() for _ in range(lanes)]
-        self._signed = signed
-        self._first_floors: dict[bytes, Floors] = {}  # if this is a second pass
+    _sink: GroupRouter
 
-    def update(self, keys: Any, counts: Any = None, *, groups: Any, lane: int = 0) -> None:
-        """Count columns of one length. A null group is the empty one. Past GROUP_LIMIT, raises TooManyGroupsError."""
-        weights = None if counts is None else to_column(counts, "counts")
-        with self._locks[lane]:
-            self._routers[lane].feed(to_column(keys, "keys"), to_column(groups, "groups"), weights)
+    def __init__(self, *, memory: int | str = "64MiB", k: int = 10, signed: bool = False, seed: int = 0) -> None:
+        size = checks.memory(memory, _FIRST_BYTES)
+        assured = min(max(_ASSURED_BYTES, checks.list_length(k) * _ASSURED_BYTES_A_LISTED_KEY), size)
+        self._start({"memory": size, "assured": assured, "signed": bool(signed), "seed": checks.seed(seed)})
 
-    @contextmanager
-    def _groups(self) -> Iterator[dict[bytes, _Trackers]]:
-        """The groups by name, while no lane counts."""
-        with ExitStack() as stack:
-            groups: dict[bytes, _Trackers] = {}
-            for lock, router in zip(self._locks, self._routers, strict=True):
-                stack.enter_context(lock)
-                for name, (gains, *losses) in router.groups().items():
-                    group = groups.setdefault(name, _Trackers([], []))
-                    group.gains.append(gains)
-                    group.losses.extend(losses)
-            if len(groups) > GROUP_LIMIT:
-                raise TooManyGroupsError(f"there are more than {GROUP_LIMIT:,} groups")
-            if sum(checks.MAX_TOTAL - router.room for router in self._routers) > checks.MAX_TOTAL:
-                raise OverflowError("the gross total is past its limit of 2**62 - 1")
-            yield groups
+    @staticmethod
+    def _check_shape(memory: Any, assured: Any, signed: Any, seed: Any) -> int:
+        checks.whole("assured", assured, 1, checks.whole("memory", memory, _FIRST_BYTES, checks.MAX_MEMORY))
+        checks.flag("signed", signed)
+        checks.seed(seed)
+        return 0  # memory is taken as groups arrive
+
+    def _build(self, memory: int, assured: int, signed: bool, seed: int) -> None:
+        sizes = tuple(_FIRST_BYTES << step for step in range((memory // _FIRST_BYTES).bit_length()))
+        self._layouts = [layout.for_top_k(size) for size in sizes]
+        shapes = tuple((each["slots"], each["space"], each["width"]) for each in self._layouts)
+        allowance = Allowance(shapes, sizes, sum(size < 2 * assured for size in sizes), memory)
+        self._sink = GroupRouter(allowance, signed, seed)
+        self._attach(self._sink, seed, negative_counts=signed)
 
     @property
-    def nbytes(self) -> int:
-        """What the groups' trackers have taken."""
-        with self._groups() as groups:
-            return sum(side.nbytes for gains, losses in groups.values() for side in gains + losses)
+    def memory(self) -> int:
+        """What the groups share. `nbytes` is what they have taken."""
+        return int(self._shape["memory"])
 
-    def top(self, n: int = 10) -> list[Group[Ranking]]:
-        """The groups by total, largest first, each with as many of its `n` leading keys as it could track."""
+    @property
+    def signed(self) -> bool:
+        return bool(self._shape["signed"])
+
+    def update(self, keys: Any, counts: Any = None, *, groups: Any = None) -> None:
+        """Count a batch, as any sketch does. `groups` has each key's group, and a null is the empty one."""
+        if groups is None and not isinstance(keys, RowStream):
+            raise TypeError("a TopGroups counts keys within groups: give update(keys, groups=regions)")
+        feed(self, keys, counts, groups=groups)
+
+    def _group_numbers(self, names: Column) -> Column:
+        return GroupNumbers(names, self._sink)
+
+    def groups(self) -> dict[str, int]:
+        """The exact total of each group, largest first."""
+        with self._lock:
+            found = [
+                (sum(side.total for side in losses) - gains.total, name)
+                for name, (gains, *losses) in self._counted().items()
+            ]
+        return {as_text(name): -negated for negated, name in sorted(found)}
+
+    def _counted(self) -> dict[bytes, tuple[Any, ...]]:
+        """The trackers of each group. A group whose only event was refused is none."""
+        return {name: sides for name, sides in self._sink.groups().items() if any(side.total for side in sides)}
+
+    def _trackers(self, group: Key | None) -> tuple[list[Any], list[Any]]:
+        """Those of gains and those of losses, of one group or of all."""
+        if group is None:
+            groups = list(self._sink.groups().values())
+        else:
+            groups = [found[1]] if (found := self._sink.group(group)) else []
+        return [sides[0] for sides in groups], [side for sides in groups for side in sides[1:]]
+
+    def top(self, n: int = 10, *, group: Key | None = None, allow_fewer: bool = False) -> Ranking:
+        """The `n` leading keys of a group, as from a TopK. A group that has no events has none."""
         n = checks.list_length(n)
-        found = []
-        with self._groups() as groups:
-            for name, group in groups.items():
-                best = summed_leaders(group.gains, group.losses, n, KEY_KIND)
-                total = sum(side.total for side in group.gains) - sum(side.total for side in group.losses)
-                floors = self._first_floors.get(name) or group.floors()
-                found.append((-total, name, rank(best.rows(), best.rival, n, floors, strict=False)))
-        return [Group(str(to_key(name)), -negated, entries) for negated, name, entries in sorted(found)]
+        with self._lock:
+            gains, losses = self._trackers(group)
+            if group is not None and (found := self._sink.group(group)):
+                best = found[0].leaders(n, self._kind)
+                rows, rival = best.rows(), best.rival
+            else:
+                rows, rival = pooled.leaders(gains, losses, n, self._kind)
+                rival += sum(side.long_floor for side in gains)  # what one group keeps may be too long for another
+            floors = Floors.of(gains, losses)
+        return rank(rows, rival, n, floors, strict=not allow_fewer)
 
-    def second_pass(self) -> Self:
-        """A counter of one lane that, fed the same stream again, has exact counts of the keys that this one tracks."""
-        second = type(self)(signed=self._signed)
-        with self._groups() as groups:
-            for name, group in groups.items():
-                second._routers[0].assign(name, recounter_of(group.gains + group.losses, _SEED))
-                second._first_floors[name] = group.floors()
-        return second
+    def bounds(self, key: Key, *, group: Key | None = None) -> tuple[int, int]:
+        """(lower, upper): the key's true count in the group is always within them."""
+        with self._lock:
+            hashed, (gains, losses) = self._hashed(key), self._trackers(group)
+            gained, lost = ([side.bounds(hashed) for side in sides] for sides in (gains, losses))
+        lower = sum(least for least, _ in gained) - sum(most for _, most in lost)
+        return lower, sum(most for _, most in gained) - sum(least for least, _ in lost)
 
+    def estimate(self, key: Key, *, group: Key | None = None) -> int:
+        """The upper end of `bounds`."""
+        return self.bounds(key, group=group)[1]
 
-def distinct_by_group(sketch: TopDistinct, n: int) -> list[Group[DistinctRanking]]:
-    r"""The `n` leading keys of each group in the sample, where a key's group is its text up to the first tab.
+    def recount(self, rows: "Rows", n: int = 10) -> dict[str, Ranking]:
+        """Each group's `n` leading keys with their exact counts, as from a TopK. The largest group is first."""
+        from countmin.sketches.recount import check_same_total, recounter_of, require_rows
 
-    The intervals of all the lists hold together, with a confidence of 99%. The groups are in no order.
+        stream, groups = require_rows(rows), self.groups()
+        lists = {name: self.top(n, group=name, allow_fewer=True) for name in groups}
+        if all(ranking.proven for ranking in lists.values()):
+            return lists
+        second_pass, floors = TopGroups._from_shape(self._shape), {}
+        with self._lock:
+            for name, (gains, *losses) in self._counted().items():
+                second_pass._sink.start(name, recounter_of([gains, *losses], self._hash_seed))
+                floors[as_text(name)] = Floors.of([gains], losses)
+        stream.count_again(self, second_pass)
+        check_same_total(self.total, second_pass.total)
+        with second_pass._lock:
+            for name, (recounter, *_) in second_pass._sink.groups().items():
+                if (group := as_text(name)) in lists:
+                    best = recounter.leaders(checks.list_length(n), self._kind)
+                    lists[group] = rank(best.rows(), best.rival, n, floors[group], strict=False)
+        return lists
 
-    >>> users = TopDistinct()
-    >>> users.update(["uk\ttea", "uk\ttea", "uk\tmilk"], ["ann", "bo", "bo"])
-    >>> distinct_by_group(users, 1)
-    [Group(name='uk', total=3, entries=[DistinctEntry(key='uk\ttea', count=2, lower=2, upper=2)])]
-    """
-    n, sample = checks.list_length(n), sketch._sink
-    with sketch._lock:
-        ranked = sketch._ranker(n, 0.01, too_long=sample.leaders(0, KEY_KIND)[1])
-        found = leaders_by_group(sample, n).items()
-        return [Group(str(to_key(name)), sample.scaled(pairs), ranked(best)) for name, (pairs, best) in found]
+    def _refuse_negative(self, count: object) -> NoReturn:
+        raise ValueError(f"a count cannot be negative: {count}; for net counts use TopGroups(signed=True)")
+
+    def _summary(self) -> dict[str, Any]:
+        return {"memory": format_size(self.memory), "signed": self.signed, "seed": self.seed}
+
+    def _details(self) -> dict[str, Any]:
+        floors = Floors.of(*self._trackers(None))
+        return {"groups": len(self._counted()), "exact": not (floors.crowded_out or floors.too_long)}
+
+    def _combine(self, other: Self, verb: str, operation: Any) -> None:
+        if isinstance(other, TopGroups) and len(self.groups() | other.groups()) > GROUP_LIMIT:
+            raise TooManyGroupsError(f"cannot {verb}: together they have more than {GROUP_LIMIT:,} groups")
+        super()._combine(other, verb, operation)
+
+    def _absorb(self, other: Self) -> None:
+        is_copy = not self._counted()
+        for name, theirs in other._counted().items():
+            for mine, side in zip(self._sink.start(name), theirs, strict=True):
+                if is_copy and side.step:
+                    mine.grow_to(side.step)
+                mine.merge(side)
+        self._sink.total += other._sink.total
+        self._sink.magnitudes += other._sink.magnitudes
+
+    def _payload(self) -> Iterator[Bytes]:
+        groups = self._counted()
+        yield pack_numbers(len(groups))
+        for name, sides in groups.items():
+            yield pack_numbers(len(name))
+            yield name
+            for side in sides:
+                yield pack_numbers(side.step)
+                yield from payloads.dump_tracker(side)
+
+    def _restore(self, file: SavedFile) -> None:
+        (groups,) = file.numbers(1)
+        file.require(0 <= groups <= GROUP_LIMIT, "it has too many groups")
+        for _ in range(groups):
+            name = file.take(*file.numbers(1))
+            file.require(self._sink.group(name) is None, "a group is there twice")
+            for side, sign in zip(self._sink.start(name), (1, -1), strict=False):
+                (step,) = file.numbers(1)
+                file.require(0 <= step < len(self._layouts), "a group's size is impossible")
+                file.require(layout.check(**self._layouts[step]) <= file.remaining, "it claims more data than it holds")
+                side.grow_to(step)
+                payloads.read_tracker(file, side, self._kind)
+                file.require(self._sink.magnitudes + side.total <= checks.MAX_TOTAL, "its total is out of range")
+                self._sink.total += sign * side.total
+                self._sink.magnitudes += side.total

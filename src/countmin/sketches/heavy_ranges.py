@@ -22,13 +22,13 @@ class Range(NamedTuple):
         return ipaddress.IPv4Network((self.low, 32 - (self.high - self.low).bit_length()))
 
 
-class Block(NamedTuple):
+class Subnet(NamedTuple):
     low: int
     bits: int
     size: int  # its estimated count
 
 
-def search(estimate: Callable[[int, int], int], bits: int, total: int, share: float) -> list[Block]:
+def search(estimate: Callable[[int, int], int], bits: int, total: int, share: float) -> list[Subnet]:
     """The narrowest heavy blocks, given the estimate of the 2**bits keys from `low` on.
 
     A flood that evenly fills a subnet would come out as that subnet's pieces, so even halves are joined again. A block
@@ -37,7 +37,7 @@ def search(estimate: Callable[[int, int], int], bits: int, total: int, share: fl
     threshold = max(1.0, share * total)
     visits_left = 4 * bits / share + 64  # no more than 1 / share blocks of each size are truly heavy
 
-    def visit(block: Block) -> list[Block]:
+    def visit(block: Subnet) -> list[Subnet]:
         nonlocal visits_left
         visits_left -= 1
         if visits_left < 0:
@@ -45,7 +45,7 @@ def search(estimate: Callable[[int, int], int], bits: int, total: int, share: fl
         if block.bits == 0:
             return [block]
         starts = (block.low, block.low + (1 << block.bits - 1))
-        halves = [Block(low, block.bits - 1, min(estimate(low, block.bits - 1), block.size)) for low in starts]
+        halves = [Subnet(low, block.bits - 1, min(estimate(low, block.bits - 1), block.size)) for low in starts]
         heavy = [half for half in halves if half.size >= threshold]
         found = [inner for half in heavy for inner in visit(half)]
         even = block.bits > 1 and min(half.size for half in halves) >= EVEN_SPLIT * block.size
@@ -55,4 +55,4 @@ def search(estimate: Callable[[int, int], int], bits: int, total: int, share: fl
         stands_out = remainder >= threshold and remainder << bits - block.bits > DENSER * total
         return [*found, block] if stands_out else found
 
-    return visit(Block(0, bits, total)) if total else []
+    return visit(Subnet(0, bits, total)) if total else []

@@ -1,6 +1,5 @@
 """Asking a sketch for what only another can do names that other."""
 
-from abc import ABCMeta
 from collections.abc import Iterable
 from typing import NoReturn, TypeVar
 
@@ -8,7 +7,9 @@ _KEEP_KEYS = "TopK, Trending, TopDistinct or MisraGries, which keep keys"
 _OFFERED_BY = {
     "top": _KEEP_KEYS,
     "most_common": _KEEP_KEYS,
-    "changes": "TopK",
+    "changes": "TopK, Trending or MisraGries",
+    "recount": "TopK, TopGroups, TopDistinct or MisraGries",
+    "groups": "TopGroups",
     "top_of": "CountMinSketch, or top() of a TopK",
     "remove": "a plain CountMinSketch, a CountSketch or TopK(signed=True)",
     "subtract": "CountSketch",
@@ -21,6 +22,7 @@ _OFFERED_BY = {
     "series": "Trending",
     "rising": "Trending",
     "spikes": "Trending",
+    "surges": "Trending",
     "advance": "Trending",
 }
 
@@ -44,12 +46,5 @@ def with_hints(base: Class) -> Class:
 
 
 def without_hints(owner: object, names: Iterable[str]) -> list[str]:
-    """Those of the names that the class or instance really has."""
+    """Those of the names that the sketch really has."""
     return [name for name in names if name not in _OFFERED_BY or hasattr(owner, name)]
-
-
-class HidesHints(ABCMeta):
-    """Keeps the hints out of `dir()` of a class. It extends ABCMeta so that a subclass may also be an ABC."""
-
-    def __dir__(cls) -> list[str]:
-        return without_hints(cls, super().__dir__())

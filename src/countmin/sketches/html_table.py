@@ -23,7 +23,8 @@ def html_table(fields: Sequence[str], rows: Iterable[Sequence[object]], notes: I
 def _cell(field: str, value: object) -> str:
     if isinstance(value, str):
         text = _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], value[:SHOWN_CHARACTERS])
-        text += "…" * (len(value) > SHOWN_CHARACTERS)
+        if len(value) > SHOWN_CHARACTERS:
+            text += "…"
         return f'<td style="text-align: left; white-space: pre-wrap">{html.escape(text)}</td>'
     return f"<td>{html.escape(_show(field, value))}</td>"
 
@@ -31,7 +32,7 @@ def _cell(field: str, value: object) -> str:
 def _show(field: str, value: object) -> str:
     if not isinstance(value, int | float) or isinstance(value, bool) or field in ("key", "low", "high"):
         return str(value)
-    if field in ("start", "since"):
+    if field in ("start", "since", "end"):
         return format_time(value)
     if isinstance(value, int):
         return f"{value:,}"

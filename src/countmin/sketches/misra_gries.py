@@ -2,15 +2,18 @@
 
 import os
 from collections.abc import Iterator
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from countmin._kernel.leaders.entries import ENTRY_BYTES
 from countmin._kernel.leaders.misra_gries import LONGEST_KEY, MisraGriesCounters
 from countmin.sketches import checks, payloads
 from countmin.sketches.base import Key, Sketch
 from countmin.sketches.ranking import Floors, ListsLeaders, Ranking, rank
-from countmin.storage import Reader
+from countmin.storage import SavedFile
 from countmin.storage.envelope import Bytes
+
+if TYPE_CHECKING:
+    from countmin.pipeline.rows import Rows
 
 MAX_CAPACITY = 100_000_000
 
@@ -62,8 +65,17 @@ class MisraGries(ListsLeaders, Sketch, kind=5):
         n = checks.list_length(n)
         with self._lock:
             best = self._sink.leaders(n, self._kind)
-            rows, floors = best.rows(), Floors(self.error, crowded_out=self.error > 0)
+            rows, floors = best.rows(), self._floors()
         return rank(rows, best.rival, n, floors, strict=not allow_fewer)
+
+    def recount(self, rows: "Rows", n: int = 10) -> Ranking:
+        """The `n` leading keys with their exact counts, as from a TopK."""
+        from countmin.sketches.recount import recount_keys
+
+        return recount_keys(self, [self._sink], rows, n)
+
+    def _floors(self) -> Floors:
+        return Floors(self.error, crowded_out=self.error > 0)
 
     def bounds(self, key: Key) -> tuple[int, int]:
         """(lower, upper): the true count is always within them."""
@@ -79,6 +91,6 @@ class MisraGries(ListsLeaders, Sketch, kind=5):
     def _payload(self) -> Iterator[Bytes]:
         return payloads.dump_keys(self._sink)
 
-    def _restore(self, reader: Reader) -> None:
-        payloads.read_keys(reader, self._sink, self._kind, LONGEST_KEY, may_grow=True)
-        reader.require(self._sink.is_sound(), "its counters do not agree with its total")
+    def _restore(self, file: SavedFile) -> None:
+        payloads.read_keys(file, self._sink, self._kind, LONGEST_KEY, may_grow=True)
+        file.require(self._sink.is_sound(), "its counters do not agree with its total")

@@ -9,19 +9,27 @@ from countmin._kernel.leaders.tracker import Tracker
 from countmin._kernel.tables.statistics import is_sound
 from countmin._kernel.tables.table import Table
 from countmin.sketches.checks import MAX_TOTAL
-from countmin.storage import Reader, pack_numbers
+from countmin.storage import SavedFile, pack_numbers
 from countmin.storage.envelope import Bytes
 
+_BLOCK = 1 << 16  # a block ends with the record that takes it to this size
 
-def read_total(reader: Reader) -> int:
-    (total,) = reader.numbers(1)
-    reader.require(0 <= total <= MAX_TOTAL, "a total is out of range")
+
+def _blocks(file: SavedFile, longest_key: int) -> Iterator[bytes]:
+    while size := file.numbers(1)[0]:
+        file.require(size <= _BLOCK + longest_key + 64, "a block is larger than any that is written")
+        yield file.take(size)
+
+
+def read_total(file: SavedFile) -> int:
+    (total,) = file.numbers(1)
+    file.require(0 <= total <= MAX_TOTAL, "a total is out of range")
     return total
 
 
-def read_table(reader: Reader, table: Table, total: int) -> None:
-    reader.fill(memoryview(table))
-    reader.require(is_sound(table, total), "its counters do not agree with its total")
+def read_table(file: SavedFile, table: Table, total: int) -> None:
+    file.fill(memoryview(table))
+    file.require(is_sound(table, total), "its counters do not agree with its total")
     table.total = total
 
 
@@ -35,12 +43,12 @@ def dump_keys(kept: KeptKeys) -> Iterator[Bytes]:
     yield pack_numbers(0)
 
 
-def read_keys(reader: Reader, kept: KeptKeys, kind: int, longest_key: int, *, may_grow: bool) -> None:
-    kept.total, kept.floor = read_total(reader), read_total(reader)
-    reader.require(kept.floor <= kept.total, "a floor is above its total")
-    while block := reader.take(*reader.numbers(1)):
-        reader.require(kept.entries.restore(block, kind, kept.total, longest_key, may_grow), "a key is impossible")
-    reader.require(kept.entries.hits <= kept.total, "its keys count more than its total")
+def read_keys(file: SavedFile, kept: KeptKeys, kind: int, longest_key: int, *, may_grow: bool) -> None:
+    kept.total, kept.floor = read_total(file), read_total(file)
+    file.require(kept.floor <= kept.total, "a floor is above its total")
+    for block in _blocks(file, longest_key):
+        file.require(kept.entries.restore(block, kind, kept.total, longest_key, may_grow), "a key is impossible")
+    file.require(kept.entries.hits <= kept.total, "its keys count more than its total")
 
 
 def dump_tracker(tracker: Tracker) -> Iterator[Bytes]:
@@ -49,11 +57,11 @@ def dump_tracker(tracker: Tracker) -> Iterator[Bytes]:
     yield memoryview(tracker.table)
 
 
-def read_tracker(reader: Reader, tracker: Tracker, kind: int) -> None:
-    read_keys(reader, tracker, kind, tracker.longest_key, may_grow=False)
-    tracker.long_floor = read_total(reader)
-    reader.require(tracker.long_floor <= tracker.total, "a floor is above its total")
-    read_table(reader, tracker.table, min(tracker.total, tracker.floor + tracker.long_floor))
+def read_tracker(file: SavedFile, tracker: Tracker, kind: int) -> None:
+    read_keys(file, tracker, kind, tracker.longest_key, may_grow=False)
+    tracker.long_floor = read_total(file)
+    file.require(tracker.long_floor <= tracker.total, "a floor is above its total")
+    read_table(file, tracker.table, min(tracker.total, tracker.floor + tracker.long_floor))
 
 
 def dump_pairs(sample: PairSample) -> Iterator[Bytes]:
@@ -65,11 +73,11 @@ def dump_pairs(sample: PairSample) -> Iterator[Bytes]:
     yield pack_numbers(0)
 
 
-def read_pairs(reader: Reader, sample: PairSample, kind: int) -> None:
-    steps, count = reader.numbers(2)
-    reader.require(count * RECORD_BYTES <= reader.remaining, "it claims more data than it holds")
+def read_pairs(file: SavedFile, sample: PairSample, kind: int) -> None:
+    steps, count = file.numbers(2)
+    file.require(count * RECORD_BYTES <= file.remaining, "it claims more data than it holds")
     pairs = PairReader(sample, kind, steps, count)
-    reader.require(pairs.possible, "the size or the threshold of its sample is impossible")
-    while block := reader.take(*reader.numbers(1)):
-        reader.require(pairs.restore(block), "a pair is impossible")
-    reader.require(pairs.finish(), "a pair is missing, or a key is there twice")
+    file.require(pairs.possible, "the size or the threshold of its sample is impossible")
+    for block in _blocks(file, sample.longest_key):
+        file.require(pairs.restore(block), "a pair is impossible")
+    file.require(pairs.finish(), "a pair is missing, or a key is there twice")

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
+from countmin._kernel.core.base import shaped
 from countmin._kernel.tables.prefixes import Prefixes
 from countmin._kernel.tables.table import Table
 from countmin.sketches import checks, payloads
-from countmin.sketches.base import Key, Sketch
+from countmin.sketches.base import Key, Sketch, as_text
 from countmin.sketches.margins import Margins
-from countmin.storage import Reader, pack_numbers
+from countmin.storage import SavedFile, pack_numbers
 from countmin.storage.envelope import Bytes
 
 MAX_LENGTH = 256
@@ -27,6 +28,7 @@ class PrefixSketch(Sketch, kind=7):
     """
 
     _ONLY_KEY_TYPE = str
+    _counts_in_copies = True
     _sink: Prefixes
 
     def __init__(self, max_length: int = 16, *, memory: int | str = "4MiB", depth: int = 4, seed: int = 0) -> None:
@@ -51,6 +53,8 @@ class PrefixSketch(Sketch, kind=7):
 
     def estimate_prefix(self, prefix: str | bytes) -> int:
         """The total count of the keys that start with `prefix`, itself included."""
+        if self._shapes_keys and isinstance(prefix, str | bytes):
+            prefix = shaped(self.rules.spelling(as_text(prefix)))
         with self._lock:
             return self._sink.estimate_prefix(self._hashed(prefix))
 
@@ -65,8 +69,8 @@ class PrefixSketch(Sketch, kind=7):
             yield pack_numbers(table.total)
             yield memoryview(table)
 
-    def _restore(self, reader: Reader) -> None:
+    def _restore(self, file: SavedFile) -> None:
         for table in (self._sink.keys, *self._sink.tables):
-            payloads.read_table(reader, table, payloads.read_total(reader))
-            reader.require(table.total <= self._sink.keys.total, "it has more prefixes than keys")
+            payloads.read_table(file, table, payloads.read_total(file))
+            file.require(table.total <= self._sink.keys.total, "it has more prefixes than keys")
         self._sink.total = self._sink.keys.total

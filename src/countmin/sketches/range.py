@@ -12,7 +12,7 @@ from countmin.sketches import checks, heavy_ranges, payloads
 from countmin.sketches.base import Sketch
 from countmin.sketches.heavy_ranges import Range
 from countmin.sketches.tabular import Tabular
-from countmin.storage import Reader, pack_numbers
+from countmin.storage import SavedFile, pack_numbers
 from countmin.storage.envelope import Bytes
 
 __all__ = ["Range", "RangeSketch"]
@@ -177,11 +177,11 @@ class RangeSketch(Sketch, kind=6):
         for table in self._sink.tables:
             yield memoryview(table)
 
-    def _restore(self, reader: Reader) -> None:
-        self._sink.total = total = payloads.read_total(reader)
+    def _restore(self, file: SavedFile) -> None:
+        self._sink.total = total = payloads.read_total(file)
         for level, table in enumerate(self._sink.tables):
             if level < self._shape["sketched"]:
-                payloads.read_table(reader, table, total)
+                payloads.read_table(file, table, total)
             else:
-                reader.fill(memoryview(table))
-                reader.require(sum(memoryview(table).cast("Q")) == total, "its counters do not agree with its total")
+                file.fill(memoryview(table))
+                file.require(sum(memoryview(table).cast("Q")) == total, "its counters do not agree with its total")

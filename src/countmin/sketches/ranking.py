@@ -1,19 +1,24 @@
 """Lists of leading keys, and when their entries are certain."""
 
 import warnings
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from countmin.sketches.checks import MAX_TOTAL
-from countmin.sketches.tabular import Tabular
-from countmin.units import format_time
+from countmin.sketches.tabular import Dated
+
+if TYPE_CHECKING:
+    from countmin.sketches.changes import Changes
 
 RawKey = bytes | int
 Row = tuple[RawKey, int, int]  # key, upper bound, lower bound
 
 
 class Entry(NamedTuple):
-    """A key whose true count is from `lower` to `count`. If `certain`, no key left off its list has a higher one."""
+    """A key whose true count is from `lower` to `count`. If `certain`, no key left off its list has a higher one.
+
+    A key whose count is 0 is never listed, and it does not keep a list that has every other key from being certain.
+    """
 
     key: str | int
     count: int  # type: ignore[assignment]  # hides tuple.count
@@ -21,7 +26,7 @@ class Entry(NamedTuple):
     certain: bool
 
 
-class Ranking(Tabular[Entry]):
+class Ranking(Dated[Entry]):
     """Entries by count, highest first, then by key.
 
     `complete` is False if there are fewer than were asked for although more keys exist. For a window, `start` and
@@ -29,20 +34,21 @@ class Ranking(Tabular[Entry]):
     """
 
     complete: bool = True
-    start: float | None = None
-    end: float | None = None
+
+    @property
+    def proven(self) -> bool:
+        """Whether these are surely the true leaders, with their exact counts."""
+        return self.complete and all(entry.certain and entry.lower == entry.count for entry in self)
 
     def _notes(self) -> list[str]:
         notes = super()._notes()
-        if self.start is not None and self.end is not None:
-            notes.append(f"The counts are from {format_time(self.start)} to {format_time(self.end)}.")
         if not self.complete:
             notes.append("More keys exist than this sketch can list.")
         return notes
 
 
 class ListsLeaders:
-    """Gives `most_common` to a class whose `top` takes `allow_fewer`. It must come before Sketch among the bases."""
+    """What follows from a `top` that takes `allow_fewer`. It must come before Sketch among the bases."""
 
     top: Callable[..., Any]
 
@@ -50,6 +56,22 @@ class ListsLeaders:
         """The (key, count) pairs of `top(n)`, as from a `Counter`. Without `n`, every key that the sketch keeps."""
         entries = self.top(MAX_TOTAL, **options | {"allow_fewer": True}) if n is None else self.top(n, **options)
         return [(entry.key, entry.count) for entry in entries]
+
+    def changes(self, before: Any, n: int = 10, *, share: bool = False) -> "Changes":
+        """The `n` keys that rose or fell most since `before`, with bounds that always hold.
+
+        With `share`, it compares the keys' shares of each total, for periods of unlike traffic.
+
+        >>> from countmin import TopK
+        >>> monday, tuesday = TopK(), TopK()
+        >>> monday.add("tea", 6)
+        >>> tuesday.add("tea", 2)
+        >>> tuesday.changes(monday)
+        [Change(key='tea', before=6, after=2, change=-4, lower=-4, upper=-4)]
+        """
+        from countmin.sketches.changes import changes  # here, so that a plain count starts without it
+
+        return changes(before, self, n, share=share)
 
 
 def to_key(raw: RawKey) -> str | int:
@@ -63,18 +85,24 @@ class Floors(NamedTuple):
     crowded_out: bool  # some found no room
     too_long: bool = False  # some were too long
 
+    @classmethod
+    def of(cls, gains: Sequence[Any], losses: Sequence[Any] = ()) -> "Floors":
+        """For the counts of some trackers, less those of others."""
+        sides = [*gains, *losses]
+        bound = sum(max(side.floor, side.long_floor) for side in gains)
+        return cls(bound, any(side.floor for side in sides), any(side.long_floor for side in sides))
+
 
 def rank(rows: Iterable[Row], rival: int, n: int, floors: Floors, *, strict: bool) -> Ranking:
     """The answer to `top(n)`. `rival` is the largest upper bound of a kept key that is not in `rows`.
 
     With `strict`, a list that falls short says so.
     """
+    rows = sorted(rows, key=lambda row: (-row[1], row[0]))
+    has_every_key = len(rows) < n and not (floors.crowded_out or floors.too_long)  # so a net loss belongs on it too
     bar = max(rival, floors.bound)
-    ranking = Ranking(
-        Entry(to_key(raw), upper, lower, lower >= bar)
-        for raw, upper, lower in sorted(rows, key=lambda row: (-row[1], row[0]))
-    )
-    ranking.complete = len(ranking) >= n or not (floors.crowded_out or floors.too_long)
+    ranking = Ranking(Entry(to_key(raw), upper, lower, has_every_key or lower >= bar) for raw, upper, lower in rows)
+    ranking.complete = has_every_key or len(ranking) >= n
     if strict and not ranking.complete:
         if floors.crowded_out:
             raise ValueError(

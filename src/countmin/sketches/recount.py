@@ -5,21 +5,20 @@ from typing import Any
 
 from countmin._kernel.core.base import PairBase, SketchBase
 from countmin._kernel.leaders.entries import ENTRY_BYTES
+from countmin._kernel.leaders.kept_keys import KeptKeys
 from countmin._kernel.leaders.pair_sample import MOST_MEMORY, PairRecounter
 from countmin._kernel.leaders.pairs import PAIR_BYTES
 from countmin._kernel.leaders.recount import Recounter
-from countmin._kernel.leaders.tracker import Tracker
 from countmin.sketches import checks
-from countmin.sketches.columns import feed
+from countmin.sketches.columns import RowStream
 from countmin.sketches.distinct import DistinctEntry, DistinctRanking, TopDistinct
 from countmin.sketches.ranking import Ranking, rank, to_key
-from countmin.sketches.topk import TopK
 from countmin.units import format_size
 
 RECOUNT_CONFIDENCE = 1 - 1e-6  # that no key which a DistinctRecount leaves out belongs on a list that it calls complete
 
 
-def recounter_of(trackers: Sequence[Tracker], seed: int) -> Recounter:
+def recounter_of(trackers: Sequence[KeptKeys], seed: int) -> Recounter:
     """An exact counter of the keys that the trackers hold now."""
     slots = sum(len(tracker.entries) for tracker in trackers)
     recounter = Recounter(slots + 1, sum(tracker.entries.used_bytes for tracker in trackers), seed)
@@ -28,28 +27,48 @@ def recounter_of(trackers: Sequence[Tracker], seed: int) -> Recounter:
     return recounter
 
 
-class Recount(SketchBase):
-    """Counts exactly the keys that `first_pass` tracks. Feed it the same stream again.
+def require_rows(rows: object) -> RowStream:
+    if not isinstance(rows, RowStream):
+        raise TypeError(f"recount() takes the rows of countmin.read(), not a {type(rows).__name__}")
+    return rows
 
-    >>> first_pass = TopK(memory="4KiB")
-    >>> stream = [f"rare{i}" for i in range(500)] + ["tea"] * 50
-    >>> first_pass.update(stream)
-    >>> second_pass = Recount(first_pass)
-    >>> second_pass.update(stream)
-    >>> second_pass.top(1)
-    [Entry(key='tea', count=50, lower=50, certain=True)]
-    """
 
-    def __init__(self, first_pass: TopK) -> None:
-        seed = first_pass._shape["seed"]
+def check_same_total(first_pass: int, second_pass: int) -> None:
+    if first_pass != second_pass:
+        raise ValueError(
+            f"the sketch counted {first_pass:,} in all, and these rows count {second_pass:,}; "
+            "give exactly the rows that it has counted"
+        )
+
+
+def recount_keys(sketch: Any, trackers: Sequence[KeptKeys], rows: object, n: int) -> Ranking:
+    stream = require_rows(rows)
+    ranking: Ranking = sketch.top(n, allow_fewer=True)
+    if ranking.proven:
+        return ranking
+    second_pass = KeyRecount(sketch, trackers)
+    stream.count_again(sketch, second_pass)
+    check_same_total(sketch.total, second_pass.total)
+    return second_pass.top(n)
+
+
+def recount_pairs(sketch: TopDistinct, rows: object, n: int) -> DistinctRanking:
+    stream = require_rows(rows)
+    if sketch.exact:
+        return sketch.top(n, allow_fewer=True)
+    second_pass = DistinctRecount(sketch, n)
+    stream.count_again(sketch, second_pass)
+    return second_pass.top()
+
+
+class KeyRecount(SketchBase):
+    """Counts exactly the keys that the trackers of `first_pass` hold. Feed it the same stream again."""
+
+    def __init__(self, first_pass: Any, trackers: Sequence[KeptKeys]) -> None:
         with first_pass._lock:
-            self._sink = recounter_of(first_pass._trackers, seed)
-            self._attach(self._sink, seed, negative_counts=first_pass.signed)
-            self._key_type = first_pass.key_type
-            self._floors = first_pass._floors()
-
-    def update(self, keys: Any, counts: Any = None) -> None:
-        feed(self, keys, counts)
+            self._sink = recounter_of(trackers, first_pass._hash_seed)
+            self._attach(self._sink, first_pass._hash_seed, negative_counts=True)
+            self._key_type, self._floors = first_pass.key_type, first_pass._floors()
 
     @property
     def total(self) -> int:
@@ -57,7 +76,6 @@ class Recount(SketchBase):
             return self._sink.total
 
     def top(self, n: int) -> Ranking:
-        """Exact counts. The list is proven to be the true top `n` if it is `complete` and every entry is `certain`."""
         n = checks.list_length(n)
         with self._lock:
             best = self._sink.leaders(n, self._kind)
@@ -69,14 +87,6 @@ class DistinctRecount(PairBase):
 
     It holds every pair of those keys, so its memory grows with their counts. Where the counts are too close to tell the
     keys apart, it takes the best 1,000, or ten times `n`, and its list may not be `complete`.
-
-    >>> keys, items = ["tea"] * 900 + list(map(str, range(100))), range(1000)
-    >>> first_pass = TopDistinct(memory="4KiB")
-    >>> first_pass.update(keys, items)
-    >>> second_pass = DistinctRecount(first_pass, 1)
-    >>> second_pass.update(keys, items)
-    >>> first_pass.exact, second_pass.top(), second_pass.top().complete
-    (False, [DistinctEntry(key='tea', count=900, lower=900, upper=900)], True)
     """
 
     def __init__(self, first_pass: TopDistinct, n: int) -> None:
@@ -99,9 +109,6 @@ class DistinctRecount(PairBase):
         self._key_type = first_pass.key_type
         for entry in contenders:
             self._sink.enlist(self._hashed(entry.key))
-
-    def update(self, keys: Any, items: Any) -> None:
-        feed(self, keys, None, items=items)
 
     def top(self) -> DistinctRanking:
         """Exact counts. If the list is `complete`, it is the true top `n` with a confidence of RECOUNT_CONFIDENCE."""

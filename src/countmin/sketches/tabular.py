@@ -2,6 +2,8 @@
 
 from typing import Any, TypeVar
 
+from countmin.units import format_time
+
 SHOWN_ROWS = 100
 
 Row = TypeVar("Row", bound=tuple[Any, ...])
@@ -14,11 +16,23 @@ class Tabular(list[Row]):
         from countmin.sketches.html_table import html_table
 
         shown = self[:SHOWN_ROWS]
-        if len(set(map(type, shown))) != 1 or not hasattr(shown[0], "_asdict"):
+        if len(set(map(type, shown))) != 1 or not hasattr(shown[0], "_fields"):
             return None  # the notebook shows it as any other list
-        rows = [row._asdict() for row in shown]  # type: ignore[attr-defined]  # a Spike's has more than its fields
-        return html_table(list(rows[0]), (list(row.values()) for row in rows), self._notes())
+        return html_table(shown[0]._fields, shown, self._notes())
 
     def _notes(self) -> list[str]:
         """Sentences to show under the table."""
         return [f"These are the first {SHOWN_ROWS} of {len(self):,} rows."] if len(self) > SHOWN_ROWS else []
+
+
+class Dated(Tabular[Row]):
+    """A list that may cover a period: from `start` to just before `end`, in epoch seconds."""
+
+    start: float | None = None
+    end: float | None = None
+
+    def _notes(self) -> list[str]:
+        notes = super()._notes()
+        if self.start is not None and self.end is not None:
+            notes.append(f"The counts are from {format_time(self.start)} to {format_time(self.end)}.")
+        return notes

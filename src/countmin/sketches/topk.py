@@ -8,12 +8,12 @@ from countmin._kernel.leaders.tracker import Tracker
 from countmin.sketches import checks, layout, payloads
 from countmin.sketches.base import Key, Sketch
 from countmin.sketches.ranking import Floors, ListsLeaders, Ranking, rank
-from countmin.storage import Reader
+from countmin.storage import SavedFile
 from countmin.storage.envelope import Bytes
 from countmin.units import format_size
 
 if TYPE_CHECKING:
-    from countmin.sketches.changes import Changes
+    from countmin.pipeline.rows import Rows
 
 # With this much for each key wanted, a tracker keeps 32 times as many keys, and has room for `k` keys of 2 KiB.
 BYTES_A_LISTED_KEY = 4096
@@ -35,6 +35,7 @@ class TopK(ListsLeaders, Sketch, kind=2):
     [('tea', 3), ('coffee', 2), ('milk', 1)]
     """
 
+    _counts_in_copies = True
     _sink: Tracker | SignedTracker
 
     def __init__(
@@ -101,24 +102,17 @@ class TopK(ListsLeaders, Sketch, kind=2):
             rows, floors = best.rows(), self._floors()
         return rank(rows, best.rival, n, floors, strict=not allow_fewer)
 
-    def changes(self, before: "TopK", n: int = 10, *, share: bool = False) -> "Changes":
-        """The `n` keys that rose or fell most since `before`, with bounds that always hold.
+    def recount(self, rows: "Rows", n: int = 10) -> Ranking:
+        """The `n` leading keys with their exact counts, from a second pass over the rows that this sketch has counted.
 
-        With `share`, it compares the keys' shares of each total, for periods of unlike traffic.
-
-        >>> monday, tuesday = TopK(), TopK()
-        >>> monday.add("tea", 6)
-        >>> tuesday.add("tea", 2)
-        >>> tuesday.changes(monday)
-        [Change(key='tea', before=6, after=2, change=-4, lower=-4, upper=-4)]
+        The list's `proven` says whether it is surely the true top `n`. If it is so already, nothing is read.
         """
-        from countmin.sketches.changes import changes  # here, so that a plain count starts without it
+        from countmin.sketches.recount import recount_keys
 
-        return changes(before, self, n, share=share)
+        return recount_keys(self, self._trackers, rows, n)
 
     def _floors(self) -> Floors:
-        trackers = self._trackers
-        return Floors(self.floor, any(side.floor for side in trackers), any(side.long_floor for side in trackers))
+        return Floors.of(self._trackers[:1], self._trackers[1:])
 
     def bounds(self, key: Key) -> tuple[int, int]:
         """(lower, upper): the true count is always within them. `estimate` is the upper end."""
@@ -144,6 +138,6 @@ class TopK(ListsLeaders, Sketch, kind=2):
         for tracker in self._trackers:
             yield from payloads.dump_tracker(tracker)
 
-    def _restore(self, reader: Reader) -> None:
+    def _restore(self, file: SavedFile) -> None:
         for tracker in self._trackers:
-            payloads.read_tracker(reader, tracker, self._kind)
+            payloads.read_tracker(file, tracker, self._kind)

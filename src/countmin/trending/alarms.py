@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from countmin.trending.spikes import LIFT, THRESHOLD, Spike
-from countmin.trending.window import Trending
+from countmin.trending.surges import Surge
+from countmin.trending.window import Window
 
 Raised = tuple[str | int | None, float, float]  # a key, and the starts of the first and the last bucket of its surge
 
@@ -14,6 +15,7 @@ class Alarms:
     Surges that are already over when this is made raise no alarm, and nor do those in `raised`. One thread at a time
     may use it.
 
+    >>> from countmin import Trending
     >>> window = Trending()
     >>> alarms = Alarms(window)
     >>> for minute in range(20):
@@ -23,30 +25,43 @@ class Alarms:
     flood 600.0
     """
 
+    THRESHOLD, LIFT = THRESHOLD, LIFT  # the defaults
+
     def __init__(
         self,
-        window: Trending,
+        window: Window,
         threshold: float = THRESHOLD,
         lift: float = LIFT,
         *,
         total: bool = False,
         raised: Iterable[Raised] = (),
     ) -> None:
-        self._window, self._rule, self._total = window, (threshold, lift), total
+        self._window, self._threshold, self._lift, self._total = window, threshold, lift, total
         self._stepped_back = window.stepped_back
         self._surges: dict[str | int | None, list[tuple[float, float]]] = {}
         for key, since, until in raised:
             self._note(key, since, until)
-        running = {(spike.key, spike.since) for spike in window.spikes(threshold, lift, total=total, allow_fewer=True)}
-        for spike in window.spike_history(threshold, lift, total=total):
-            if (spike.key, spike.since) not in running:
-                self._note(spike.key, spike.since, spike.start)
+        for surge, last_start in self._look():
+            if surge.end is not None:
+                self._note(surge.key, surge.since, last_start)
 
     def fresh(self) -> list[Spike]:
         """The first spike of each surge that no earlier call gave, oldest first."""
-        spikes = self._window.spike_history(*self._rule, total=self._total)
+        surges = self._look()
         self._follow()
-        return [spike for spike in spikes if self._note(spike.key, spike.since, spike.start)]
+        return [Spike(*surge[:-1]) for surge, last_start in surges if self._note(surge.key, surge.since, last_start)]
+
+    def _look(self) -> list[tuple[Surge, float]]:
+        """The window's surges, oldest first, each with the start of its last bucket so far."""
+        window = self._window
+        with window._lock:
+            surges = window.surges(total=self._total, threshold=self._threshold, lift=self._lift)
+            running = window.spikes(self._threshold, self._lift, total=True, allow_fewer=True) if surges else []
+        latest = {spike.key: spike.start for spike in running}
+        return [
+            (surge, latest.get(surge.key, surge.start) if surge.end is None else surge.end - window.bucket)
+            for surge in sorted(surges, key=lambda surge: surge.start)
+        ]
 
     @property
     def raised(self) -> list[Raised]:

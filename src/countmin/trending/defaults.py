@@ -5,24 +5,29 @@ from countmin.units import parse_duration
 WINDOW = 3600  # seconds
 MEMORY = 32 << 20
 MOST_BUCKETS = 120  # in a long window; with the default memory, each then has room for keys of 4 KiB
-_SHORT_WINDOW = 7200
-_ROUND = "2m 5m 10m 15m 30m 1h 2h 3h 6h 12h 1d 2d 3d 5d 7d 10d 30d"
+LEAST_BUCKETS = 10
+_ROUND = "1s 2s 5s 10s 15s 30s 1m 2m 5m 10m 15m 30m 1h 2h 3h 6h 12h 1d 2d 3d 5d 7d 10d 30d"
 _ROUND_LENGTHS = [parse_duration(length) for length in _ROUND.split()]
 
 
 def default_bucket(window: float) -> float:
     """The seconds of a bucket, for a window of this many.
 
-    Up to two hours that is a minute, or a second where the window is no whole number of minutes. Past that it is the
-    shortest round length that divides the window into at most 120 buckets, or a hundredth of it where none does.
+    Up to two hours, a window that is no whole number of minutes has seconds, and one of ten minutes or more has
+    minutes. Any other has the shortest round length that divides it into 10 to 120 buckets. Where none does, it has a
+    hundred buckets, or ten if it is under ten seconds.
 
-    >>> [default_bucket(parse_duration(window)) for window in ("500ms", "90s", "2h", "1d", "7d", "30d", "127m")]
-    [0.5, 1, 60, 900.0, 7200.0, 21600.0, 76.2]
+    >>> [default_bucket(parse_duration(window)) for window in ("500ms", "1m", "5m", "2h", "1d", "7d", "30d", "127m")]
+    [0.05, 1.0, 5.0, 60, 900.0, 7200.0, 21600.0, 76.2]
     """
-    if window <= _SHORT_WINDOW:
-        return 60 if window % 60 == 0 else min(1, window)
-    fitting = (length for length in _ROUND_LENGTHS if window % length == 0 and window / length <= MOST_BUCKETS)
-    return next(fitting, window / 100)
+    if LEAST_BUCKETS * 60 <= window <= MOST_BUCKETS * 60 and window % 60 == 0:
+        return 60
+    if LEAST_BUCKETS <= window <= MOST_BUCKETS * 60 and window % 1 == 0 and window % 60:
+        return 1
+    for length in _ROUND_LENGTHS:
+        if window % length == 0 and LEAST_BUCKETS <= window / length <= MOST_BUCKETS:
+            return length
+    return window / 100 if window > LEAST_BUCKETS else min(max(window / LEAST_BUCKETS, 0.001), window)
 
 
 def filled_in(window: float | None, bucket: float | None, memory: int | None) -> tuple[float, float, int]:

@@ -11,7 +11,7 @@ from countmin.sketches.columns import to_column
 from countmin.trending.shape import MICROSECONDS, once_per_microseconds
 
 
-class Admission:
+class Sifted:
     """What a filter made of one batch. `counted` has a byte for each row: 1 if it counts, and 0 if it is a repeat."""
 
     def __init__(self, repeats: Repeats, counted: bytes, notes: bytearray) -> None:
@@ -49,14 +49,14 @@ class RepeatFilter:
         """For how many seconds a pair that does not come again is remembered, typically. At most `once_per`."""
         return self._filter.remembers / MICROSECONDS
 
-    def admit(self, keys: Sized, users: Sized, at: Any) -> Admission:
+    def admit(self, keys: Sized, users: Sized, at: Any) -> Sifted:
         """Note a batch as counted. `at` is epoch seconds, or a column of times. A row without a user always counts."""
         one_time = isinstance(at, int | float)
         if len(users) != len(keys) or not (one_time or len(at) == len(keys)):
             raise ValueError(f"there must be a user and a time for each of the {len(keys):,} keys")
         columns = to_column(keys, "keys"), to_column(users, "users", nullable=True)
         times = OneTime(at) if one_time else to_column(at, "times")
-        return Admission(self._filter, *self._filter.admit(*columns, times, len(keys), self._seed))
+        return Sifted(self._filter, *self._filter.admit(*columns, times, len(keys), self._seed))
 
     def step_back(self, seconds: float) -> None:
         """The clock has been set back by this much. What is remembered keeps its age."""

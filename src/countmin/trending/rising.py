@@ -1,7 +1,8 @@
-"""What is gaining: the spike score of the last part of a window against the rest, with no threshold."""
+"""What is gaining: the spike score of a part of a window against the buckets before it."""
 
 import functools
 import heapq
+import math
 from typing import NamedTuple
 
 from countmin._kernel.window.history import History
@@ -9,11 +10,11 @@ from countmin._kernel.window.ring import Ring
 from countmin.sketches.ranking import to_key
 from countmin.trending.spikes import oldest_bucket, score
 
-RISING_SHARE = 1 / 12  # of a window, the part that is compared with the rest by default
+LEAST_SCORE = 8  # four standard deviations, for a count that is not small
 
 
 class Riser(NamedTuple):
-    """A key with at least `count` events in the last part of a window, where the rest led one to expect `expected`."""
+    """A key with at least `count` events in a part of a window, where the time before led one to expect `expected`."""
 
     key: str | int
     count: int  # type: ignore[assignment]  # hides tuple.count
@@ -21,17 +22,21 @@ class Riser(NamedTuple):
     score: float
 
 
-def risers(ring: Ring, first_judged: int, n: int, kind: int) -> list[Riser]:
-    """The `n` keys that gained most in the buckets from this number on, highest score first."""
+def recent_buckets(buckets: int) -> int:
+    """How many of these are the recent ones, which are compared with the rest: a twelfth."""
+    return math.ceil(buckets / 12)
+
+
+def risers(ring: Ring, judged: range, n: int, kind: int) -> list[Riser]:
+    """The `n` keys that gained most in these buckets, highest score first."""
     oldest = oldest_bucket(ring)
-    if oldest >= first_judged:
+    if oldest >= judged.start:
         return []
-    history = History(ring, oldest, first_judged - 1)
+    history = History(ring, oldest, judged.start - 1)
     typical = functools.cache(history.typical_dispersion)
-    rows = (
-        (-score(evidence, dispersion, rare, typical, 0), raw, count, expected)
-        for raw, count, expected, evidence, dispersion, rare in history.gainers(
-            first_judged, ring.newest, 1, 0, kind, {}
-        )
-    )
+    gainers = history.gainers(judged[0], judged[-1], 1, LEAST_SCORE, kind, {})
+    rows = []
+    for raw, count, expected, evidence, dispersion, rare in gainers:
+        if (found := score(evidence, dispersion, rare, typical, LEAST_SCORE)) > LEAST_SCORE:
+            rows.append((-found, raw, count, expected))
     return [Riser(to_key(raw), count, expected, -negated) for negated, raw, count, expected in heapq.nsmallest(n, rows)]

@@ -7,8 +7,8 @@ from typing import Any, Literal
 from countmin._kernel.window.ring import BUCKET_OVERHEAD, NEVER, Ring
 from countmin.sketches import checks, layout, payloads
 from countmin.sketches.base import Shape
-from countmin.storage import Reader, pack_numbers
-from countmin.storage.envelope import Bytes
+from countmin.storage import SavedFile, pack_numbers
+from countmin.storage.envelope import UNCOMPRESSED, Bytes
 from countmin.trending.defaults import default_bucket
 from countmin.units import format_duration, format_size, parse_duration
 
@@ -58,7 +58,7 @@ def long_keys_remark(ring: Ring, oldest: int, newest: int) -> str | None:
         return None
     bucket = ring.length / MICROSECONDS
     usual = default_bucket(ring.size * ring.length / MICROSECONDS)
-    way_out = f"a bucket of {format_duration(usual)}, or " * (usual > bucket) + "more memory"
+    way_out = f"a bucket of {format_duration(usual)}, or more memory" if usual > bucket else "more memory"
     return (
         f"keys over {ring.tracker(newest).longest_key:,} bytes are counted, but missing from lists and alarms: "
         f"they are too long for {ring.size:,} buckets of {format_duration(bucket)} in "
@@ -66,28 +66,33 @@ def long_keys_remark(ring: Ring, oldest: int, newest: int) -> str | None:
     )
 
 
-def dump(ring: Ring) -> Iterator[Bytes]:
-    yield pack_numbers(ring.clock, ring.started, ring.newest, ring.first, ring.late, ring.future)
+def dump(ring: Ring, clock: Literal["wall", "event"] | None) -> Iterator[Bytes]:
+    yield pack_numbers(CLOCKS.index(clock), ring.started, ring.newest, ring.first, ring.late, ring.future)
     for number in range(ring.newest - ring.size + 1, ring.newest + 1):
         yield from payloads.dump_tracker(ring.tracker(number))
-    if ring.once_per or ring.repeats:
-        yield pack_numbers(ring.once_per, ring.repeats)
+    yield pack_numbers(ring.once_per, ring.repeats, ring.cut)
 
 
-def restore(reader: Reader, ring: Ring, kind: int) -> None:
-    clock, started, newest, first = reader.numbers(4)
+def restore(file: SavedFile, ring: Ring, kind: int) -> int:
+    """Fill the ring, and return the number of its clock."""
+    clock, started, newest, first = file.numbers(4)
     furthest = _CALENDAR // ring.length
-    reader.require(0 <= clock < len(CLOCKS) and started in (0, 1) and (clock or not started), "its clock is impossible")
-    reader.require(abs(newest) <= furthest and (first == NEVER or -furthest <= first <= newest), "a time is impossible")
-    ring.clock, ring.started, ring.newest, ring.first, ring.paused = clock, bool(started), newest, first, True
-    ring.late, ring.future = payloads.read_total(reader), payloads.read_total(reader)
+    file.require(0 <= clock < len(CLOCKS) and started in (0, 1) and (clock or not started), "its clock is impossible")
+    file.require(abs(newest) <= furthest and (first == NEVER or -furthest <= first <= newest), "a time is impossible")
+    ring.started, ring.newest, ring.first = bool(started), newest, first
+    ring.late, ring.future = payloads.read_total(file), payloads.read_total(file)
     for number in range(newest - ring.size + 1, newest + 1):
         tracker = ring.tracker(number)
-        payloads.read_tracker(reader, tracker, kind)
-        reader.require(not tracker.total or (started and first <= number), "it has events before its first")
-        reader.require(ring.total + tracker.total <= checks.MAX_TOTAL, "its total is out of range")
+        payloads.read_tracker(file, tracker, kind)
+        file.require(not tracker.total or (started and first <= number), "it has events before its first")
+        file.require(ring.total + tracker.total <= checks.MAX_TOTAL, "its total is out of range")
         ring.total += tracker.total
-    if reader.remaining:
-        ring.once_per, ring.repeats = payloads.read_total(reader), payloads.read_total(reader)
-        possible = SHORTEST_BUCKET <= ring.once_per <= LONGEST_WINDOW if ring.once_per else ring.repeats
-        reader.require(possible, "its once_per is impossible")
+    if file.remaining:  # version 1 may end before these
+        ring.once_per, ring.repeats = payloads.read_total(file), payloads.read_total(file)
+        file.require(
+            not ring.once_per or SHORTEST_BUCKET <= ring.once_per <= LONGEST_WINDOW, "its once_per is impossible"
+        )
+    if file.version != UNCOMPRESSED:
+        (ring.cut,) = file.numbers(1)
+        file.require(ring.cut == NEVER or ring.cut // ring.length == newest, "a time is impossible")
+    return clock

@@ -15,7 +15,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 from countmin._kernel.core.base import HashedKey
 from countmin._kernel.window.history import History
@@ -30,41 +30,18 @@ FLOOD = 10  # times the threshold
 LEAST_HISTORY = 5  # earlier buckets
 
 
-class _Fields(NamedTuple):
+class Spike(NamedTuple):
+    """A key with `count` events, against `expected`, in the bucket that begins at `start` (epoch seconds).
+
+    `since` is where the first bucket of its surge begins.
+    """
+
     key: Any  # str or int; None only for a caller who asked for all traffic
     start: float
     count: int  # type: ignore[assignment]  # hides tuple.count
     expected: float
     score: float
-
-
-class Spike(_Fields):
-    """A key with `count` events, against `expected`, in the bucket that begins at `start` (epoch seconds).
-
-    The key is None for all traffic. `since` is where the surge's first bucket begins. It is an attribute, and not one
-    of the tuple's five values.
-    """
-
-    def __new__(
-        cls, key: str | int | None, start: float, count: int, expected: float, score: float, since: float | None = None
-    ) -> Self:
-        spike = super().__new__(cls, key, start, count, expected, score)
-        if since is not None:
-            spike.since = since
-        return spike
-
-    @functools.cached_property
-    def since(self) -> float:
-        return self.start
-
-    def _asdict(self) -> dict[str, Any]:
-        return super()._asdict() | {"since": self.since}
-
-    def _replace(self, **changes: Any) -> Self:
-        return type(self)(**self._asdict() | changes)
-
-    def __repr__(self) -> str:
-        return f"{super().__repr__()[:-1]}, since={self.since!r})"
+    since: float
 
 
 Verdict = dict[RawKey | None, Spike]  # the spikes of one bucket, in the order in which they are listed
@@ -221,8 +198,8 @@ class Judge:
             return without(surges_of_all).typical_dispersion()
 
         def spike(raw: RawKey | None, count: int, expected: float, found: float) -> tuple[RawKey | None, Spike]:
-            key, since = None if raw is None else to_key(raw), running[raw].since if raw in running else None
-            return raw, Spike(key, self._seconds(number), count, expected, found, since)
+            key, start = None if raw is None else to_key(raw), self._seconds(number)
+            return raw, Spike(key, start, count, expected, found, running[raw].since if raw in running else start)
 
         own = {raw: without(frozenset(numbers)) for raw, numbers in self._left_out(number).items()}
         traffic = ring.tracker(number).total

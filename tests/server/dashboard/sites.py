@@ -10,7 +10,7 @@ from server.servers import Server, client, eventually
 
 from countmin.server.boards import activity
 from countmin.server.boards.registry import Boards
-from countmin.server.boards.settings import Options
+from countmin.server.boards.settings import SettingsAsked
 from countmin.server.http.access import Tokens
 from countmin.server.http.app import build_app
 from countmin.server.http.run import LONGEST_HEAD, listen, url_of
@@ -37,7 +37,7 @@ class Site(contextlib.ExitStack):
         self.now, self.session = at("12:00:30"), self.enter_context(client())
         self.session.headers["Authorization"] = f"Bearer {token}"
         monkeypatch.setattr(activity, "time", SimpleNamespace(monotonic=lambda: self.now))
-        self._boards = self.enter_context(Boards(folder, Options(seed=1, **options), clock=lambda: self.now))
+        self._boards = self.enter_context(Boards(folder, SettingsAsked(seed=1, **options), clock=lambda: self.now))
         self._boards.open()
         self.set_tokens(token, read_token)
         self._port = 0

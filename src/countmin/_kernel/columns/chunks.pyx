@@ -1,6 +1,6 @@
 """Columns that lie in memory as arrays, read in place and without the GIL."""
 
-from libc.math cimport floor
+from libc.math cimport fabs, floor
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
@@ -80,6 +80,16 @@ cdef inline bint read_whole(const Chunk* chunk, size_t row, Whole* whole) noexce
     whole.bits = raw_bits(chunk, row)
     whole.negative = chunk.layout == SIGNED and <i64>whole.bits < 0
     return True
+
+
+cdef inline double exact_floats(const Chunk* chunk) noexcept nogil:
+    return 2.0 ** 53 if chunk.width == 8 else 2.0 ** 24
+
+
+cdef inline bint read_integer_key(const Chunk* chunk, size_t row, Whole* whole) noexcept nogil:
+    if chunk.layout == FLOAT and fabs(raw_float(chunk, row)) >= exact_floats(chunk):
+        return False
+    return read_whole(chunk, row, whole)
 
 
 cdef inline const u8* read_text(const Chunk* chunk, size_t row, size_t* size) noexcept nogil:
@@ -201,7 +211,7 @@ cdef class Chunked(Column):
             elif state == PRESENT and kind == TEXT and chunk.layout > FLOAT:
                 data = read_text(chunk, row, &size)
                 set_text(&events[i].key, data, size, seed)
-            elif state == PRESENT and kind == INTEGER and read_whole(chunk, row, &whole):
+            elif state == PRESENT and kind == INTEGER and read_integer_key(chunk, row, &whole):
                 set_integer(&events[i].key, whole.bits, whole.negative, seed)
             else:
                 return i
@@ -297,6 +307,7 @@ cdef class Chunked(Column):
             data = read_text(chunk, row, &size)
             return (<const char*>data)[:size].decode("utf-8", "surrogateescape")
         if chunk.layout == FLOAT:
+            self.exact_floats = exact_floats(chunk)
             return raw_float(chunk, row)
         if chunk.layout == SIGNED:
             return <i64>raw_bits(chunk, row)

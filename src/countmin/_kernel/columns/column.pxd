@@ -10,6 +10,7 @@ cdef class Column:
     cdef bint batched  # whether the `read_*` methods are worth calling
     cdef bint needs_gil
     cdef bint nullable
+    cdef double exact_floats  # from here on, the float that `pop` gave last stands for several integers
     cdef bint met_null  # whether the last `read_keys` may have marked a null
 
     cdef size_t available(self) noexcept nogil

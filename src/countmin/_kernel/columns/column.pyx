@@ -28,6 +28,9 @@ cdef class Column:
     cannot take, returns how many it took, and does not advance. So every error is worded once, for Python objects.
     """
 
+    def __cinit__(self):
+        self.exact_floats = 2.0 ** 53
+
     cdef size_t available(self) noexcept nogil:
         """How many rows the next read may ask for: 0 at the end."""
         return 0
@@ -50,9 +53,11 @@ cdef class Column:
 
     @cython.final
     cdef object pop_key(self, object end):
-        """A column's whole floats are integer keys."""
+        """A column's whole floats are integer keys, unless they may have been rounded."""
         key = self.pop(end)
-        return int(key) if self.nullable and isinstance(key, float) and key.is_integer() else key
+        if self.nullable and isinstance(key, float) and key.is_integer() and abs(key) < self.exact_floats:
+            return int(key)
+        return key
 
     def has_more(self):
         """Whether a row was left. It is consumed."""

@@ -11,9 +11,11 @@ from .native cimport u8, u64, unlikely
 from .pending cimport drain_for, enqueue, forget
 from ..tables.parallel cimport WORTHWHILE, finish_parallel, start_parallel
 from .rows cimport count_rows, estimate_rows
-from .values cimport NO_TIME, Scratch, borrow_key, from_key, is_null, to_borrowable, to_count
+from .values cimport NO_TIME, Scratch, borrow_key, from_key, is_null, to_borrowable, to_count, to_time
 
 from reprlib import repr as brief
+
+from countmin.errors import TooManyGroupsError
 
 cdef enum:
     SLICE = 1 << 20  # rows counted between chances for Ctrl-C and for other threads
@@ -38,6 +40,23 @@ cdef class Guard(Lock):
         self.release()
 
 
+class ShapedKey(bytes):
+    """A text key as the sketch holds it, to which the sketch's rules are not applied again."""
+
+    __slots__ = ()
+
+
+def shaped(key):
+    """The key, marked as one that the sketch holds in this form."""
+    if isinstance(key, str):
+        return ShapedKey(key, "utf-8", "surrogateescape")
+    return ShapedKey(key) if isinstance(key, bytes) else key
+
+
+cdef inline bint needs_shaping(SketchBase sketch, object key) except -1:
+    return unlikely(sketch._shapes_keys) and isinstance(key, (str, bytes)) and not isinstance(key, ShapedKey)
+
+
 @cython.final
 cdef class HashedKey:
     """A checked and hashed key, for asking a sink about."""
@@ -54,17 +73,17 @@ cdef class HashedKey:
 
 cdef inline object convert(SketchBase sketch, object source, Key* key, Kind* kind, Scratch* scratch):
     """Fill `key` and `kind`, and return the object that a long key borrows its bytes from."""
-    kind[0] = borrow_key(<PyObject*>source, key, scratch, sketch.rules.seed)
-    if unlikely(kind[0] == UNKNOWN or sketch.rules.bounded):
+    kind[0] = borrow_key(<PyObject*>source, key, scratch, sketch.checks.seed)
+    if unlikely(kind[0] == UNKNOWN or sketch.checks.bounded):
         source = sketch._plain_key(source)
         if not isinstance(source, bytes):
             source = to_borrowable(source)
-        kind[0] = borrow_key(<PyObject*>source, key, scratch, sketch.rules.seed)
+        kind[0] = borrow_key(<PyObject*>source, key, scratch, sketch.checks.seed)
     return source
 
 
 cdef inline int check_kind(SketchBase sketch, Kind kind, object source) except -1:
-    if unlikely(kind != sketch.rules.kind and sketch.rules.kind != UNKNOWN):
+    if unlikely(kind != sketch.checks.kind and sketch.checks.kind != UNKNOWN):
         held, given = ("integer", "text") if kind == TEXT else ("text", "an integer")
         raise TypeError(f"this sketch holds {held} keys, and {brief(source)} is {given}; convert the key")
     return 0
@@ -100,10 +119,10 @@ cdef Py_ssize_t count_slice(
             parallel = start_parallel(sketch.sink)
         sink = sketch.sink if parallel is None else parallel
         if needs_gil(keys) or needs_gil(counts) or needs_gil(times) or needs_gil(items):
-            done = count_rows(sink, &sketch.rules, keys, counts, times, items, limit)
+            done = count_rows(sink, &sketch.checks, keys, counts, times, items, limit)
         else:
             with nogil:
-                done = count_rows(sink, &sketch.rules, keys, counts, times, items, limit)
+                done = count_rows(sink, &sketch.checks, keys, counts, times, items, limit)
         if parallel is not None:
             finish_parallel(parallel)
         return done
@@ -113,9 +132,9 @@ cdef Py_ssize_t estimate_slice(SketchBase sketch, Column keys, i64* estimates) e
     cdef size_t done
     with sketch._lock:
         if keys.needs_gil:
-            return estimate_rows(sketch.sink, &sketch.rules, keys, estimates, QUERY_SLICE)
+            return estimate_rows(sketch.sink, &sketch.checks, keys, estimates, QUERY_SLICE)
         with nogil:
-            done = estimate_rows(sketch.sink, &sketch.rules, keys, estimates, QUERY_SLICE)
+            done = estimate_rows(sketch.sink, &sketch.checks, keys, estimates, QUERY_SLICE)
         return done
 
 
@@ -134,34 +153,51 @@ cdef class SketchBase:
         cdef bint bounded = largest_key is not None
         with self._lock:
             self._lock.sink = self.sink = sink
-            self.rules = Rules(seed, UNKNOWN, negative_counts, bounded, largest_key or 0, optional_items)
+            self.checks = Checks(seed, UNKNOWN, negative_counts, bounded, largest_key or 0, optional_items)
 
     def _plain_key(self, key):
         """A subclass with keys of its own turns them into str, bytes or int here, or refuses them."""
         return key
 
+    def _units(self, count):
+        return self.units(count)
+
+    @cython.final
+    cdef i64 units(self, object count) except? -1:
+        if unlikely(self._decimals) and type(count).__name__ == "Decimal":
+            count = count.scaleb(self._decimals)
+        return to_count(count)
+
+    @cython.final
+    cdef object asked(self, object source):
+        return self._key_asked(source) if needs_shaping(self, source) else source
+
     def _refuse_negative(self, count):
         raise ValueError(f"a count cannot be negative: {count}")
 
     @property
+    def _hash_seed(self):
+        return self.checks.seed
+
+    @property
     def _kind(self):
-        return self.rules.kind
+        return self.checks.kind
 
     @property
     def _key_type(self):
-        return KEY_TYPES[self.rules.kind]
+        return KEY_TYPES[self.checks.kind]
 
     @_key_type.setter
     def _key_type(self, key_type):
-        self.rules.kind = <Kind><int>KEY_TYPES.index(key_type)
+        self.checks.kind = <Kind><int>KEY_TYPES.index(key_type)
 
     def add(self, key, count=1):
         """Count `key`, a str, bytes or int, `count` times. A refused call changes nothing."""
         self.push(key, count, NO_TIME, NO_ITEM)
 
     cdef int add_row(self, object key, object count, object at, object item) except -1:
-        """One row of a batch. A subclass that takes times or items reads them here."""
-        return self.push(key, count, NO_TIME, NO_ITEM)
+        """One row of a batch. A subclass that takes items or groups reads them here."""
+        return self.push(key, count, NO_TIME if at is None else to_time(at), NO_ITEM)
 
     cdef int begin_slice(self, bint timed, bint paired) except -1:
         return 0
@@ -173,9 +209,13 @@ cdef class SketchBase:
         cdef Event event
         cdef Kind kind
         event.time, event.item = time, item
-        event.count = 1 if count is ONE else to_count(count)
-        if event.count < 0 and not self.rules.negative_counts:
+        event.count = 1 if count is ONE else self.units(count)
+        if event.count < 0 and not self.checks.negative_counts:
             self._refuse_negative(count)
+        if needs_shaping(self, source):
+            for key in self._keys_counted(source):
+                self.push(key, count, time, item)
+            return 0
         _owner = convert(self, source, &event.key, &kind, &scratch)
         if self._lock.owner:
             self._lock.wait_to_write()
@@ -184,7 +224,7 @@ cdef class SketchBase:
         if event.count:
             if not enqueue(self.sink, &event):
                 raise OverflowError(f"a count of {count} would take the gross total past its limit of 2**62 - 1")
-            self.rules.kind = kind
+            self.checks.kind = kind
         return 0
 
     def __getitem__(self, source):
@@ -192,7 +232,7 @@ cdef class SketchBase:
         cdef Scratch scratch = Scratch(&text[0], &text[KEY_SCRATCH])
         cdef Key key
         cdef Kind kind
-        _owner = convert(self, source, &key, &kind, &scratch)
+        _owner = convert(self, self.asked(source), &key, &kind, &scratch)
         if self._lock.owner:
             self._lock.acquire()
             self._lock.release()
@@ -203,17 +243,18 @@ cdef class SketchBase:
     def _hashed(self, source):
         cdef Scratch no_room = Scratch(NULL, NULL)
         cdef HashedKey hashed = HashedKey()
-        hashed.owner = convert(self, source, &hashed.key, &hashed.kind, &no_room)
+        hashed.owner = convert(self, self.asked(source), &hashed.key, &hashed.kind, &no_room)
         check_kind(self, hashed.kind, source)
         return hashed
 
-    def _feed(self, Column keys not None, Column counts, Column times, Column items=None):
+    def _feed(self, Column keys not None, Column counts, Column times, Column items, bint are_shaped):
         """Count rows until a column ends. Return how many, and whether it was `keys` that ended."""
         cdef bint batched = keys.batched and is_batched(counts) and is_batched(times) and is_batched(items)
         cdef size_t position = 0, done, limit = TRIAL, next_slice = 0
+        batched &= are_shaped or not self._shapes_keys
         while True:
             PyErr_CheckSignals()
-            if batched and self.rules.kind != UNKNOWN and position >= next_slice:
+            if batched and self.checks.kind != UNKNOWN and position >= next_slice:
                 done = count_slice(self, keys, counts, times, items, limit)
                 position += done
                 if done == SLICE:
@@ -233,10 +274,12 @@ cdef class SketchBase:
                 return position, False
             if not (
                 skips(keys, key) or skips(counts, count) or skips(times, at)
-                or skips(items, item) and not self.rules.optional_items
+                or skips(items, item) and not self.checks.optional_items
             ):
                 try:
-                    self.add_row(key, count, at, item)
+                    self.add_row(shaped(key) if are_shaped and self._shapes_keys else key, count, at, item)
+                except TooManyGroupsError:
+                    raise
                 except REFUSALS as error:
                     raise at_position(error, position) from None
             position += 1
@@ -251,7 +294,7 @@ cdef class SketchBase:
             if <size_t>len(estimates) <= (done + QUERY_SLICE) * sizeof(i64):
                 PyByteArray_Resize(estimates, (2 * done + QUERY_SLICE + 1) * sizeof(i64))
             found = <i64*><char*>estimates
-            if keys.batched and self.rules.kind != UNKNOWN:
+            if keys.batched and self.checks.kind != UNKNOWN and not self._shapes_keys:
                 done += estimate_slice(self, keys, found + done)
             key = keys.pop_key(END)
             if key is END:
@@ -272,4 +315,4 @@ cdef class PairBase(SketchBase):
         self.add_row(key, ONE, None, item)
 
     cdef int add_row(self, object key, object count, object at, object item) except -1:
-        return self.push(key, count, NO_TIME, hash_item(item, self.rules.seed, False, "an item"))
+        return self.push(key, count, NO_TIME, hash_item(item, self.checks.seed, False, "an item"))

@@ -13,6 +13,7 @@ cdef enum:
 
 
 cdef size_t read_items(Column column, u64* hashes, size_t n, u64 seed, bint empty_is_null) noexcept nogil
+cdef bytes item_text(object item, str name)
 cdef u64 hash_item(object item, u64 seed, bint empty_is_null, str name) except? 0
 
 

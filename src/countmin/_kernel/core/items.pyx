@@ -6,7 +6,7 @@ from libc.string cimport memcpy
 from ..columns.column cimport NULL_SIZE
 from .key cimport BATCH, INTEGER, TEXT, Event, Key, integer_bits, is_negative, set_text
 from .native cimport trailing_zeros, u8
-from .values cimport Scratch, borrow_key, to_borrowable
+from .values cimport Scratch, borrow_key, refuse_rounded, to_borrowable
 
 import operator
 from reprlib import repr as brief
@@ -65,15 +65,20 @@ cdef size_t read_items(Column column, u64* hashes, size_t n, u64 seed, bint empt
     return found
 
 
-cdef u64 hash_item(object item, u64 seed, bint empty_is_null, str name) except? 0:
+cdef bytes item_text(object item, str name):
     """`name` is what an error calls the item, such as "a user"."""
+    if isinstance(item, (str, bytes)):
+        return to_borrowable(item) if isinstance(item, str) else bytes(item)
+    refuse_rounded(item)
+    if isinstance(item, bool) or not hasattr(item, "__index__") or getattr(item, "ndim", 0):
+        raise TypeError(f"{name} must be str, bytes or int, not {type(item).__name__}: {brief(item)}")
+    return b"%d" % operator.index(item)
+
+
+cdef u64 hash_item(object item, u64 seed, bint empty_is_null, str name) except? 0:
     cdef Scratch no_room = Scratch(NULL, NULL)
     cdef Key key
-    if not isinstance(item, (str, bytes)):
-        if isinstance(item, bool) or not hasattr(item, "__index__") or getattr(item, "ndim", 0):
-            raise TypeError(f"{name} must be str, bytes or int, not {type(item).__name__}: {brief(item)}")
-        item = b"%d" % operator.index(item)
     if borrow_key(<PyObject*>item, &key, &no_room, seed) != TEXT:
-        item = to_borrowable(item)
+        item = item_text(item, name)
         borrow_key(<PyObject*>item, &key, &no_room, seed)
     return hash_of(&key, empty_is_null)

@@ -4,7 +4,7 @@ from .native cimport i64, u64
 from .sink cimport Sink
 
 
-cdef struct Rules:
+cdef struct Checks:
     u64 seed
     Kind kind  # UNKNOWN until the first key
     bint negative_counts
@@ -14,6 +14,6 @@ cdef struct Rules:
 
 
 cdef size_t count_rows(
-    Sink sink, const Rules* rules, Column keys, Column counts, Column times, Column items, size_t limit
+    Sink sink, const Checks* checks, Column keys, Column counts, Column times, Column items, size_t limit
 ) noexcept nogil
-cdef size_t estimate_rows(Sink sink, const Rules* rules, Column keys, i64* estimates, size_t limit) noexcept nogil
+cdef size_t estimate_rows(Sink sink, const Checks* checks, Column keys, i64* estimates, size_t limit) noexcept nogil

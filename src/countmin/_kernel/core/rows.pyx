@@ -1,4 +1,4 @@
-"""The batch loops: from columns to a sink, for as long as every row keeps the rules."""
+"""The batch loops: from columns to a sink, for as long as every row keeps the checks."""
 
 from ..columns.column cimport NULL_SIZE
 from .items cimport NO_ITEM, read_items
@@ -7,11 +7,11 @@ from .native cimport MAX_TOTAL, magnitude
 from .values cimport NO_TIME
 
 
-cdef inline bint out_of_bounds(const Rules* rules, const Key* key) noexcept nogil:
-    return rules.bounded and (is_negative(key) or integer_bits(key) > rules.largest_key)
+cdef inline bint out_of_bounds(const Checks* checks, const Key* key) noexcept nogil:
+    return checks.bounded and (is_negative(key) or integer_bits(key) > checks.largest_key)
 
 
-cdef size_t settle(const Rules* rules, Event* events, size_t* n, i64* room, bint timed, bint paired) noexcept nogil:
+cdef size_t settle(const Checks* checks, Event* events, size_t* n, i64* room, bint timed, bint paired) noexcept nogil:
     """Cut `n` at the first event that breaks a rule, close up the null ones, and return how many are left."""
     cdef const Event* event
     cdef size_t i, kept = 0
@@ -23,9 +23,9 @@ cdef size_t settle(const Rules* rules, Event* events, size_t* n, i64* room, bint
         if paired and event.item != NO_ITEM and event.count != 1:
             n[0] = i
             break
-        if event.count == 0 or paired and event.item == NO_ITEM and not rules.optional_items:
+        if event.count == 0 or paired and event.item == NO_ITEM and not checks.optional_items:
             continue
-        if not (-left if rules.negative_counts else 0) <= event.count <= left or out_of_bounds(rules, &event.key):
+        if not (-left if checks.negative_counts else 0) <= event.count <= left or out_of_bounds(checks, &event.key):
             n[0] = i
             break
         left -= magnitude(event.count)
@@ -37,21 +37,21 @@ cdef size_t settle(const Rules* rules, Event* events, size_t* n, i64* room, bint
 
 
 cdef size_t count_rows(
-    Sink sink, const Rules* rules, Column keys, Column counts, Column times, Column items, size_t limit
+    Sink sink, const Checks* checks, Column keys, Column counts, Column times, Column items, size_t limit
 ) noexcept nogil:
     """Count up to `limit` rows, and return how many. `counts`, `times` and `items` may be None."""
     cdef Event[BATCH] events
     cdef u64[BATCH] hashes
     cdef size_t i, n, kept, done = 0
     cdef i64 room = MAX_TOTAL - sink.gross()
-    cdef bint keys_only = counts is None and times is None and items is None and not rules.bounded
+    cdef bint keys_only = counts is None and times is None and items is None and not checks.bounded
     for i in range(<size_t>BATCH):
         events[i].count, events[i].time, events[i].item = 1, NO_TIME, NO_ITEM
-    while rules.kind != UNKNOWN:
+    while checks.kind != UNKNOWN:
         n = min(<size_t>BATCH, limit - done, keys.available())
         if n and items is not None:
             n = min(n, items.available())
-            n = read_items(items, hashes, n, rules.seed, rules.optional_items) if n else 0
+            n = read_items(items, hashes, n, checks.seed, checks.optional_items) if n else 0
             for i in range(n):
                 events[i].item = hashes[i]
         if n and times is not None:
@@ -59,12 +59,12 @@ cdef size_t count_rows(
         if n and counts is not None:
             n = counts.read_counts(events, min(n, counts.available()))
         if n:  # keys last: they may borrow from Python objects, and reading local times can run Python code
-            n = keys.read_keys(events, n, rules.kind, rules.seed)
+            n = keys.read_keys(events, n, checks.kind, checks.seed)
         if keys_only and not keys.met_null and <i64>n <= room:
             kept = n
             room -= n
         else:
-            kept = settle(rules, events, &n, &room, times is not None, items is not None)
+            kept = settle(checks, events, &n, &room, times is not None, items is not None)
         if not n:
             break
         if kept:
@@ -80,20 +80,20 @@ cdef size_t count_rows(
     return done
 
 
-cdef size_t estimate_rows(Sink sink, const Rules* rules, Column keys, i64* estimates, size_t limit) noexcept nogil:
+cdef size_t estimate_rows(Sink sink, const Checks* checks, Column keys, i64* estimates, size_t limit) noexcept nogil:
     """Estimate up to `limit` rows, and return how many. A null row gets 0."""
     cdef Event[BATCH] events
     cdef size_t i, n, done = 0
     cdef bint[BATCH] null
-    while rules.kind != UNKNOWN:
+    while checks.kind != UNKNOWN:
         n = min(<size_t>BATCH, limit - done, keys.available())
         if n:
-            n = keys.read_keys(events, n, rules.kind, rules.seed)
-        for i in range(n if keys.met_null or rules.bounded else 0):
+            n = keys.read_keys(events, n, checks.kind, checks.seed)
+        for i in range(n if keys.met_null or checks.bounded else 0):
             null[i] = events[i].key.size == NULL_SIZE
             if null[i]:
                 events[i].key = Key(0, 0, 0, 0, NULL)
-            elif out_of_bounds(rules, &events[i].key):
+            elif out_of_bounds(checks, &events[i].key):
                 n = i
                 break
         if not n:

@@ -32,6 +32,7 @@ cdef struct Scratch:  # room for the UTF-8 of keys that are not ASCII
 cdef Kind borrow_wide_text(PyObject* text, Key* key, Scratch* scratch, u64 seed) noexcept nogil
 cdef Kind borrow_integer(PyObject* value, Key* key, u64 seed) noexcept nogil
 cdef bint seconds_to_time(double seconds, i64* time) noexcept nogil
+cdef int refuse_rounded(object value) except -1
 cdef object to_borrowable(object key)
 cdef object from_key(const Key* key, Kind kind)
 cdef i64 to_count(object count) except? -1

@@ -68,6 +68,16 @@ cdef str digits(number):
     return brief(number) if number.bit_length() < 10_000 else f"of {number.bit_length():,} bits"  # repr has a limit
 
 
+cdef int refuse_rounded(object value) except -1:
+    """A column turns its whole floats into integers, except for those that are too large to be exact."""
+    if isinstance(value, float) and value.is_integer() and abs(value) >= 2 ** 24:
+        raise TypeError(
+            f"the float {value!r} may be a rounded id; read its column as text or as integers, "
+            "as pandas does with dtype='Int64'"
+        )
+    return 0
+
+
 cdef object to_borrowable(object key):
     """The bytes or int that `borrow_key` takes in place of a key that it declined."""
     if isinstance(key, str):
@@ -77,6 +87,7 @@ cdef object to_borrowable(object key):
             raise ValueError(f"the key {brief(key)} holds half a surrogate pair, which UTF-8 cannot encode") from None
     if getattr(key, "ndim", 0):
         raise TypeError(f"a key must be str, bytes or int, not a column; count {brief(key)} with update()")
+    refuse_rounded(key)
     if isinstance(key, bool) or not hasattr(key, "__index__"):
         raise TypeError(f"a key must be str, bytes or int, not {type(key).__name__}: {brief(key)}")
     number = int(operator.index(key))

@@ -6,8 +6,13 @@ nothing. It does that whenever it is full. Once it is refused the memory, it goe
 
 cimport cython
 
-from .entries cimport Entry, bytes_used, cost, insert, key_of
-from ..core.key cimport Event, Key
+from .entries cimport Entry, bytes_used, cost, has_room, insert, key_of, upper
+from ..core.key cimport BATCH, Event, Key
+
+
+cdef extern from "Python.h":
+    int PyGC_Disable()
+    int PyGC_Enable()
 
 cdef enum:
     SPARE_SHARE = 8  # one step of one tracker takes at most this fraction of what is spare, so later ones find some
@@ -18,24 +23,47 @@ cdef class Allowance:
     """The steps of growth, as (slots, space, width) and as bytes. The first `assured` are granted past `memory` too."""
 
     def __cinit__(self, tuple shapes not None, tuple sizes not None, size_t assured, i64 memory):
-        self.shapes, self.sizes, self.assured, self.spare = shapes, sizes, assured, memory
+        self.shapes, self.sizes, self.assured = shapes, sizes, assured
+        self.memory = self.spare = memory
 
     cdef bint allows(self, size_t step) except -1:
         if step >= <size_t>len(self.shapes):
             return False
-        cdef i64 more = self.sizes[step] - (self.sizes[step - 1] if step else 0)
-        if step >= self.assured and more > self.spare // SPARE_SHARE:
-            return False
-        self.spare -= more
-        return True
+        return step < self.assured or self.sizes[step] - self.sizes[step - 1] <= self.spare // SPARE_SHARE
 
 
 cdef GrowingTracker new_tracker(Allowance allowance, u64 seed):
     slots, space, width = allowance.shapes[0]
     cdef GrowingTracker tracker = GrowingTracker(slots, space, seed, width)
     tracker.allowance = allowance
-    allowance.allows(0)
+    allowance.spare -= allowance.sizes[0]
     return tracker
+
+
+cdef Tracker resized(Tracker source, tuple shape):
+    """A tracker of another shape with the same counts. A smaller one may have wider bounds."""
+    slots, space, width = shape
+    cdef Tracker copy = Tracker(slots, space, source.store.seed, width)
+    cdef i64 unkept = max(source.floor, source.long_floor)
+    cdef const Entry* entry
+    cdef Key key
+    cdef size_t i
+    copy.total = source.total
+    copy.floor = unkept if copy.longest_key > source.longest_key else source.floor
+    copy.long_floor = unkept if copy.longest_key < source.longest_key else source.long_floor
+    if unkept:
+        copy.table.cover(source.table)
+    for i in range(1, source.store.count + 1):
+        entry = source.store.entries + i
+        key = key_of(source.store, entry)
+        if key.size > copy.longest_key:
+            copy.raise_to(&key, upper(entry))
+            copy.long_floor = max(copy.long_floor, upper(entry))
+            continue
+        if not has_room(copy.store, key.size):
+            copy.make_room()
+        insert(copy.store, &key, entry.base, entry.hits)
+    return copy
 
 
 @cython.final
@@ -55,25 +83,42 @@ cdef class GrowingTracker(Tracker):
         Tracker.consume(self, events, n)
 
     cdef bint enlarge(self) noexcept:
-        cdef Tracker larger
-        cdef const Entry* entry
-        cdef Key key
-        cdef size_t i
+        cdef bint collecting = PyGC_Disable()  # no finalizer may run while the events of `add` are being counted
         try:
             if not self.allowance.allows(self.step + 1):
                 return False
-            slots, space, width = self.allowance.shapes[self.step + 1]
-            larger = Tracker(slots, space, self.store.seed, width)
+            self.grow_to(self.step + 1)
+            return True
         except MemoryError:
             return False
-        for i in range(1, self.store.count + 1):
-            entry = self.store.entries + i
-            key = key_of(self.store, entry)
-            insert(larger.store, &key, 0, entry.hits)
-        self.entries, self.store = larger.entries, larger.store
-        self.table, self.longest_key = larger.table, larger.longest_key
-        self.step += 1
-        return True
+        finally:
+            if collecting:
+                PyGC_Enable()
+
+    cpdef grow_to(self, size_t step):
+        """Take the size of this step, whether or not the allowance has room for it."""
+        cdef Tracker larger = resized(self, self.allowance.shapes[step])
+        self.allowance.spare -= self.allowance.sizes[step] - self.allowance.sizes[self.step]
+        self.entries, self.store, self.table = larger.entries, larger.store, larger.table
+        self.floor, self.long_floor, self.longest_key = larger.floor, larger.long_floor, larger.longest_key
+        self.step = step
+
+    def merge(self, GrowingTracker other not None):
+        """Add a tracker of any size. This one grows as far as the other's keys need and the allowance lets it."""
+        cdef Event[BATCH] events
+        cdef const Entry* entry
+        cdef size_t i, start, n
+        if other.floor or other.long_floor:
+            while self.step < other.step and self.enlarge():
+                pass
+            Tracker.merge(self, other if other.step == self.step else resized(other, self.allowance.shapes[self.step]))
+            return
+        for start in range(0, other.store.count, <size_t>BATCH):  # its counts are exact, and so are events like any
+            n = min(<size_t>BATCH, other.store.count - start)
+            for i in range(n):
+                entry = other.store.entries + start + i + 1
+                events[i].key, events[i].count = key_of(other.store, entry), entry.hits
+            self.consume(events, n)
 
 
 cdef size_t surely_fit(Tracker tracker, const Event* events, size_t n) noexcept nogil:

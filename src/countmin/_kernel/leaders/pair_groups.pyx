@@ -13,7 +13,7 @@ from ..core.sink cimport Bounds
 
 @cython.final
 @cython.internal
-cdef class Tally:
+cdef class Group:
     cdef size_t keys, pairs
     cdef Shortlist best
 
@@ -28,9 +28,9 @@ cdef bytes group_of(const Key* key):
 def leaders_by_group(PairSample sample not None, size_t n):
     """For each group in the sample: how many of the pairs are its, and its `n` keys with the most."""
     cdef const PairKeys* keys = &sample.pairs.keys
-    cdef dict tallies = {}
+    cdef dict groups = {}
     cdef const Record* record
-    cdef Tally tally
+    cdef Group group
     cdef Key key
     cdef size_t address
     cdef bint listing
@@ -42,15 +42,15 @@ def leaders_by_group(PairSample sample not None, size_t n):
             if record.size > keys.longest:
                 continue
             key = key_in(keys, record)
-            group = group_of(&key)
-            tally = tallies.get(group)
+            name = group_of(&key)
+            group = groups.get(name)
             if listing:
-                tally.best.offer(&key, Bounds(record.pairs, record.pairs))
+                group.best.offer(&key, Bounds(record.pairs, record.pairs))
                 continue
-            if tally is None:
-                tally = tallies[group] = Tally()
-            tally.keys += 1
-            tally.pairs += record.pairs
-        for tally in () if listing else tallies.values():
-            tally.best = Shortlist(min(n, tally.keys), TEXT)
-    return {group: ((<Tally>found).pairs, (<Tally>found).best) for group, found in tallies.items()}
+            if group is None:
+                group = groups[name] = Group()
+            group.keys += 1
+            group.pairs += record.pairs
+        for group in () if listing else groups.values():
+            group.best = Shortlist(min(n, group.keys), TEXT)
+    return {name: ((<Group>found).pairs, (<Group>found).best) for name, found in groups.items()}

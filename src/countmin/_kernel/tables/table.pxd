@@ -28,6 +28,7 @@ cdef class Table(Sink):
     cdef readonly u64 writes  # rises by at least the number of words that change in any one row
 
     cdef void absorb(self, Table other) noexcept nogil
+    cdef void cover(self, Table other) noexcept nogil
     cdef void wipe(self) noexcept nogil
 
 

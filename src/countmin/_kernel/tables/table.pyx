@@ -10,7 +10,7 @@ from libc.stdlib cimport free
 from libc.string cimport memset
 
 from ..core.key cimport set_integer
-from ..core.native cimport allocate_or_raise
+from ..core.native cimport allocate_or_raise, u128
 from .word cimport COUNTERS, SLOTS_EACH, level_of, pack, unpack
 
 cdef enum:
@@ -132,6 +132,30 @@ cdef class Table(Sink):
                 words[i] = pack(mine, level, self.conservative)
         self.total += other.total
         self.writes += self.grid.width
+
+    cdef void cover(self, Table other) noexcept nogil:
+        """Raise a conservative table so that no estimate is below that of `other`, which may have any width.
+
+        A key's word lies the same share of the way along its row at every width, and its slot is the same.
+        """
+        cdef u64[SLOTS] mine, theirs
+        cdef size_t row, i, j, k, level, width = self.grid.width, other_width = other.grid.width
+        cdef u64* word
+        cdef u64 source
+        for row in range(self.grid.depth):
+            for i in range(width):
+                word = self.grid.words + row * width + i
+                j = <u128>i * other_width // width
+                while <u128>j * width < <u128>(i + 1) * other_width:
+                    source = other.grid.words[row * other_width + j]
+                    level = max(level_of(word[0]), level_of(source))
+                    unpack(word[0], level, True, mine)
+                    unpack(source, level, True, theirs)
+                    for k in range(COUNTERS[level]):
+                        mine[k] = max(mine[k], theirs[k])
+                    word[0] = pack(mine, level, True)
+                    j += 1
+        self.writes += width
 
     cdef void wipe(self) noexcept nogil:
         memset(self.grid.words, 0, 8 * self.grid.width * self.grid.depth)

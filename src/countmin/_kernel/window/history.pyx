@@ -11,7 +11,7 @@ from libc.string cimport memset
 from ..leaders.entries cimport Entries, Store, home_of, key_of
 from ..core.key cimport Key, Kind
 from ..core.native cimport i64, prefetch
-from .queries cimport affordable_keys, pooled
+from ..leaders.pooled cimport affordable_keys, pooled
 from .ring cimport Ring
 from ..core.sink cimport Bounds
 from ..leaders.tracker cimport Tracker

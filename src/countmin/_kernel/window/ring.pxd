@@ -4,23 +4,24 @@ from .repeats cimport Repeats
 from ..core.sink cimport Bounds, Sink
 
 
-cdef enum Clock:
-    UNDECIDED = 0
-    WALL = 1
-    EVENT = 2
+cdef extern from * nogil:
+    const i64 LEEWAY "INT64_C(300000000)"  # how far ahead of the machine's time an event may be
+    const i64 NO_BUCKET "((INT64_C(1) << 62) - 1)"
 
 
 cdef class Ring(Sink):
     cdef tuple trackers
     cdef void** buckets
     cdef readonly i64 size, length, shift
-    cdef public Clock clock
-    cdef public bint started, paused, driven
-    cdef i64 now
-    cdef public i64 newest, first, late, future, repeats, once_per
+    cdef public bint started
+    cdef public i64 newest, first, cut, late, future, repeats, once_per
     cdef public Repeats filter
 
     cdef void* bucket(self, i64 number) noexcept nogil
     cdef void move(self, i64 number) noexcept nogil
+    cdef size_t run_length(self, const Event* events, size_t n, i64 latest) noexcept nogil
     cdef void count_in(self, i64 number, const Event* events, size_t n) noexcept nogil
     cdef Bounds bound(self, const Key* key, i64 oldest, i64 newest) noexcept nogil
+    cdef i64 wait_for(self, i64 now) noexcept nogil
+    cdef i64 behind(self, i64 now) noexcept nogil
+    cdef void renumber(self, i64 buckets) noexcept nogil

@@ -1,7 +1,8 @@
-from datetime import datetime
-from typing import Any, final
+from typing import Self
 
-from countmin._kernel.core.base import HashedKey, SketchBase
+from typing_extensions import disjoint_base
+
+from countmin._kernel.core.base import HashedKey
 from countmin._kernel.core.sink import Sink
 from countmin._kernel.leaders.tracker import Tracker
 from countmin._kernel.window.repeats import Repeats
@@ -10,20 +11,18 @@ FUTURE_LEEWAY: int
 BUCKET_OVERHEAD: int
 NEVER: int
 
-@final
+@disjoint_base
 class Ring(Sink):
-    clock: int
     started: bool
-    paused: bool
-    driven: bool
     newest: int
     first: int
+    cut: int
     late: int
     future: int
     repeats: int
     once_per: int
     filter: Repeats | None
-    def __new__(cls, trackers: tuple[Tracker, ...], length: int) -> Ring: ...
+    def __new__(cls, trackers: tuple[Tracker, ...], length: int) -> Self: ...
     @property
     def size(self) -> int: ...
     @property
@@ -35,15 +34,9 @@ class Ring(Sink):
     def present(self, now: int) -> int: ...
     def steps_back(self, now: int) -> int: ...
     def step_back(self, buckets: int) -> None: ...
-    def follow(self, now: int) -> None: ...
     def totals(self, oldest: int, newest: int) -> list[int]: ...
     def has_long_keys(self, oldest: int, newest: int) -> bool: ...
     def bounds(self, hashed: HashedKey, oldest: int, newest: int) -> tuple[int, int]: ...
     def series(self, hashed: HashedKey, oldest: int, newest: int) -> tuple[list[int], list[int]]: ...
     def tracker(self, number: int) -> Tracker: ...
     def move_to(self, number: int) -> None: ...
-
-class TimedBase(SketchBase):
-    def add(
-        self, key: Any, count: int = 1, at: float | datetime | None = None, *, user: str | bytes | int | None = None
-    ) -> None: ...

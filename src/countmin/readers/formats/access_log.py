@@ -9,9 +9,10 @@ from functools import partial
 
 from countmin._kernel.scan.access_log import FIELDS, AccessLogPicker
 from countmin._kernel.scan.fields import split_fields
+from countmin.messages import option
 from countmin.readers.batch import Batch, Part
 from countmin.readers.blocks import Block, read_blocks
-from countmin.readers.faults import InputError, OptionError, option, quote
+from countmin.readers.faults import InputError, OptionError, quote
 from countmin.readers.formats import lines
 from countmin.readers.formats.columns import listing, loose
 from countmin.readers.formats.picking import Grammar, line_by_line, other_formats

@@ -4,9 +4,10 @@ import unicodedata
 from collections.abc import Sequence
 
 from countmin._kernel.columns.texts import Texts
+from countmin.messages import option
 from countmin.readers.batch import Batch, Role
 from countmin.readers.blocks import Block
-from countmin.readers.faults import InputError, option, quote
+from countmin.readers.faults import InputError, quote
 from countmin.readers.options import Options, field_number
 
 

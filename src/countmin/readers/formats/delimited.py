@@ -9,9 +9,10 @@ from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
 from countmin._kernel.scan.delimited import pick
 from countmin._kernel.scan.records import whole_records
+from countmin.messages import option
 from countmin.readers.batch import Batch, Part
 from countmin.readers.blocks import Block, read_blocks
-from countmin.readers.faults import Fault, Skip, option
+from countmin.readers.faults import Fault, Skip
 from countmin.readers.formats.columns import no_rows, wrong_width
 from countmin.readers.formats.dialect import Dialect, is_blank
 from countmin.readers.formats.header import Layout, Opening

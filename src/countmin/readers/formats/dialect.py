@@ -53,7 +53,8 @@ class Dialect(NamedTuple):
         if not self.escape or self.escape not in text:
             return text
         escape, delimiter = re.escape(self.escape), re.escape(self.delimiter)
-        field = rf'(?s)(?<![^{delimiter}]){" *" * self.spaced}"(?:[^"{escape}]|{escape}.|"")*+"'
+        spaces = " *" if self.spaced else ""
+        field = rf'(?s)(?<![^{delimiter}]){spaces}"(?:[^"{escape}]|{escape}.|"")*+"'
 
         def plain(pair: re.Match[str]) -> str:
             return '""' if pair[1] == '"' else pair[1]

@@ -10,9 +10,10 @@ from itertools import islice
 from typing import NamedTuple
 
 from countmin._kernel.scan.records import record_end
+from countmin.messages import option
 from countmin.readers.batch import Role
 from countmin.readers.blocks import MAX_RECORD, Block
-from countmin.readers.faults import InputError, Place, option, quote
+from countmin.readers.faults import InputError, Place, quote
 from countmin.readers.formats.columns import find_columns, listing, loose
 from countmin.readers.formats.dialect import Dialect, is_blank
 from countmin.readers.options import Options, field_number

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from itertools import chain
 
 from countmin._kernel.scan.json_array import ArraySplitter
+from countmin.messages import option
 from countmin.readers.batch import Part
 from countmin.readers.blocks import MAX_RECORD, Chunks, cut_blocks, read_text
-from countmin.readers.faults import InputError, option
+from countmin.readers.faults import InputError
 from countmin.readers.formats import json_lines
 from countmin.readers.options import Options
 from countmin.readers.source import Source

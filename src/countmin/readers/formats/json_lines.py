@@ -8,9 +8,9 @@ from typing import Any
 
 from countmin._kernel.columns.texts import Texts
 from countmin._kernel.scan.json_lines import JsonPicker
+from countmin.messages import option
 from countmin.readers.batch import Part
 from countmin.readers.blocks import Block, read_blocks
-from countmin.readers.faults import option
 from countmin.readers.formats.picking import Grammar, Parsed, as_bytes, line_by_line, self_describing_parts
 from countmin.readers.options import Options
 from countmin.readers.source import Source

@@ -8,17 +8,18 @@ from countmin._kernel.columns.texts import Texts
 from countmin._kernel.scan.access_log import pages_of, split_requests
 from countmin._kernel.scan.log_format import LogFormatPicker
 from countmin._kernel.scan.picker import Picker
+from countmin.messages import option
 from countmin.readers.batch import Batch, Part
 from countmin.readers.blocks import Block, read_blocks
-from countmin.readers.faults import OptionError, option, quote
+from countmin.readers.faults import OptionError, quote
 from countmin.readers.formats.columns import listing, loose
-from countmin.readers.formats.nginx import Layout, layout_of, literal_pattern
+from countmin.readers.formats.nginx import LineLayout, layout_of, literal_pattern
 from countmin.readers.formats.picking import Grammar, Parsed, as_bytes
 from countmin.readers.options import Options, field_number
 from countmin.readers.source import Source
 
 
-class Column(NamedTuple):
+class LogColumn(NamedTuple):
     variable: str
     derive: Callable[[Texts], Texts] = lambda texts: texts
 
@@ -33,14 +34,18 @@ def _paths(requests: Texts) -> Texts:
 
 # Each comes from the first of these variables that the format has.
 DERIVED = {
-    "ip": [Column("remote_addr")],
-    "time": [Column("time_local"), Column("time_iso8601"), Column("msec")],
-    "method": [Column("request_method"), Column("request", _methods)],
-    "path": [Column("request_uri"), Column("request", _paths), Column("uri")],
-    "page": [Column("request_uri", pages_of), Column("request", lambda texts: pages_of(_paths(texts))), Column("uri")],
-    "bytes": [Column("body_bytes_sent"), Column("bytes_sent")],
-    "referer": [Column("http_referer")],
-    "agent": [Column("http_user_agent")],
+    "ip": [LogColumn("remote_addr")],
+    "time": [LogColumn("time_local"), LogColumn("time_iso8601"), LogColumn("msec")],
+    "method": [LogColumn("request_method"), LogColumn("request", _methods)],
+    "path": [LogColumn("request_uri"), LogColumn("request", _paths), LogColumn("uri")],
+    "page": [
+        LogColumn("request_uri", pages_of),
+        LogColumn("request", lambda texts: pages_of(_paths(texts))),
+        LogColumn("uri"),
+    ],
+    "bytes": [LogColumn("body_bytes_sent"), LogColumn("bytes_sent")],
+    "referer": [LogColumn("http_referer")],
+    "agent": [LogColumn("http_user_agent")],
 }
 
 
@@ -59,20 +64,20 @@ def parts(source: Source, options: Options) -> Iterator[Part]:
         yield Part(block.turn, partial(_read, block, grammar, columns))
 
 
-def _find(names: Sequence[str], column: str) -> Column:
+def _find(names: Sequence[str], column: str) -> LogColumn:
     """A variable's name, with or without its $, wins over an access log's. A number counts variables."""
-    known = {name: Column(name) for name in names}
+    known = {name: LogColumn(name) for name in names}
     for name, choices in DERIVED.items():
         if found := next((choice for choice in choices if choice.variable in names), None):
             known.setdefault(name, found)
     if found := known.get(loose(column).removeprefix("$")):
         return found
     if (number := field_number(column)) and number <= len(names):
-        return Column(names[number - 1])
+        return LogColumn(names[number - 1])
     raise OptionError(f"{option('log_format')} has no column {quote(column)}; its columns are {listing(list(known))}")
 
 
-def grammar_of(layout: Layout, wanted: Sequence[str]) -> Grammar:
+def grammar_of(layout: LineLayout, wanted: Sequence[str]) -> Grammar:
     """Of a variable that the format has twice, the first counts."""
     names = [variable.name for variable in layout.variables]
     slots = [wanted.index(name) if name in wanted and name not in names[:i] else -1 for i, name in enumerate(names)]
@@ -91,6 +96,6 @@ def grammar_of(layout: Layout, wanted: Sequence[str]) -> Grammar:
     return Grammar(wanted, picker if len(shapes) == len(names) else Picker, library, lambda _: complaint)
 
 
-def _read(block: Block, grammar: Grammar, columns: Mapping[str, Column]) -> Batch:
+def _read(block: Block, grammar: Grammar, columns: Mapping[str, LogColumn]) -> Batch:
     batch = grammar.read(block)
     return batch._replace(columns={name: derive(batch.texts(variable)) for name, (variable, derive) in columns.items()})

@@ -4,7 +4,8 @@ import re
 from typing import NamedTuple
 
 from countmin._kernel.scan.log_format import Shape
-from countmin.readers.faults import OptionError, option, quote
+from countmin.messages import option
+from countmin.readers.faults import OptionError, quote
 
 STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 GAP = r"(?:\s|#.*+)*+"  # and comments
@@ -30,13 +31,13 @@ class Variable(NamedTuple):
     shape: Shape | None  # None if the picker has none for it
 
 
-class Layout(NamedTuple):
+class LineLayout(NamedTuple):
     literals: list[str]  # one before each variable, and one after the last
     variables: list[Variable]
     separator: str  # that a variable at the end of the line cannot hold
 
 
-def layout_of(pasted: str) -> Layout:
+def layout_of(pasted: str) -> LineLayout:
     text = ESCAPE.sub(lambda found: ESCAPES.get(found[1], found[1]), _format_in(pasted.strip())).rstrip(" ")
     pieces = VARIABLE.split(text)
     literals = pieces[::3]
@@ -56,7 +57,7 @@ def layout_of(pasted: str) -> Layout:
             )
     separator = literals[-2][-1] if literals[-2].endswith(("\t", "|")) else " "
     stops = [literal[:1] for literal in literals[1:-1]] + [literals[-1][:1] or separator]
-    return Layout(literals, list(map(_variable, names, stops)), separator)
+    return LineLayout(literals, list(map(_variable, names, stops)), separator)
 
 
 def _format_in(pasted: str) -> str:

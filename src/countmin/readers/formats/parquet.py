@@ -11,8 +11,9 @@ from pyarrow._parquet import ParquetReader  # `pyarrow.parquet` has it too, but 
 
 from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
+from countmin.messages import option
 from countmin.readers.batch import Batch, Part, Role
-from countmin.readers.faults import InputError, Place, option, quote
+from countmin.readers.faults import InputError, Place, quote
 from countmin.readers.formats import parquet_values
 from countmin.readers.formats.columns import find_columns
 from countmin.readers.options import Options
@@ -24,7 +25,7 @@ VALUE_BYTES = 16  # that a column of Texts takes for each value, beside its text
 BUFFER = 256 * 1024
 
 
-class Column(NamedTuple):
+class ParquetColumn(NamedTuple):
     name: str  # with dots, inside a struct
     type: pa.DataType
     leaf: int  # its first among the file's stored columns
@@ -77,10 +78,10 @@ def _seekable(source: Source) -> pa.NativeFile:
         return pa.OSFile(copy.name)
 
 
-def _wanted(file: str, reader: ParquetReader, options: Options) -> dict[str | Role, Column]:
+def _wanted(file: str, reader: ParquetReader, options: Options) -> dict[str | Role, ParquetColumn]:
     columns, leaf = [], 0
     for name, kind in _named(reader.schema_arrow):
-        columns.append(Column(name, kind, leaf))
+        columns.append(ParquetColumn(name, kind, leaf))
         leaf += _leaves(kind)
     wanted = {}
     for chosen, position in find_columns(file, [column.name for column in columns], options).items():
@@ -122,7 +123,7 @@ def _read(
     source: Source,
     arrays: dict[int, pa.Array],
     size: int,
-    wanted: dict[str | Role, Column],
+    wanted: dict[str | Role, ParquetColumn],
     origin: Place,
     options: Options,
 ) -> Batch:

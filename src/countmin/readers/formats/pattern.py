@@ -10,10 +10,11 @@ import pyarrow.compute as pc
 from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
 from countmin._kernel.scan.picker import Picker
+from countmin.messages import option
 from countmin.readers.arrow import to_numbers, to_strings, to_texts
 from countmin.readers.batch import Part
 from countmin.readers.blocks import read_blocks
-from countmin.readers.faults import OptionError, option, quote
+from countmin.readers.faults import OptionError, quote
 from countmin.readers.formats.columns import find_columns
 from countmin.readers.formats.picking import Grammar, Parsed
 from countmin.readers.options import Options

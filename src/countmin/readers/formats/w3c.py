@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from countmin._kernel.columns.texts import Texts
 from countmin._kernel.scan.fields import filled_lines, split_fields, whole_lines
+from countmin.messages import option
 from countmin.readers.batch import Batch, Part, Role
 from countmin.readers.blocks import Block, read_blocks
-from countmin.readers.faults import Fault, InputError, Place, Skip, option
+from countmin.readers.faults import Fault, InputError, Place, Skip
 from countmin.readers.formats.columns import find_column, find_columns, no_rows, wrong_width
 from countmin.readers.options import Options
 from countmin.readers.source import Source

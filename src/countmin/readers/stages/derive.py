@@ -2,33 +2,19 @@
 
 import re
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from countmin._kernel.columns.texts import Texts
 from countmin._kernel.scan.keys import ipv4_networks
+from countmin.messages import option
 from countmin.readers.batch import Batch, Role
-from countmin.readers.faults import NoEffect, OptionError, option, quote
+from countmin.readers.conditions import Extraction
+from countmin.readers.faults import NoEffect
 from countmin.readers.options import Options
 from countmin.readers.stages.values import convert_distinct
 
 NO_ADDRESS = NoEffect(
     f"{option('subnet')} found no IP address among the keys; choose the addresses' column with {option('key')}", True
 )
-
-
-class Extraction(NamedTuple):
-    column: str
-    pattern: str
-
-    @classmethod
-    def parse(cls, text: str) -> "Extraction":
-        from countmin.readers import regex
-
-        column, mark, pattern = text.partition("=")
-        if not (column.strip() and mark):
-            raise OptionError(f"{option('extract')}: {quote(text)} names no column; write it like path=^/([^/]+)")
-        regex.check("extract", pattern, with_group=True)
-        return cls(column.strip(), pattern)
 
 
 def extract(batch: Batch, rules: Iterable[Extraction]) -> Batch:
@@ -41,6 +27,16 @@ def extract(batch: Batch, rules: Iterable[Extraction]) -> Batch:
     return batch
 
 
+def first_group(text: str, pattern: str) -> str:
+    """What `extract` makes of one value, or the value itself if the pattern is not found in it."""
+    from countmin.readers import regex
+
+    texts = Texts.of([text.encode(errors="surrogateescape")])
+    if not regex.found(texts, pattern)[0]:
+        return text
+    return regex.first_groups(texts, pattern)[0].decode(errors="surrogateescape")
+
+
 def to_networks(batch: Batch, options: Options) -> Batch:
     """Each part of the key that is an IP address becomes its network. Any other stays as it is."""
     if options.subnet is None:
@@ -50,18 +46,18 @@ def to_networks(batch: Batch, options: Options) -> Batch:
         texts = batch.texts(name)
         networks = ipv4_networks(texts, bits[0])
         others = networks.absent()
-        results, codes = convert_distinct(batch, texts, others, lambda text: _network(text, bits))
-        found = Texts.of(results).take(codes)
+        results, codes = convert_distinct(batch, texts, others, lambda text: network(text, bits))
+        found = Texts.of(result.encode() if result else None for result in results).take(codes)
         networks = networks.replace(others, found)
         addresses += batch.size - found.missing()
         batch = batch.with_column(name, networks.replace(networks.absent(), texts.take(networks.absent())))
     return batch if addresses else batch._replace(no_effect=(*batch.no_effect, NO_ADDRESS))
 
 
-def _network(text: str, bits: tuple[int, int]) -> bytes | None:
+def network(text: str, bits: tuple[int, int]) -> str | None:
     """
-    >>> [_network(text, (24, 48)) for text in ("192.0.2.1:443", "[2001:db8::1]:443", "::ffff:192.0.2.1", "/a")]
-    [b'192.0.2.0/24', b'2001:db8::/48', b'192.0.2.0/24', None]
+    >>> [network(text, (24, 48)) for text in ("192.0.2.1:443", "[2001:db8::1]:443", "::ffff:192.0.2.1", "/a")]
+    ['192.0.2.0/24', '2001:db8::/48', '192.0.2.0/24', None]
     """
     if not (found := re.fullmatch(r"\s*(?:([\d.]{7,15})(?::\d+)?|\[(.*)\](?::\d+)?|([\w.]*:[\w:.%]+))\s*", text)):
         return None
@@ -72,4 +68,4 @@ def _network(text: str, bits: tuple[int, int]) -> bytes | None:
     except ValueError:
         return None
     address = getattr(address, "ipv4_mapped", None) or address
-    return str(ipaddress.ip_network((address, bits[address.version == 6]), strict=False)).encode()
+    return str(ipaddress.ip_network((address, bits[address.version == 6]), strict=False))

@@ -14,9 +14,10 @@ from countmin._kernel.columns.texts import Texts
 from countmin._kernel.scan.keys import join
 from countmin._kernel.scan.times import read_common_times
 from countmin._kernel.window.ring import FUTURE_LEEWAY
+from countmin.messages import option
 from countmin.readers.batch import Batch, Role
 from countmin.readers.dates import DAY, EPOCH_UNITS, SECOND, TimeKind, instants, read_time
-from countmin.readers.faults import Fault, InputError, option, quote
+from countmin.readers.faults import Fault, InputError, quote
 from countmin.readers.options import Options
 from countmin.readers.stages.values import convert_distinct
 from countmin.units import format_duration
@@ -41,16 +42,28 @@ class LastTimes(NamedTuple):
 
 
 class TimeContext:
-    """Passes a file's LastTimes from one batch to the next. A batch waits for it only if one of its times needs it."""
+    """Passes LastTimes from one batch to the next. A batch waits for it only if one of its times needs it.
 
-    def __init__(self, earlier: TimeContext | None = None) -> None:
-        self._earlier, self._past, self._settled = earlier, LastTimes(), threading.Event()
+    Only times without a date pass from one file to the next, since nothing else tells their days.
+    """
+
+    def __init__(self, earlier: TimeContext | None, begins_file: bool = False) -> None:
+        self._earlier, self._begins_file = earlier, begins_file
+        self._past, self._settled = LastTimes(), threading.Event()
+
+    @classmethod
+    def after(cls, time_of_day: int | None) -> TimeContext:
+        """For rows that follow one without a date, if there was one."""
+        context = cls(None)
+        context.settle(LastTimes(time_of_day, dateless=time_of_day is not None))
+        return context
 
     def before(self) -> LastTimes:
         if self._earlier is None:
             return LastTimes()
         self._earlier._settled.wait()
-        return self._earlier._past
+        past = self._earlier._past
+        return LastTimes() if self._begins_file and not past.dateless else past
 
     def settle(self, past: LastTimes | None = None) -> None:
         """With None, the batch had no times. Only the first call counts."""
@@ -73,7 +86,8 @@ def read_times(batch: Batch, options: Options, context: TimeContext) -> Batch:
     if repeated or dateless:
         times, past = _in_order(times, repeated, dateless, context.before(), options.timezone)
         context.settle(past)
-        batch = batch._replace(remarks=batch.remarks + (REPEATED_HOUR,) * bool(repeated))
+        if repeated:
+            batch = batch._replace(remarks=(*batch.remarks, REPEATED_HOUR))
         return batch.with_column(Role.TIME, times)._replace(dateless=past.dateless)
     if span := times.extremes():
         if not EARLIEST < span[0] <= span[1] < LATEST:
@@ -155,13 +169,12 @@ def _on_its_day(of_day: int, past: LastTimes) -> int:
         return DAY + of_day
     if past.earlier is not None and abs(step := (of_day - past.earlier + DAY // 2) % DAY - DAY // 2) < DISORDER:
         return past.earlier + step  # the previous row does not matter, and may have been a stray
-    return day_after(past.previous, of_day)
-
-
-def day_after(previous: int, of_day: int) -> int:
-    """A time of day on its day. Over 12 hours back is past midnight; over 23 ahead is a straggler from before it."""
-    at = previous // DAY * DAY + of_day % DAY
-    return at + DAY if at < previous - DAY // 2 else at - DAY if at > previous + DAY * 23 // 24 else at
+    at = past.previous // DAY * DAY + of_day
+    if at < past.previous - DAY // 2:  # it is past midnight
+        return at + DAY
+    if at > past.previous + DAY * 23 // 24:  # a straggler from before midnight
+        return at - DAY
+    return at
 
 
 def skip_timeless(batch: Batch, options: Options) -> Batch:

@@ -4,8 +4,9 @@ import re
 from functools import partial
 
 from countmin._kernel.scan.numerals import read_units
+from countmin.messages import option
 from countmin.readers.batch import Batch, Role
-from countmin.readers.faults import AmbiguousValueError, Fault, InputError, option, quote
+from countmin.readers.faults import AmbiguousValueError, Fault, InputError, quote
 from countmin.readers.numerals import may_be_grouped, read_number
 from countmin.readers.options import DASH_IS_EMPTY, Options
 from countmin.readers.stages.values import fill_numbers

@@ -7,9 +7,10 @@ from array import array
 from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
 from countmin._kernel.scan.ngrams import Kind, Ngrams
+from countmin.messages import option
 from countmin.readers.batch import Batch, Role
 from countmin.readers.blocks import MAX_RECORD
-from countmin.readers.faults import InputError, Place, option
+from countmin.readers.faults import InputError, Place
 
 HAN = "[々〇〡-〩\u2e80-\u2fdf\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]"
 CJK_FORMS = "[\u3001-\u303f\u30a0\u30fb\ufe10-\ufe1f\ufe30-\ufe6f\uff01-\uff65]"
@@ -44,6 +45,12 @@ class Splitter:
             message = f"a word is longer than 1 MiB; {option('words', True)} needs text with blanks"
             raise InputError(f"{origin} or later: {message}") from None
         return Texts.unpack(memoryview(offsets).cast("i"), text), Numbers.from_bytes(rows)
+
+
+def ngrams_of(text: str, n: int) -> list[str]:
+    data = text.encode(errors="surrogateescape")
+    ngrams, _ = Splitter(n).split(data, array("i", [0, len(data)]), True, Place(0, "the key", 1))
+    return [ngram.decode(errors="surrogateescape") for ngram in ngrams]
 
 
 def split_keys(batch: Batch, n: int) -> Batch:

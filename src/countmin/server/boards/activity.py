@@ -4,7 +4,7 @@ import collections
 import time
 from typing import NamedTuple
 
-from countmin.server.boards.events import Tally
+from countmin.server.boards.events import PostCounts
 
 SECONDS = 60
 
@@ -30,7 +30,7 @@ class Activity:
         self._seconds: collections.deque[tuple[int, Traffic]] = collections.deque(maxlen=SECONDS + 1)
         self._since = int(time.monotonic())
 
-    def observe(self, tally: Tally, weight: int) -> None:
+    def observe(self, tally: PostCounts, weight: int) -> None:
         traffic, second = Traffic(*tally[:3], tally.repeats or 0, weight), int(time.monotonic())
         self.total = self.total.plus(traffic)
         if self._seconds and self._seconds[-1][0] == second:

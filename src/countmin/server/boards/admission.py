@@ -10,14 +10,14 @@ from typing import NamedTuple
 from countmin._kernel.columns.lines import Lines
 from countmin.normalize import normalize
 from countmin.server.boards.errors import ConflictError
-from countmin.server.boards.events import Events, Part, Tally
+from countmin.server.boards.events import Events, JournalRow, PostCounts
 from countmin.server.boards.settings import Settings
 from countmin.trending.repeats import RepeatFilter
 
 
 class Admitted(NamedTuple):
     parts: list[bytes]
-    tally: Tally
+    tally: PostCounts
     weight: int  # the sum of the accepted events' counts
     undo: contextlib.ExitStack  # closing it makes the repeat filter forget these events
 
@@ -37,7 +37,7 @@ class Admission:
         parts, accepted, late, future, repeats, weight = [], 0, 0, 0, None, 0
         with contextlib.ExitStack() as undo:
             for events in pieces:
-                part = Part(now)
+                part = JournalRow(now)
                 if events.users is not None:
                     repeats = repeats or 0
                 events = _within(events, *times, part)
@@ -62,7 +62,7 @@ class Admission:
                 raise ConflictError(
                     f"counts of {weight} in all would take the window past 2**62 - 1; count in a larger unit"
                 )
-            return Admitted(parts, Tally(accepted, late, future, repeats), weight, undo.pop_all())
+            return Admitted(parts, PostCounts(accepted, late, future, repeats), weight, undo.pop_all())
 
     def _repeats(self) -> RepeatFilter:
         """It takes its memory at the first user."""
@@ -74,7 +74,7 @@ class Admission:
             self._filter.step_back(seconds)
 
 
-def _within(events: Events, earliest: float, latest: float, part: Part) -> Events:
+def _within(events: Events, earliest: float, latest: float, part: JournalRow) -> Events:
     """The events of these times. The others are tallied in `part`."""
     times = events.times
     if not times:

@@ -20,7 +20,7 @@ CREATE TABLE IF NOT EXISTS raised (board TEXT PRIMARY KEY, surges TEXT);
 log = logging.getLogger("countmin")
 
 
-class Message(NamedTuple):
+class QueuedAlarm(NamedTuple):
     id: int
     failures: int
     body: str
@@ -55,7 +55,7 @@ class AlarmQueue:
             database.execute("DELETE FROM raised")
             database.executemany("INSERT INTO raised VALUES (?, ?)", raised.items())
 
-    def next(self, now: float) -> Message | None:
+    def next(self, now: float) -> QueuedAlarm | None:
         """The oldest of those that have failed least, so that one which is always refused holds up no other."""
         with self._lock:
             run = self._connection.execute
@@ -63,12 +63,12 @@ class AlarmQueue:
             if dropped := run(stale, (now - LIFE, MOST_WAITING)).rowcount:
                 log.warning("the webhook has given up %d alarms that could not be delivered", dropped)
             row = run("SELECT id, failures, body FROM messages ORDER BY failures, id LIMIT 1").fetchone()
-        return Message(*row) if row else None
+        return QueuedAlarm(*row) if row else None
 
-    def remove(self, message: Message) -> None:
+    def remove(self, message: QueuedAlarm) -> None:
         with self._lock:
             self._connection.execute("DELETE FROM messages WHERE id = ?", (message.id,))
 
-    def count_failure(self, message: Message) -> None:
+    def count_failure(self, message: QueuedAlarm) -> None:
         with self._lock:
             self._connection.execute("UPDATE messages SET failures = failures + 1 WHERE id = ?", (message.id,))

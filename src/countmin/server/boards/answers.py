@@ -19,10 +19,9 @@ Score = Annotated[float, Meta(description="The strength of the evidence that it 
 class Answer(msgspec.Struct, kw_only=True):
     """An answer from one window."""
 
-    counts_from: (
-        Annotated[Time, Meta(description="The window was added at this time, and lacks what was posted before.")]
-        | UnsetType
-    ) = UNSET
+    counts_from: Annotated[Time, Meta(description="The answer lacks the events from before this time.")] | UnsetType = (
+        UNSET
+    )
     note: Annotated[str, Meta(description="What the answer may lack, and how to mend that.")] | UnsetType = UNSET
 
 
@@ -71,11 +70,13 @@ class Rising(Answer):
 
 
 class Count(Answer):
-    """`key` is as the board counts it."""
+    """`key` is as the board counts it. With `since` or `until`, `start` and `end` are what the count covers."""
 
     key: str
     count: Upper
     lower: Lower
+    start: Time | UnsetType = UNSET
+    end: Time | UnsetType = UNSET
 
 
 class Point(msgspec.Struct):

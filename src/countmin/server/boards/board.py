@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import msgspec
 
-from countmin.normalize import normalize
+from countmin.periods import Period
 from countmin.server.boards.activity import Activity
 from countmin.server.boards.admission import Admission
 from countmin.server.boards.errors import InvalidError, UnavailableError, UnknownBoardError
@@ -18,7 +18,7 @@ from countmin.server.boards.folder import Folder
 from countmin.server.boards.hidden import Hidden
 from countmin.server.boards.ledger import Ledger
 from countmin.server.boards.settings import Settings
-from countmin.server.boards.window import Window
+from countmin.server.boards.window import BoardWindow
 from countmin.server.boards.writer import Outcome, Writer
 from countmin.units import format_duration
 
@@ -49,7 +49,7 @@ class Board:
         self._ledger.close()
 
     @property
-    def windows(self) -> list[Window]:
+    def windows(self) -> list[BoardWindow]:
         """Shortest first."""
         return self._ledger.windows
 
@@ -58,18 +58,15 @@ class Board:
         """Why the last write to disk failed, until one succeeds."""
         return self._writer.trouble
 
-    def window_for(self, last: float | None) -> Window:
-        """The shortest window that covers this many seconds."""
-        for window in self.windows:
-            if last is None or round(last, 6) <= window.counts.window:
-                return window
-        longest = format_duration(window.counts.window)
-        asked = format_duration(last or 0)
-        raise InvalidError(f"last={asked} is longer than the window of {longest}; shorten it, or add a longer window")
-
-    def spelled(self, key: str) -> str:
-        """The key that an event with this one counts for."""
-        return normalize(key) if self.settings.normalize else key
+    def window_for(self, period: Period, spare_buckets: int = 0) -> BoardWindow:
+        """The shortest window that covers a period with this many buckets to spare, or else the longest."""
+        windows = self.windows
+        if period.last is not None and not windows[-1].covers(period):
+            asked, longest = format_duration(period.last), format_duration(windows[-1].window)
+            raise InvalidError(
+                f"last={asked} is longer than the window of {longest}; shorten it, or add a longer window"
+            )
+        return next((window for window in windows if window.covers(period, spare_buckets)), windows[-1])
 
     def post(self, open: Callable[[], Post], idempotency_key: bytes | None = None) -> Future[Outcome]:
         """Done when the events are on disk and in the windows, or with the RefusalError that says why not.

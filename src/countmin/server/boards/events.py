@@ -6,9 +6,6 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from countmin._kernel.columns.lines import Lines
-from countmin.trending.buckets import Buckets
-
 
 class Events(NamedTuple):
     """Some thousands of checked events. A column of text is a list, or lines as `Lines` reads them.
@@ -32,7 +29,7 @@ class Post(NamedTuple):
     read: Callable[[float], Iterable[Events]]
 
 
-class Tally(NamedTuple):
+class PostCounts(NamedTuple):
     """How many events were counted, too old, too far ahead, or repeats. `repeats` is None without users."""
 
     accepted: int
@@ -41,7 +38,7 @@ class Tally(NamedTuple):
     repeats: int | None = None
 
 
-class Part(msgspec.Struct, array_like=True, gc=False):
+class JournalRow(msgspec.Struct, array_like=True, gc=False):
     """A row of the journal: the events that were accepted at `arrival`, and how many were not. It holds no users.
 
     Counting it needs no clock, and gives the same after any downtime.
@@ -56,21 +53,11 @@ class Part(msgspec.Struct, array_like=True, gc=False):
     future: int = 0
 
     @staticmethod
-    def decode(data: bytes) -> "Part":
+    def decode(data: bytes) -> "JournalRow":
         return _PARTS.decode(data)
 
     def encode(self) -> bytes:
         return msgspec.msgpack.encode(self)
 
-    def count_in(self, window: Buckets) -> None:
-        if self.keys:
-            window.count_at(
-                self.keys if isinstance(self.keys, list) else Lines(self.keys),
-                None if self.counts is None else memoryview(self.counts).cast(self.count_type),
-                self.arrival if self.times is None else memoryview(self.times).cast("d"),
-            )
-        if self.late or self.future:
-            window.note(late=self.late, future=self.future)
 
-
-_PARTS = msgspec.msgpack.Decoder(Part)
+_PARTS = msgspec.msgpack.Decoder(JournalRow)

@@ -14,12 +14,12 @@ from collections.abc import Callable, Iterable, Sequence
 import msgspec
 
 from countmin import FormatError
-from countmin.server.boards.events import Part
+from countmin.server.boards.events import JournalRow
 from countmin.server.boards.folder import Folder
 from countmin.server.boards.migration import upgrade_tables
 from countmin.server.boards.settings import Settings
 from countmin.server.boards.store import Receipt, State, Store
-from countmin.server.boards.window import Window
+from countmin.server.boards.window import BoardWindow
 from countmin.sketches.checks import MAX_TOTAL
 from countmin.units import format_duration
 
@@ -33,12 +33,12 @@ log = logging.getLogger("countmin")
 class Ledger:
     """`windows` is replaced, never changed. The shortest is first, and it decides when the clock has stepped back."""
 
-    windows: list[Window]
+    windows: list[BoardWindow]
 
     def __init__(self, folder: Folder, settings: Settings, clock: Callable[[], float] = time.time) -> None:
         self._folder, self._clock = folder, clock
         self.on_step_back: Callable[[float], None] = lambda _seconds: None
-        self._publish([Window(each, clock()) for each in settings.windows], settings)
+        self._publish([BoardWindow(each, clock()) for each in settings.windows], settings)
         folder.create_files(settings)  # only now that the windows have their memory
         with contextlib.ExitStack() as unless_open:
             try:
@@ -85,15 +85,14 @@ class Ledger:
 
     def _count(self, rows: Sequence[bytes]) -> None:
         for window in self.windows:
-            with window.counts.held():  # so that no answer has half of a post
-                for part in map(Part.decode, rows):
-                    window.move_to(part.arrival)
-                    part.count_in(window.counts)
+            with window.held():  # so that no answer has half of a post
+                for row in rows:
+                    window.count(JournalRow.decode(row))
         self._rows += len(rows)
         self._journal_bytes += sum(map(len, rows)) + _ROW_BYTES * len(rows)
 
     def _newest(self) -> list[int]:
-        return [window.counts.newest for window in self.windows]
+        return [window.newest for window in self.windows]
 
     def _state(self, steps: Iterable[int]) -> State:
         return State(self._rows, {each.span: each.state(back) for each, back in zip(self.windows, steps, strict=True)})
@@ -102,26 +101,26 @@ class Ledger:
         return max(window.newest_start for window in self.windows) - now
 
     def _has_stepped_back(self, now: float) -> bool:
-        return self.windows[0].counts.steps_back(now) > 0
+        return self.windows[0].is_far_ahead_of(now)
 
     def accepted_times(self, now: float) -> tuple[float, float]:
         """The earliest and the latest time of an event that some window takes."""
-        return min(window.counts.accepted_times(now) for window in self.windows)
+        return min(window.accepted_times(now) for window in self.windows)
 
     @property
     def room(self) -> int:
         """How much more every window can count."""
-        return MAX_TOTAL - max(window.counts.total for window in self.windows)
+        return MAX_TOTAL - max(window.total for window in self.windows)
 
     def until_next_bucket(self) -> float:
-        return min(window.newest_start + window.counts.bucket for window in self.windows) - self._clock()
+        return min(window.newest_start + window.bucket for window in self.windows) - self._clock()
 
     def catch_up(self) -> float:
         """Move the windows to the present, and return that time."""
         now = self._clock()
         if self._has_stepped_back(now):
             self._move_back(now)
-        now = max(window.counts.present(now) for window in self.windows)
+        now = max(window.present(now) for window in self.windows)
         for window in self.windows:
             window.move_to(now)
         return now
@@ -129,7 +128,7 @@ class Ledger:
     def _move_back(self, now: float) -> None:
         """Waiting for the clock would put everything in one bucket for too long. The events keep their ages."""
         behind = self._behind(now)
-        steps = [window.counts.newest - window.counts.number_at(now) for window in self.windows]
+        steps = [window.newest - window.number_at(now) for window in self.windows]
         self.checkpoint()
         with self.store.transaction():
             self.store.put_state(self._state(steps))
@@ -155,16 +154,16 @@ class Ledger:
     def adopt(self, settings: Settings) -> None:
         """Store these settings, and start the windows that they add. The journal is not theirs, so it goes first."""
         now, kept = self.catch_up(), {window.span: window for window in self.windows}
-        windows = [kept.get(each.span) or Window(each, now) for each in settings.windows]
+        windows = [kept.get(each.span) or BoardWindow(each, now) for each in settings.windows]
         self.checkpoint()
         with self.store.transaction():  # a state without its settings is ignored
             self.store.put_state(State(self._rows, {window.span: window.state() for window in windows}))
         self._folder.write_settings(settings)
         self._publish(windows, settings)
 
-    def _publish(self, windows: list[Window], settings: Settings) -> None:
+    def _publish(self, windows: list[BoardWindow], settings: Settings) -> None:
         for window in windows:
-            window.counts.metadata = settings.metadata
+            window.rules = settings.rules
         self.windows = windows
 
     @property
@@ -172,7 +171,7 @@ class Ledger:
         return self._stored_newest != self._newest() or self._journal_bytes >= JOURNAL_LIMIT
 
     def checkpoint(self) -> None:
-        life = max(RECEIPT_LIFE, self.windows[-1].counts.window)
+        life = max(RECEIPT_LIFE, self.windows[-1].window)
         with contextlib.ExitStack() as stored, self.store.transaction():
             self.store.put_state(self._state([0] * len(self.windows)))
             self.store.clear_journal()

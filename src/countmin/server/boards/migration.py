@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from countmin.server.boards.events import Part, Tally
+from countmin.server.boards.events import JournalRow, PostCounts
 from countmin.server.boards.settings import FORMAT, WindowSettings
 from countmin.server.boards.store import Receipt, State, Store, StoredSpike, WindowState
 from countmin.trending.shape import MICROSECONDS
@@ -30,14 +30,14 @@ def upgrade_tables(store: Store, window: WindowSettings, write_settings: Callabl
     def middle_of(number: int) -> float:
         return (number + 0.5) * window.shape["length"] / MICROSECONDS
 
-    def parts(arrival: float) -> Iterator[Part]:
+    def parts(arrival: float) -> Iterator[JournalRow]:
         for number, data in run("SELECT bucket, data FROM old_journal ORDER BY id"):
             if number is not None:  # lines of text
-                yield Part(middle_of(number), data)
+                yield JournalRow(middle_of(number), data)
                 continue
             for number, (keys, counts) in msgspec.msgpack.decode(data, type=_Groups).items():
                 times = array("d", [middle_of(number)] * len(keys)).tobytes()
-                yield Part(arrival, [key.encode() for key in keys], array("q", counts).tobytes(), "q", times)
+                yield JournalRow(arrival, [key.encode() for key in keys], array("q", counts).tobytes(), "q", times)
 
     def spikes(newest: int) -> Iterator[StoredSpike]:
         for number, data in run("SELECT number, spikes FROM old_buckets ORDER BY number"):
@@ -57,7 +57,7 @@ def upgrade_tables(store: Store, window: WindowSettings, write_settings: Callabl
             store.put_buckets(span, [(number, data)])
         receipts = run("SELECT key, digest, bucket, accepted, late, future FROM old_receipts ORDER BY id")
         store.put_receipts(
-            (key, Receipt(digest, middle_of(n + 1), Tally(*tally))) for key, digest, n, *tally in receipts
+            (key, Receipt(digest, middle_of(n + 1), PostCounts(*tally))) for key, digest, n, *tally in receipts
         )
         for table in _OLD_TABLES:
             run(f"DROP TABLE old_{table}")

@@ -4,40 +4,36 @@ They wait for a window's lock, so a caller that must not wait goes through `Boar
 """
 
 import itertools
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from msgspec import UNSET
 
 import countmin
+from countmin.periods import Period
 from countmin.report import iso_time
 from countmin.server.boards.answers import BoardInfo, Count, Entry, Point, Riser, Rising, Series, Spike, Spikes, Top
 from countmin.server.boards.board import Board
 from countmin.server.boards.errors import InvalidError
-from countmin.server.boards.window import Window
+from countmin.server.boards.window import BoardWindow
 from countmin.units import format_duration
 
 MOST_SPIKES = 1000  # in each of the two lists
 _Row = TypeVar("_Row", bound=Sequence[Any])
 
 
-@dataclass
-class _Surge:
-    spike: countmin.Spike
-    end: float | None  # None while it lasts
-
-
 def info(board: Board) -> BoardInfo:
-    settings, windows = board.settings, {format_duration(each.counts.window): each for each in board.windows}
+    settings, windows = board.settings, {format_duration(each.window): each for each in board.windows}
     return BoardInfo(
         board.name,
         list(windows),
         settings.memory,
         bool(settings.normalize),
         format_duration(settings.repeat_seconds),
-        {name: format_duration(window.counts.bucket) for name, window in windows.items()},
-        {name: iso_time(added) for name, window in windows.items() if (added := window.counts_from())},
+        {name: format_duration(window.bucket) for name, window in windows.items()},
+        {name: iso_time(added) for name, each in windows.items() if (added := each.counts_from(each.oldest_start))},
     )
 
 
@@ -53,96 +49,84 @@ def visible(board: Board, n: int, first: Callable[[int], Sequence[_Row]]) -> lis
         length *= 4
 
 
-def top(board: Board, n: int, last: float | None) -> Top:
-    window, last = _covering(board, last)
-    with (counts := window.counts).held():
-        rows = visible(board, n, lambda length: counts.top(length, last, allow_fewer=True))
+def top(board: Board, n: int, period: Period) -> Top:
+    with _asking(board, period) as (window, within):
+        rows = visible(board, n, lambda length: window.top(length, allow_fewer=True, **within))
         rival = rows[n].count if len(rows) > n else 0
         entries = [Entry(str(key), upper, lower, certain and lower >= rival) for key, upper, lower, certain in rows[:n]]
-        return Top(counts.total_of(last), *_interval(window, last), entries, **_caveats(window, last, listed=True))
+        start, end = window.interval(**within) or (0, 0)
+        caveats = _counts_from(window, period, start) | _note(window, **within)
+        return Top(window.total_of(**within), iso_time(start), iso_time(end), entries, **caveats)
 
 
-def rising(board: Board, n: int, last: float | None) -> Rising:
-    if last is None:
-        window = board.windows[0]
-        last = max(len(window.counts.numbers) // 12, 1) * window.counts.bucket
-    else:
-        longer = (each for each in board.windows if round(last + each.counts.bucket, 6) <= each.counts.window)
-        window = next(longer, board.windows[-1])
-    with (counts := window.counts).held():
-        if round(last + counts.bucket, 6) > counts.window:
-            longest = format_duration(counts.window)
-            raise InvalidError(f"last leaves nothing of the window of {longest} to compare with; shorten it")
-        rows = visible(board, n, lambda length: counts.rising(length, last, allow_fewer=True))[:n]
-        entries = [Riser(str(row.key), row.count, round(row.expected, 2), round(row.score, 2)) for row in rows]
-        return Rising(*_interval(window, last), entries, **_caveats(window, None, listed=True))
+def rising(board: Board, n: int, period: Period) -> Rising:
+    with _asking(board, period, spare_buckets=1) as (window, within):
+        found = window.rising(sys.maxsize, allow_fewer=True, **within)
+        shown = (riser for riser in found if not board.hidden.hides(str(riser.key)))
+        entries = [Riser(str(each.key), each.count, each.expected, each.score) for each in itertools.islice(shown, n)]
+        caveats = _counts_from(window, Period(), window.oldest_start) | _note(window)
+        return Rising(iso_time(found.start or 0), iso_time(found.end or 0), entries, **caveats)
 
 
-def count(board: Board, key: str, last: float | None) -> Count:
-    (window, last), key = _covering(board, last), board.spelled(key)
-    lower, upper = window.counts.bounds(key, last)
-    return Count(key, upper, lower, **_caveats(window, last))
+def count(board: Board, key: str, period: Period) -> Count:
+    with _asking(board, period) as (window, within):
+        (found,), (start, end) = window.look_up(key, **within), window.interval(**within) or (0, 0)
+        answer = Count(str(found.key), found.count, found.lower, **_counts_from(window, period, start))
+    if period.is_dated:
+        answer.start, answer.end = iso_time(start), iso_time(end)
+    return answer
 
 
-def series(board: Board, key: str, last: float | None) -> Series:
-    (window, last), key = _covering(board, last), board.spelled(key)
-    points = [Point(iso_time(start), upper, lower) for start, upper, lower in window.counts.series(key, last)]
-    return Series(key, window.counts.bucket, points, **_caveats(window, last))
+def series(board: Board, key: str, period: Period) -> Series:
+    with _asking(board, period) as (window, within):
+        points = window.series(key, **within)
+        caveats = _counts_from(window, period, points[0].start)
+    shown = [Point(iso_time(start), upper, lower) for start, upper, lower in points]
+    return Series(window.rules.spelling(key), window.bucket, shown, **caveats)
 
 
-def spikes(board: Board, last: float | None = None, total: bool = False) -> Spikes:
+def spikes(board: Board, period: Period, total: bool = False) -> Spikes:
     """With `total`, the surges of all traffic too."""
-    window, hidden, now = board.window_for(last), board.hidden, board.clock()
-    with (counts := window.counts).held():
-        running = window.running()  # which judges changed buckets for a short while
-        all_judged, caveats = counts.judge_some(0), _caveats(window, None, listed=True)
-        finished = [spike for spike in counts.known_spikes() if spike.start < window.newest_start]
+    hidden, now = board.hidden, board.clock()
+    with _asking(board, period) as (window, within):
+        running = [countmin.Surge(*spike, end=None) for spike in window.spikes(total=total, allow_fewer=True, **within)]
+        surges, all_judged = window.surges(total=total, **within), window.judge_some(0)
+        caveats = _counts_from(window, period, window.oldest_start) | _note(window)
 
-    def listed(surges: list[_Surge]) -> list[Spike]:
-        shown = (each for each in surges if (total if each.spike.key is None else not hidden.hides(each.spike.key)))
-        return [_spike(surge, counts.bucket, now) for surge in itertools.islice(shown, MOST_SPIKES + 1)]
+    def listed(found: Iterable[countmin.Surge]) -> list[Spike]:
+        shown = (surge for surge in found if surge.key is None or not hidden.hides(surge.key))
+        return [_spike(surge, window.bucket, now) for surge in itertools.islice(shown, MOST_SPIKES + 1)]
 
-    current, recent = (
-        listed([_Surge(spike, None) for spike in running]),
-        listed(_surges(finished, running, counts.bucket)),
-    )
+    current, recent = listed(running), listed(surges)
     short = {"current": len(current) > MOST_SPIKES, "recent": len(recent) > MOST_SPIKES or not all_judged}
     return Spikes(
         current[:MOST_SPIKES], recent[:MOST_SPIKES], [name for name in short if short[name]] or UNSET, **caveats
     )
 
 
-def _surges(finished: list[countmin.Spike], running: list[countmin.Spike], bucket: float) -> list[_Surge]:
-    """The surges of these spikes, each with its earliest one; the newest first."""
-    surges, latest = [], dict[Any, _Surge]()
-    for spike, end in [*((spike, spike.start + bucket) for spike in finished), *((spike, None) for spike in running)]:
-        if (surge := latest.get(spike.key)) and surge.end and spike.since < surge.end + bucket / 2:
-            surge.end = end
-        elif end:
-            latest[spike.key] = _Surge(spike, end)
-            surges.append(latest[spike.key])
-    return sorted(surges, key=lambda surge: -surge.spike.start)
+def _spike(surge: countmin.Surge, bucket: float, now: float) -> Spike:
+    key, start, count, expected, score, since, end = surge
+    rate = float(f"{count / min(max(now - start, 1), bucket):.4g}")
+    return Spike(key, iso_time(start), count, expected, score, iso_time(since), iso_time(end) if end else None, rate)
 
 
-def _spike(surge: _Surge, bucket: float, now: float) -> Spike:
-    spike, end = surge.spike, surge.end
-    rate = float(f"{spike.count / min(max(now - spike.start, 1), bucket):.4g}")
-    figures = spike.count, round(spike.expected, 2), round(spike.score, 2)
-    return Spike(
-        spike.key, iso_time(spike.start), *figures, iso_time(spike.since), iso_time(end) if end else None, rate
-    )
+@contextmanager
+def _asking(board: Board, period: Period, spare_buckets: int = 0) -> Iterator[tuple[BoardWindow, dict[str, Any]]]:
+    """The window for a period, held, and the keywords for as much of the period as it reaches back to."""
+    window = board.window_for(period, spare_buckets)
+    with window.held():
+        if period.since is not None and (period.until is None or period.until > window.oldest_start):
+            period = period._replace(since=max(period.since, window.oldest_start))
+        try:
+            yield window, period._asdict()
+        except ValueError as error:  # how a window refuses a period
+            raise InvalidError(str(error)) from None
 
 
-def _covering(board: Board, last: float | None) -> tuple[Window, float | None]:
-    window = board.window_for(last)
-    return window, last and min(last, window.counts.window)
+def _counts_from(window: BoardWindow, period: Period, start: float) -> dict[str, Any]:
+    begins = window.counts_from(start if period.since is None else min(start, period.since))
+    return {"counts_from": iso_time(begins) if begins else UNSET}
 
 
-def _interval(window: Window, last: float | None) -> tuple[str, str]:
-    numbers = window.counts.numbers_of(last)
-    return iso_time(window.counts.start_of(numbers.start)), iso_time(window.counts.start_of(numbers.stop))
-
-
-def _caveats(window: Window, last: float | None, *, listed: bool = False) -> dict[str, Any]:
-    added, remark = window.counts_from(last), listed and window.counts.long_keys_remark(last)
-    return {"counts_from": iso_time(added) if added else UNSET, "note": remark or UNSET}
+def _note(window: BoardWindow, **period: Any) -> dict[str, Any]:
+    return {"note": window.long_keys_remark(**period) or UNSET}

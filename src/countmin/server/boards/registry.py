@@ -18,7 +18,7 @@ from countmin.server.boards.board import Board
 from countmin.server.boards.errors import ConflictError, RefusalError, UnavailableError, UnknownBoardError
 from countmin.server.boards.folder import Folder, create, locked
 from countmin.server.boards.limits import MOST_BOARDS, NAME, check_name
-from countmin.server.boards.settings import Options, Settings
+from countmin.server.boards.settings import Settings, SettingsAsked
 from countmin.storage import sync_folder
 from countmin.units import format_size
 
@@ -33,7 +33,11 @@ class Boards(contextlib.ExitStack):
     """
 
     def __init__(
-        self, path: Path, options: Options, total_memory: int | None = None, clock: Callable[[], float] = time.time
+        self,
+        path: Path,
+        options: SettingsAsked,
+        total_memory: int | None = None,
+        clock: Callable[[], float] = time.time,
     ) -> None:
         super().__init__()
         self.path, self._options, self._clock = path, options, clock
@@ -95,7 +99,7 @@ class Boards(contextlib.ExitStack):
             return board
         raise UnknownBoardError(f"there is no board {brief(name)}; GET /boards lists them, and PUT makes one")
 
-    def put(self, name: str, options: Options) -> tuple[Board, bool]:
+    def put(self, name: str, options: SettingsAsked) -> tuple[Board, bool]:
         """The board with these options, and whether it was made now. One that exists may gain windows."""
         check_name(name)
         with self._changing:
@@ -117,7 +121,7 @@ class Boards(contextlib.ExitStack):
                     self._discard(self._folder(name).path)
                 raise UnavailableError(f"cannot make the board ({error!r}); ask again later") from None
 
-    def _changed(self, name: str, settings: Settings, options: Options) -> Settings:
+    def _changed(self, name: str, settings: Settings, options: SettingsAsked) -> Settings:
         try:
             changed = settings.changed(options, self._clock())
         except ConflictError as conflict:

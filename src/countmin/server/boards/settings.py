@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from countmin.pipeline import key_rules
-from countmin.readers.options import Options as ReaderOptions
+from countmin.rules import Rules
 from countmin.server.boards.errors import ConflictError, InvalidError
 from countmin.server.boards.limits import LARGEST_BUCKET, MOST_WINDOWS
 from countmin.trending import shape as ring_shape
@@ -20,7 +19,7 @@ FILTER_BYTES = 8 << 20
 _FLAGS = {"windows": "--window", "once_per": "--once-per"}
 
 
-class Options(NamedTuple):
+class SettingsAsked(NamedTuple):
     """What a start or a request asks of a board. What it leaves out stays as it is, or takes its default."""
 
     windows: Sequence[float] = ()
@@ -52,7 +51,7 @@ class Settings(msgspec.Struct, frozen=True):
     hidden: list[str] = []
 
     @classmethod
-    def from_options(cls, options: Options) -> "Settings":
+    def from_options(cls, options: SettingsAsked) -> "Settings":
         shortest, _, memory = filled_in(min(options.windows, default=None), None, options.memory)
         seed = secrets.randbits(64) if options.seed is None else options.seed
         windows = _new_windows(options._replace(windows=options.windows or [shortest]), [], memory, seed, None)
@@ -72,10 +71,9 @@ class Settings(msgspec.Struct, frozen=True):
         return self.memory * len(self.windows) + FILTER_BYTES
 
     @property
-    def metadata(self) -> dict[str, str]:
-        """What a snapshot says of its keys. A board knows only its own part in shaping them, and not its senders'."""
-        facts = key_rules.describe(ReaderOptions(normalize=True))
-        return {name: facts[name] for name in ("key_parts", "normalize")} if self.normalize else {}
+    def rules(self) -> Rules:
+        """A board knows only its own part in shaping its keys, and not its senders'."""
+        return Rules(key_parts=1, normalize=True) if self.normalize else Rules()
 
     def check(self) -> None:
         """Raise ValueError or TypeError if these could not have been made."""
@@ -84,7 +82,7 @@ class Settings(msgspec.Struct, frozen=True):
         for window in self.windows:
             ring_shape.check(**window.shape)
 
-    def changed(self, options: Options, now: float, *, at_start: bool = False) -> "Settings":
+    def changed(self, options: SettingsAsked, now: float, *, at_start: bool = False) -> "Settings":
         """With the windows that `options` adds. Any other difference is refused.
 
         A start has flags for its options, and need not name the windows that a request has added since.
@@ -99,7 +97,7 @@ class Settings(msgspec.Struct, frozen=True):
             once_per=self.once_per or _once_per(options),
         )
 
-    def _differences(self, options: Options, at_start: bool) -> list[tuple[str, str]]:
+    def _differences(self, options: SettingsAsked, at_start: bool) -> list[tuple[str, str]]:
         kept, asked, found = {window.span: window for window in self.windows}, _spans(options.windows), []
         if asked and kept.keys() - asked and not (at_start and asked < kept.keys()):
             found.append(("windows", f"{_durations(*kept)}, not {_durations(*asked)} (to add one, name them all)"))
@@ -118,7 +116,7 @@ class Settings(msgspec.Struct, frozen=True):
         return found
 
 
-def _once_per(options: Options) -> float | None:
+def _once_per(options: SettingsAsked) -> float | None:
     try:
         return options.once_per and ring_shape.once_per_microseconds(options.once_per) / MICROSECONDS
     except ValueError as error:
@@ -134,7 +132,7 @@ def _durations(*spans: int) -> str:
 
 
 def _new_windows(
-    options: Options, kept: list[WindowSettings], memory: int, seed: int, added: float | None
+    options: SettingsAsked, kept: list[WindowSettings], memory: int, seed: int, added: float | None
 ) -> list[WindowSettings]:
     """The `kept` windows, and those of `options` that are not among them."""
     windows, asked = {window.span: window for window in kept}, _spans(options.windows)

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from countmin.errors import FormatError
-from countmin.server.boards.events import Tally
+from countmin.server.boards.events import PostCounts
 from countmin.server.boards.settings import FORMAT
 
 MOST_RECEIPTS = 1_000_000
@@ -72,7 +72,7 @@ class Receipt(NamedTuple):
 
     digest: bytes
     time: float
-    tally: Tally
+    tally: PostCounts
 
 
 def connect(path: Path) -> sqlite3.Connection:
@@ -158,7 +158,7 @@ class Store:
     def receipt(self, key: bytes) -> Receipt | None:
         query = "SELECT digest, time, accepted, late, future, repeats FROM receipts WHERE key = ?"
         row = self.connection.execute(query, (key,)).fetchone()
-        return Receipt(row[0], row[1], Tally(*row[2:])) if row else None
+        return Receipt(row[0], row[1], PostCounts(*row[2:])) if row else None
 
     def put_receipts(self, receipts: Iterable[tuple[bytes, Receipt]]) -> None:
         rows = ((key, digest, time, *tally) for key, (digest, time, tally) in receipts)

@@ -22,11 +22,11 @@ from typing import Any
 
 import countmin
 from countmin import Alarms, Spike, report
-from countmin.server.boards.alarm_queue import AlarmQueue, Message
+from countmin.server.boards.alarm_queue import AlarmQueue, QueuedAlarm
 from countmin.server.boards.board import Board
 from countmin.server.boards.errors import UnknownBoardError
 from countmin.server.boards.registry import Boards
-from countmin.server.boards.window import Window
+from countmin.server.boards.window import BoardWindow
 from countmin.units import format_duration
 
 PAUSE = 0.5  # seconds between two looks, and after the first failure
@@ -57,16 +57,20 @@ def announcing(boards: Boards, url: str) -> Iterator[None]:
 def message(board: str, spike: Spike, bucket: float) -> dict[str, Any]:
     r"""In `text`, Slack obeys nothing but &, < and >, which are escaped, and the markup, which `mrkdwn` turns off.
 
-    >>> print(message("shop", Spike("<!channel> *a*\n", 0, 1200, 3.456, 99), 60)["text"])
+    >>> print(message("shop", Spike("<!channel> *a*\n", 0, 1200, 3.456, 99, 0), 60)["text"])
     Surge on shop: "&lt;!channel&gt; *a*\n" has 1,200 within 1m, where 3 would be usual.
     """
     key = str(spike.key)
-    subject = "all traffic" if spike.key is None else report.dumps(key[:SHOWN] + "…" * (len(key) > SHOWN))
+    subject = "all traffic" if spike.key is None else report.dumps(f"{key[:SHOWN]}…" if len(key) > SHOWN else key)
     figures = f"{spike.count:,} within {format_duration(bucket)}, where {spike.expected:,.0f} would be usual"
     return {
         "id": str(uuid.uuid4()),
         "board": board,
-        **report.spike_json(spike),
+        "key": spike.key,
+        "start": report.iso_time(spike.start),
+        "count": spike.count,
+        "expected": round(spike.expected, 2),
+        "score": round(spike.score, 2),
         "text": html.escape(f"Surge on {board}: {subject} has {figures}.", quote=False),
         "mrkdwn": False,
         "unfurl_links": False,
@@ -79,7 +83,7 @@ class _Watch:
 
     def __init__(self, board: Board, raised: str) -> None:
         self._board, self.raised = board, raised
-        self._window: Window | None = None
+        self._window: BoardWindow | None = None
         self._look: Future[tuple[list[str], str]] | None = None
 
     def ask(self) -> Future[tuple[list[str], str]]:
@@ -97,14 +101,15 @@ class _Watch:
     def _news(self) -> tuple[list[str], str]:
         """The new messages, and all that has been raised. A surge that a backfill shows to be over is no news."""
         board, window = self._board, self._board.windows[0]
-        with (counts := window.counts).held():
+        with window.held():
             if window is not self._window:
-                self._window, self._alarms = window, Alarms(counts, total=True, raised=json.loads(self.raised))
+                self._window, self._alarms = window, Alarms(window, total=True, raised=json.loads(self.raised))
             fresh, raised = self._alarms.fresh(), self._alarms.raised
-            running, recent = {(each.key, each.since) for each in window.running()}, counts.start_of(counts.newest - 1)
+            running = {(each.key, each.since) for each in window.spikes(total=True, allow_fewer=True)}
+            recent = window.start_of(window.newest - 1)
         news = (spike for spike in fresh if spike.start >= recent or (spike.key, spike.since) in running)
         shown = (spike for spike in news if not _hides(board, spike.key))
-        return [report.dumps(message(board.name, spike, counts.bucket)) for spike in shown], json.dumps(raised)
+        return [report.dumps(message(board.name, spike, window.bucket)) for spike in shown], json.dumps(raised)
 
 
 class _Watcher:
@@ -155,7 +160,7 @@ class _Sender:
                 if waiting := self._queue.next(time.time()):
                     pause = self._deliver(waiting)
 
-    def _deliver(self, waiting: Message) -> float:
+    def _deliver(self, waiting: QueuedAlarm) -> float:
         """Return the seconds to wait before the next."""
         content = json.loads(waiting.body)
         headers = {

@@ -1,92 +1,207 @@
 """One of a board's windows, and what of it is on disk.
 
-Its spikes are stored as they were judged, since the history by which a bucket was judged leaves before the bucket does.
+It never reads the clock, so the same journal always gives the same counts. Its spikes are stored as they were judged,
+since the history by which a bucket was judged leaves before the bucket does.
 """
 
 import contextlib
+import io
 from collections.abc import Iterator
+from typing import IO
 
-from countmin import Spike
+from countmin._kernel.columns.lines import Lines
+from countmin._kernel.core.base import SketchBase
+from countmin._kernel.core.values import epoch_microseconds
+from countmin._kernel.window.ring import FUTURE_LEEWAY, NEVER, Ring
+from countmin.periods import Period
+from countmin.server.boards.events import JournalRow
 from countmin.server.boards.settings import WindowSettings
 from countmin.server.boards.store import Store, StoredSpike, WindowState
-from countmin.trending.buckets import Buckets
+from countmin.sketches import payloads
+from countmin.sketches.columns import feed
+from countmin.storage import SavedFile, seal_uncompressed
+from countmin.storage.envelope import Bytes
+from countmin.trending import shape as ring_shape
+from countmin.trending.shape import MICROSECONDS
+from countmin.trending.spikes import Spike, in_order
+from countmin.trending.window import Window
 
 JUDGING = 0.02  # seconds that one spell of judging buckets holds the window for
 
 
-class Window:
-    """Only the board's writer changes `counts`."""
+class _Feeder(SketchBase):
+    """Counts text into a ring for a thread that holds its window's lock, which the window itself would refuse."""
+
+    def __init__(self, ring: Ring, seed: int) -> None:
+        self._attach(ring, seed)
+        self._key_type = str
+
+    def count(self, row: JournalRow) -> None:
+        keys = row.keys if isinstance(row.keys, list) else Lines(row.keys)
+        counts = None if row.counts is None else memoryview(row.counts).cast(row.count_type)
+        feed(self, keys, counts, row.arrival if row.times is None else memoryview(row.times).cast("d"))
+        with self._lock:  # which hands the ring any event that still waits for more
+            pass
+
+
+class BoardWindow(Window):
+    """Only the board's writer changes it. It is saved as a Trending on the wall clock.
+
+    A question about spikes holds it only briefly, so after a large backfill the writer calls `judge_some`.
+    """
+
+    _JUDGING_SECONDS = JUDGING
+    _ONLY_KEY_TYPE = str
 
     def __init__(self, settings: WindowSettings, now: float) -> None:
+        self._start(settings.shape)
         self.span, self._added = settings.span, settings.added
-        self.counts = Buckets.of_shape(settings.shape, 0)
-        self.counts.start_over(self.counts.number_at(now))
         self._stored_totals: dict[int, int] = {}
+        self._sink.move_to(self.number_at(now))
+
+    def held(self) -> contextlib.AbstractContextManager[None]:
+        """Within this, no other thread reads or changes the window."""
+        return self._lock
+
+    @property
+    def numbers(self) -> range:
+        """Of its buckets, oldest first."""
+        return self._buckets()
+
+    @property
+    def newest(self) -> int:
+        return self._sink.newest
 
     @property
     def newest_start(self) -> float:
-        return self.counts.start_of(self.counts.newest)
+        return self.start_of(self.newest)
 
-    def counts_from(self, last: float | None = None) -> float | None:
-        """When it was added to its board, if its `last` part reaches back before that."""
-        start = self.counts.start_of(self.counts.numbers_of(last)[0])
-        return self._added if self._added and self._added > start else None
+    @property
+    def oldest_start(self) -> float:
+        return self.start_of(self.numbers[0])
 
-    def running(self) -> list[Spike]:
-        """The surges that last, of keys and of all traffic."""
-        return self.counts.spikes(total=True, allow_fewer=True)
+    @property
+    def first(self) -> int | None:
+        """The earliest bucket that an event ever went to. Spikes are judged against those from it on."""
+        return None if self._sink.first == NEVER else self._sink.first
 
-    def judge_some(self) -> bool:
-        """Whether no changed bucket is left to judge."""
-        return self.counts.judge_some(JUDGING)
+    def start_of(self, number: int) -> float:
+        return self._seconds(number)
+
+    def number_at(self, seconds: float) -> int:
+        return epoch_microseconds(seconds) // self._sink.length
+
+    def covers(self, period: Period, spare_buckets: int = 0) -> bool:
+        """Whether it reaches back as far as the period, and this many buckets further."""
+        spare = spare_buckets * self.bucket
+        if period.last is not None:
+            return round(period.last + spare, 6) <= self.window
+        if period.since is not None:
+            return period.since >= self.oldest_start + spare
+        return period.until is None or period.until > self.oldest_start + spare
+
+    def counts_from(self, start: float) -> float | None:
+        """When its counts begin, if that is after `start`: it was added to its board then, or reaches no further."""
+        if self._added and self._added > max(start, self.oldest_start):
+            return self._added
+        return self.oldest_start if start < self.oldest_start - self.bucket else None
+
+    def course(self, key: str, step: int) -> list[tuple[int, int]]:
+        """The key's (lower, upper) in each run of `step` buckets. The last run ends with the newest."""
+        with self._lock:
+            hashed, numbers = self._hashed(key), self.numbers
+            return [self._sink.bounds(hashed, max(end - step + 1, numbers[0]), end) for end in numbers[::-step][::-1]]
+
+    def judge_some(self, seconds: float | None = None) -> bool:
+        """Judge the changed buckets, oldest first, for a spell or these seconds. Return whether none is left."""
+        with self._lock:
+            return self._judge().catch_up(self._kind, self._sink.size, JUDGING if seconds is None else seconds)
+
+    def accepted_times(self, now: float) -> tuple[float, float]:
+        """The earliest and the latest time of an event that is neither late nor future when the machine's is `now`."""
+        return self.oldest_start, self.present(now) + FUTURE_LEEWAY / MICROSECONDS
+
+    def present(self, now: float) -> float:
+        """The time to go by: `now`, or the start of the newest bucket while the clock is behind that."""
+        return self._sink.present(epoch_microseconds(now)) / MICROSECONDS
 
     def move_to(self, now: float) -> None:
-        if (number := self.counts.number_at(now)) > self.counts.newest:
-            with self.counts.held():
-                self.running()  # judges the bucket that finishes, while it has all its history
-                self.counts.move_to(number)
+        if (number := self.number_at(now)) > self.newest:
+            with self._lock:
+                self.spikes(allow_fewer=True)  # judges the bucket that finishes, while it has all its history
+                self._sink.move_to(number)
 
-    def step_back(self, steps: int) -> None:
-        self.counts.step_back(steps)
-        self._stored_totals = {number - steps: total for number, total in self._stored_totals.items()}
+    def is_far_ahead_of(self, now: float) -> bool:
+        """Whether the clock is too far behind to wait for."""
+        return self._sink.steps_back(epoch_microseconds(now)) > 0
+
+    def step_back(self, buckets: int) -> None:
+        """Go back with a clock that was set back. The events keep their ages."""
+        with self._lock:
+            self._sink.step_back(buckets)
+        self._stored_totals = {number - buckets: total for number, total in self._stored_totals.items()}
+
+    def count(self, row: JournalRow) -> None:
+        """Move to the row's arrival and count it. An event before the window is left out, and one after it is now."""
+        with self._lock:
+            self.move_to(row.arrival)
+            if row.keys:
+                _Feeder(self._sink, self._shape["seed"]).count(row)
+            self._sink.late += row.late
+            self._sink.future += row.future
+
+    def write_to(self, file: IO[bytes]) -> None:
+        """Write what `save` would."""
+        with self._lock:
+            file.writelines(self._pieces())
+
+    def _payload(self) -> Iterator[Bytes]:
+        return ring_shape.dump(self._sink, "wall")
 
     def state(self, steps_back: int = 0) -> WindowState:
-        counts = self.counts
-        with counts.held():
+        with self._lock:
             settled = self.judge_some()
-            spikes = [self._stored(spike) for spike in counts.known_spikes()]
-            first = None if counts.first is None else counts.first - steps_back
-            return WindowState(counts.newest - steps_back, first, counts.late, counts.future, spikes, settled)
+            spikes = [self._stored(spike) for spike in in_order(self._judge().verdicts, total=True)]
+            first = None if self.first is None else self.first - steps_back
+            return WindowState(self.newest - steps_back, first, self.late, self.future, spikes, settled)
 
     def _stored(self, spike: Spike) -> StoredSpike:
         key = None if spike.key is None else str(spike.key).encode(errors="surrogateescape")
-        age, began = (round((self.newest_start - start) / self.counts.bucket) for start in (spike.start, spike.since))
+        age, began = (round((self.newest_start - start) / self.bucket) for start in (spike.start, spike.since))
         return StoredSpike(key, spike.count, spike.expected, spike.score, age, began)
 
     def _restored(self, spike: StoredSpike) -> Spike:
         key = None if spike.key is None else spike.key.decode(errors="surrogateescape")
-        start, since = (self.counts.start_of(self.counts.newest - age) for age in (spike.age, spike.began))
+        start, since = (self.start_of(self.newest - age) for age in (spike.age, spike.began))
         return Spike(key, start, spike.count, spike.expected, spike.score, since)
 
     def restore(self, store: Store, state: WindowState) -> None:
-        counts = self.counts
-        counts.start_over(state.newest)
-        counts.note(state.first, state.late, state.future)
-        for number, data in store.buckets(self.span, counts.numbers[0]):
-            counts.restore_bucket(number, data)
-        counts.restore_spikes(map(self._restored, state.spikes), settled=state.settled)
-        self._stored_totals = self._totals()
+        """Raises FormatError on any damage."""
+        with self._lock:
+            self.clear()
+            ring = self._sink
+            ring.move_to(state.newest)
+            ring.first, ring.late, ring.future = NEVER if state.first is None else state.first, state.late, state.future
+            for number, data in store.buckets(self.span, self.numbers[0]):
+                payloads.read_tracker(SavedFile(io.BytesIO(data)), ring.tracker(number), self._kind)
+                ring.total += ring.tracker(number).total
+            self._judge().restore(map(self._restored, state.spikes), state.settled)
+        self._stored_totals = self._filled_buckets()
 
     @contextlib.contextmanager
     def storing(self, store: Store) -> Iterator[None]:
         """Write the changed buckets. They count as stored if the block ends well, so it must include the commit."""
-        totals = self._totals()
+        totals = self._filled_buckets()
         changed = (number for number, total in totals.items() if total != self._stored_totals.get(number))
-        store.drop_before(self.span, self.counts.numbers[0])
-        store.put_buckets(self.span, ((number, self.counts.dump_bucket(number)) for number in changed))
+        store.drop_before(self.span, self.numbers[0])
+        store.put_buckets(self.span, ((number, self._dump_bucket(number)) for number in changed))
         yield
         self._stored_totals = totals
 
-    def _totals(self) -> dict[int, int]:
-        """Of the buckets that hold events. A total only grows, so it tells whether its bucket has changed."""
-        return {number: total for number, total in zip(self.counts.numbers, self.counts.totals(), strict=True) if total}
+    def _dump_bucket(self, number: int) -> bytes:
+        with self._lock:
+            return seal_uncompressed(self._KIND, payloads.dump_tracker(self._sink.tracker(number)))
+
+    def _filled_buckets(self) -> dict[int, int]:
+        """Their totals, by number. A total only grows, so it tells whether its bucket has changed."""
+        return {number: total for number, total in zip(self.numbers, self.totals(), strict=True) if total}

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from countmin.server.boards.activity import Activity
 from countmin.server.boards.admission import Admission, Admitted
 from countmin.server.boards.errors import KeyReusedError, RefusalError, UnavailableError
-from countmin.server.boards.events import Post, Tally
+from countmin.server.boards.events import Post, PostCounts
 from countmin.server.boards.ledger import Ledger
 from countmin.server.boards.store import Receipt
 
@@ -29,7 +29,7 @@ log = logging.getLogger("countmin")
 
 
 class Outcome(NamedTuple):
-    tally: Tally
+    tally: PostCounts
     replayed: bool  # an earlier post with this idempotency key was counted, and this one was not
 
 

@@ -68,7 +68,7 @@ def is_loopback(host: str) -> bool:
         return False
 
 
-class Guard:
+class AccessCheck:
     """Lets a request through with its Right in `scope["right"]`, or answers it with `refuse`."""
 
     def __init__(self, app: ASGIApp, tokens: Tokens, refuse: Callable[[HTTPException], ASGIApp]) -> None:

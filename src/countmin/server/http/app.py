@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from countmin.server.boards import errors
 from countmin.server.boards.registry import Boards
 from countmin.server.http import openapi
-from countmin.server.http.access import Guard, Right, Tokens
+from countmin.server.http.access import AccessCheck, Right, Tokens
 from countmin.server.http.connections import Linger
 from countmin.server.http.metrics import Metrics
 from countmin.server.http.operations import Call, Operation, json_reply
@@ -87,4 +87,4 @@ def build_app(boards: Boards, tokens: Tokens) -> ASGIApp:
     ]
     app = Starlette(routes=routes, exception_handlers={HTTPException: refuse, errors.RefusalError: refuse})
     app.router.redirect_slashes = False  # a sender that follows no redirects would take one for success
-    return Linger(Guard(app, tokens, refusal_reply))
+    return Linger(AccessCheck(app, tokens, refusal_reply))

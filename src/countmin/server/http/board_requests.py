@@ -8,7 +8,7 @@ from msgspec import Meta
 
 from countmin.server.boards.errors import InvalidError
 from countmin.server.boards.limits import MOST_WINDOWS
-from countmin.server.boards.settings import Options
+from countmin.server.boards.settings import SettingsAsked
 from countmin.server.http.parameters import duration
 from countmin.units import parse_size
 
@@ -23,20 +23,22 @@ class BoardOptions(msgspec.Struct, forbid_unknown_fields=True):
     windows: Annotated[list[Duration], Meta(min_length=1, max_length=MOST_WINDOWS, examples=[["1h", "1d"]])] | None = (
         None
     )
+    bucket: Annotated[Duration | None, Meta(description="The step by which the shortest window moves.")] = None
     memory: Annotated[str | int | None, Meta(description="Of each window: 32MiB, or a number of bytes.")] = None
     normalize: Annotated[bool | None, Meta(description="Count keys that differ in case, width or spaces as one.")] = (
         None
     )
     once_per: Duration | None = None
 
-    def checked(self) -> Options:
+    def checked(self) -> SettingsAsked:
         try:
             memory = None if self.memory is None else parse_size(self.memory)
         except ValueError as error:
             raise InvalidError(f"memory: {str(error)[:200]}") from None
         windows = [duration("windows", each) for each in self.windows or ()]
         once_per = None if self.once_per is None else duration("once_per", self.once_per)
-        return Options(windows, memory=memory, normalize=self.normalize, once_per=once_per)
+        bucket = None if self.bucket is None else duration("bucket", self.bucket)
+        return SettingsAsked(windows, bucket, memory, normalize=self.normalize, once_per=once_per)
 
 
 class HiddenChange(msgspec.Struct, forbid_unknown_fields=True):

@@ -59,7 +59,7 @@ def body_too_large() -> TooLargeError:
 def open_body(body: bytearray, form: Form) -> Post:
     if form.gzipped:  # gzip differs from retry to retry, so it is no part of the post's content
         body = _inflate(body)
-    start = len(codecs.BOM_UTF8) * body.startswith(codecs.BOM_UTF8)
+    start = len(codecs.BOM_UTF8) if body.startswith(codecs.BOM_UTF8) else 0
     return Post(body, partial(read_json, body, start) if form.is_json else lambda _: _read_lines(body, start))
 
 

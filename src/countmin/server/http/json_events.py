@@ -111,7 +111,8 @@ class _Reader:
         if not self._is_array:
             return _columns(_LINES.decode_lines(piece), self._now)
         # What the array has before and after the piece is stood in for, so that the decoder checks the commas too.
-        opening, closing = b'[{"key":0}' * (start > self._start), b"]" * (end < len(self._body))
+        opening = b'[{"key":0}' if start > self._start else b""
+        closing = b"]" if end < len(self._body) else b""
         events = _ARRAY.decode(b"".join((opening, piece, closing)) if opening or closing else piece)
         return _columns(events[bool(opening) :], self._now)
 
@@ -133,7 +134,7 @@ class _Reader:
         if gap := _BEFORE_EVENT.match(body, start, end):
             start = gap.end() if gap.end() < len(body) else start
         line = body.count(b"\n", 0, start) + 1
-        place = f"line {line}" + f", event {ordinal}" * self._is_array
+        place = f"line {line}, event {ordinal}" if self._is_array else f"line {line}"
         if isinstance(error, _TooLongError):
             return key_too_long(place, str(error))
         # The decoder's own positions are within the piece.

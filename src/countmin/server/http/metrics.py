@@ -7,7 +7,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, Pro
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from countmin.server.boards.events import Tally
+from countmin.server.boards.events import PostCounts
 from countmin.server.boards.registry import Boards
 from countmin.units import format_duration
 
@@ -41,18 +41,18 @@ class Metrics(Collector):
         memory = gauge("window_bytes", "Memory of the window.", "window")
         for board in self._boards:
             name = [board.name]
-            for outcome in Tally._fields:
+            for outcome in PostCounts._fields:
                 events.add_metric([*name, outcome], getattr(board.activity.total, outcome))
             replays.add_metric(name, board.activity.replays)
             writable.add_metric(name, board.trouble is None)
             disk.add_metric(name, board.folder.disk_bytes())
-            keys = [each.key for each in board.windows[0].running()]
+            keys = [each.key for each in board.windows[0].spikes(total=True, allow_fewer=True)]
             spikes.add_metric(name, sum(key is not None and not board.hidden.hides(key) for key in keys))
             surge.add_metric(name, None in keys)
             for window in board.windows:
-                labels = [*name, format_duration(window.counts.window)]
-                totals.add_metric(labels, window.counts.total)
-                memory.add_metric(labels, window.counts.nbytes)
+                labels = [*name, format_duration(window.window)]
+                totals.add_metric(labels, window.total)
+                memory.add_metric(labels, window.nbytes)
         yield from (events, replays, writable, disk, spikes, surge, totals, memory)
 
     def resident_bytes(self) -> float | None:

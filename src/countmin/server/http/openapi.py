@@ -81,19 +81,24 @@ def _describe(operation: Operation, path: str, contents: dict[Any, Json]) -> Jso
     names_board = path.startswith(BOARD)
     responses: Json = {
         str(status): {"description": _STATUSES[status], "content": content(operation.answer if status < 300 else Error)}
-        for status in sorted({200, 400, 401, 403, *operation.statuses, *[404] * names_board})
+        for status in sorted({200, 400, 401, 403, *operation.statuses, *([404] if names_board else [])})
     }
     if "503" in responses:
         responses["503"]["headers"] = {"Retry-After": {"required": True, "schema": {"type": "integer"}}}
-    parameters = [
+    parameters: list[Json] = [
         {"name": name, "in": "query", "description": description, "required": required, "schema": schema}
+        | {"allowEmptyValue": True}  # it stands for the default, or for the empty key
         for name, description, schema, _, required in operation.parameters
     ]
-    verb = [operation.method.lower()] * (operation.method not in ("GET", "POST"))
+    if names_board:
+        parameters.insert(0, _BOARD)
+    if operation.body is EVENTS:
+        parameters.append(_IDEMPOTENCY_KEY)
+    verb = [] if operation.method in ("GET", "POST") else [operation.method.lower()]
     described: Json = {
         "operationId": "_".join([*verb, *path.replace(BOARD, "/board").strip("/").split("/")]),
         "summary": operation.summary,
-        "parameters": [*[_BOARD] * names_board, *parameters, *[_IDEMPOTENCY_KEY] * (operation.body is EVENTS)],
+        "parameters": parameters,
         "responses": responses,
     }
     if operation.body:

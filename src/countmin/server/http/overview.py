@@ -12,17 +12,19 @@ from typing import Any
 
 import msgspec
 
+from countmin.periods import Period
 from countmin.report import iso_time
 from countmin.server.boards import answers, questions
 from countmin.server.boards.board import Board
 from countmin.server.boards.errors import InvalidError, RefusalError
 from countmin.server.boards.registry import Boards
+from countmin.server.boards.window import BoardWindow
 from countmin.server.demo import SimulatedBoards
 from countmin.server.http.access import Right
 from countmin.server.http.metrics import Metrics
 from countmin.server.http.operations import Call, Operation
 from countmin.server.http.parameters import KEY, LAST, Parameter, list_length
-from countmin.trending.buckets import Buckets
+from countmin.trending.rising import recent_buckets
 from countmin.trending.spikes import LEAST_HISTORY
 from countmin.units import format_duration, parse_duration
 
@@ -90,7 +92,7 @@ class Overview:
         """Screens that show the same share an answer for `every` seconds, within one bucket and one set of terms."""
 
         def answer() -> Any:
-            state = board.hidden, board.windows[0].counts.newest, board.clock() // every
+            state = board.hidden, board.windows[0].newest, board.clock() // every
             return self._shared(part, weakref.ref(board), state, *arguments)
 
         return await asyncio.wrap_future(board.ask(answer))
@@ -127,7 +129,7 @@ def _lenient(parameter: Parameter) -> Parameter:
 
 def _period(board: Board, last: float | None) -> float:
     """`last` in whole buckets, and two at least, since the newest may have only just begun."""
-    window = board.window_for(last).counts
+    window = board.window_for(Period(last))
     buckets = max(math.ceil(round((last or window.window) / window.bucket, 6)), 2)
     return min(round(buckets * window.bucket, 6), window.window)
 
@@ -137,15 +139,15 @@ def _periods(board: Board) -> list[float]:
 
     Where one bucket is a round length, two buckets stand in for it.
     """
-    windows = [window.counts.window for window in board.windows]
-    least = 2 * board.windows[0].counts.bucket
+    windows = [window.window for window in board.windows]
+    least = 2 * board.windows[0].bucket
     candidates = [*_PERIODS, least] if least in (2 * length for length in _PERIODS) else _PERIODS
     lengths = sorted(length for length in candidates if length <= windows[-1] and _period(board, length) == length)
     parts = [length for length in lengths if length < windows[0]][-3:]
     return sorted({*parts, *windows, *(length for length in lengths if length > windows[0])})
 
 
-def _step(window: Buckets) -> int:
+def _step(window: BoardWindow) -> int:
     """The buckets in one point of a chart."""
     return math.ceil(len(window.numbers) / CELLS)
 
@@ -156,17 +158,17 @@ def _since(answer: answers.Top | answers.Rising) -> str:
 
 def _hot(board: Board, n: int, last: float, key: str | None) -> Json:
     """The list and the look-up, of one moment so that they agree. Without `key`, the leader is looked up."""
-    window = board.window_for(last)
-    unused = all(each.counts.first is None and not each.counts.late + each.counts.future for each in board.windows)
-    with (counts := window.counts).held():
-        top, step, totals = questions.top(board, n, last), _step(counts), counts.totals()
+    window = board.window_for(Period(last))
+    unused = all(each.first is None and not each.late + each.future for each in board.windows)
+    with window.held():
+        top, step, totals = questions.top(board, n, Period(last)), _step(window), window.totals()
         entries = [
             {
                 "key": entry.key,
                 "count": str(entry.count),
                 "lower": str(entry.lower),
                 "certain": entry.certain,
-                "course": [upper for _, upper in counts.course(entry.key, step)],
+                "course": [upper for _, upper in window.course(entry.key, step)],
             }
             for entry in top.entries
         ]
@@ -174,16 +176,16 @@ def _hot(board: Board, n: int, last: float, key: str | None) -> Json:
             key = top.entries[0].key
         chart = {
             "starts": [
-                counts.start_of(max(end - step + 1, counts.numbers[0])) for end in counts.numbers[::-step][::-1]
+                window.start_of(max(end - step + 1, window.numbers[0])) for end in window.numbers[::-step][::-1]
             ],
-            "step": step * counts.bucket,
-            "recent": math.ceil(len(counts.numbers_of(last)) / step),
+            "step": step * window.bucket,
+            "recent": math.ceil(round(last / window.bucket) / step),
         }
         return {
             "period": format_duration(last),
             "since": _since(top),
-            "window_since": iso_time(window.counts_from() or counts.start_of(counts.numbers[0])),
-            "bucket": counts.bucket,
+            "window_since": iso_time(window.counts_from(window.oldest_start) or window.oldest_start),
+            "bucket": window.bucket,
             "total": str(top.total),
             "totals": [sum(totals[max(end - step, 0) : end]) for end in range(len(totals), 0, -step)][::-1],
             "entries": entries,
@@ -195,25 +197,31 @@ def _hot(board: Board, n: int, last: float, key: str | None) -> Json:
 
 
 def _earlier_places(board: Board, last: float) -> Json:
-    """The ranks in the period that ended a twelfth of its length earlier, and when that was."""
-    with (counts := board.window_for(last).counts).held():
-        period = counts.numbers_of(last)
-        lag = max(len(period) // 12, 1)
-        earlier = range(max(period.start - lag, counts.numbers.start), period.stop - lag)
-        leaders = questions.visible(
-            board, MOST_ROWS, lambda n: [(str(key),) for key in counts.leaders_of(earlier, n)] if earlier else []
+    """The ranks in the period that ended its recent part earlier, and when that was."""
+    window = board.window_for(Period(last))
+    with window.held():
+        period = window.numbers[-round(last / window.bucket) :]
+        lag = recent_buckets(len(period))
+        since, until = (
+            window.start_of(max(number - lag, window.numbers.start)) for number in (period.start, period.stop)
         )
+        leaders = []
+        if since < until:
+            leaders = questions.visible(
+                board, MOST_ROWS, lambda n: window.top(n, since=since, until=until, allow_fewer=True)
+            )
         return {
-            "keys": {key: place for place, (key,) in enumerate(leaders, 1)},
-            "time": iso_time(counts.start_of(earlier.stop)) if leaders else None,
+            "keys": {entry.key: place for place, entry in enumerate(leaders, 1)},
+            "time": iso_time(until) if leaders else None,
         }
 
 
 def _rising(board: Board, last: float) -> Json:
-    """What gains in the period, or in the last twelfth of its window if that is shorter."""
-    window = board.window_for(last).counts
+    """What gains in the period, or in the recent part of its window if that is shorter."""
+    window = board.window_for(Period(last))
+    recent = max(recent_buckets(len(window.numbers)), 2) * window.bucket
     try:
-        rising = questions.rising(board, RISERS, min(last, max(len(window.numbers) // 12, 2) * window.bucket))
+        rising = questions.rising(board, RISERS, Period(min(last, recent)))
     except InvalidError:  # a window of one or two buckets has nothing to compare them with
         return {"entries": [], "since": None}
     return {"entries": [_with_text_count(riser) for riser in rising.entries], "since": _since(rising)}
@@ -221,9 +229,9 @@ def _rising(board: Board, last: float) -> Json:
 
 def _spikes(board: Board, last: float) -> Json:
     """What is running is told by the shortest window, which is the quickest to tell. The rest is the period's."""
-    shortest = board.windows[0].counts
-    present = questions.spikes(board, None, total=True)
-    past = present if board.window_for(last).counts is shortest else questions.spikes(board, last, total=True)
+    shortest = board.windows[0]
+    present = questions.spikes(board, Period(), total=True)
+    past = present if board.window_for(Period(last)) is shortest else questions.spikes(board, Period(last), total=True)
     keys = {spike.key for spike in present.current}
     running = sorted(present.current, key=lambda spike: (spike.key is not None, -spike.rate))
     earlier = [spike for spike in past.recent if spike.end or spike.key not in keys]
@@ -250,8 +258,8 @@ def _thinned(spikes: list[answers.Spike], capped: bool) -> Json:
 
 
 def _lookup(board: Board, key: str, last: float) -> Json:
-    counts, found = board.window_for(last).counts, questions.count(board, key, last)
-    course = [(str(lower), str(upper)) for lower, upper in counts.course(found.key, _step(counts))]
+    window, found = board.window_for(Period(last)), questions.count(board, key, Period(last))
+    course = [(str(lower), str(upper)) for lower, upper in window.course(found.key, _step(window))]
     return _with_text_count(found) | {"lower": str(found.lower), "course": course, "hidden": board.hidden.hides(key)}
 
 

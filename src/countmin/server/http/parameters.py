@@ -6,11 +6,12 @@ from reprlib import repr as brief
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 
+from countmin.periods import Period
 from countmin.server.boards.errors import InvalidError
 from countmin.server.boards.limits import LONGEST_KEY, LONGEST_LIST, key_too_long
 from countmin.units import parse_duration
 
-_LONGEST_DURATION = 64  # characters
+_LONGEST_VALUE = 64  # characters
 
 
 class Parameter(NamedTuple):
@@ -31,7 +32,7 @@ def read_query(query: bytes, parameters: Sequence[Parameter]) -> dict[str, Any]:
     if len(given) < len(pairs):
         raise InvalidError("a parameter is given twice; give each once, and write & in a key as %26")
     for name in given.keys() - names:
-        advice = "; a board is named in the path, as in /boards/NAME/events" * (name == "board")
+        advice = "; a board is named in the path, as in /boards/NAME/events" if name == "board" else ""
         raise InvalidError(f"this path has no parameter {brief(name)}; it takes {', '.join(names) or 'none'}{advice}")
     for parameter in parameters:
         if parameter.required and parameter.name not in given:
@@ -41,7 +42,7 @@ def read_query(query: bytes, parameters: Sequence[Parameter]) -> dict[str, Any]:
 
 def duration(name: str, text: str | float) -> float:
     try:
-        return parse_duration(brief(text) if isinstance(text, str) and len(text) > _LONGEST_DURATION else text)
+        return parse_duration(brief(text) if isinstance(text, str) and len(text) > _LONGEST_VALUE else text)
     except (ValueError, OverflowError) as error:
         raise InvalidError(f"{name}: {error}") from None
 
@@ -58,9 +59,28 @@ def list_length(default: int, most: int) -> Parameter:
     )
 
 
-def period(description: str) -> Parameter:
+def _last(description: str) -> Parameter:
     schema = {"type": "string", "examples": ["1m"]}
     return Parameter("last", description, schema, lambda text: duration("last", text) if text else None)
+
+
+def _time(name: str, description: str) -> Parameter:
+    def read(text: str | None) -> float | str | None:
+        if text and re.fullmatch(r"-?[0-9]{1,20}(\.[0-9]{0,20})?", text):
+            return float(text)
+        # In a query, a + that was not escaped stands for a space.
+        return re.sub(r"(:\d\d(?:\.\d+)?) (\d\d:?\d\d)$", r"\1+\2", text[:_LONGEST_VALUE]) if text else None
+
+    spelling = "Epoch seconds, or RFC 3339, in the server's zone if it names none. Not with `last`."
+    return Parameter(name, f"{description} {spelling}", {"type": "string"}, read)
+
+
+def take_period(values: dict[str, Any]) -> Period:
+    """Remove `last`, `since` and `until` from a request's values, and return their period."""
+    try:
+        return Period.of(*(values.pop(name, None) for name in Period._fields))
+    except (ValueError, OverflowError) as error:
+        raise InvalidError(str(error)) from None
 
 
 def _key(text: str | None) -> str | None:
@@ -79,12 +99,14 @@ N = list_length(10, LONGEST_LIST)
 KEY = Parameter(
     "key", "Any key of up to 8 KiB, normalized as the board's are.", {"type": "string"}, _key, required=True
 )
-LAST = period(
+LAST = _last(
     "The last part, such as 90s, 5m or 1h30m, of the shortest window that covers it, rounded up to whole buckets. "
     "Default: all of the shortest window."
 )
+SINCE = _time("since", "Where the period begins. The shortest window that reaches back so far answers.")
+UNTIL = _time("until", "Where the period ends, which it does not include.")
 TOTAL = Parameter("total", "Whether to list surges of all traffic too, with a null key.", {"type": "boolean"}, _total)
-RISING_LAST = period(
+RISING_LAST = _last(
     "The part to compare with the rest of the shortest window that is longer. Default: a twelfth of the shortest."
 )
-WINDOW = period("Picks the shortest window that covers it. Default: the shortest window.")
+WINDOW = _last("Picks the shortest window that covers it. Default: the shortest window.")

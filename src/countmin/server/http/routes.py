@@ -20,7 +20,7 @@ from countmin.server.http.bodies import form_of, open_body
 from countmin.server.http.metrics import Metrics
 from countmin.server.http.openapi import EVENTS, LONGEST_IDEMPOTENCY_KEY
 from countmin.server.http.operations import BOARD, Call, Operation, json_reply
-from countmin.server.http.parameters import KEY, LAST, RISING_LAST, TOTAL, WINDOW, N
+from countmin.server.http.parameters import KEY, LAST, RISING_LAST, SINCE, TOTAL, UNTIL, WINDOW, N, take_period
 from countmin.server.http.snapshots import Snapshots
 from countmin.server.http.uploads import Uploads
 from countmin.units import format_size
@@ -40,10 +40,9 @@ class Api:
 
     def operations(self) -> list[Operation]:
         def question(name: str, summary: str, answer: type, *parameters: Any) -> Operation:
-            handle, statuses = self._asking(getattr(questions, name)), [413] * (KEY in parameters)
-            return Operation(
-                "GET", f"/{name}", handle, Right.READ, summary, answer, parameters, statuses, on_board=True
-            )
+            handle, statuses = self._asking(getattr(questions, name)), [413] if KEY in parameters else []
+            taken = [*parameters, SINCE, UNTIL]
+            return Operation("GET", f"/{name}", handle, Right.READ, summary, answer, taken, statuses, on_board=True)
 
         read, write = partial(Operation, "GET", right=Right.READ), partial(Operation, right=Right.WRITE)
         on_board, terms = partial(write, on_board=True), list[str]
@@ -56,7 +55,7 @@ class Api:
             question("rising", "The keys that gain most.", answers.Rising, N, RISING_LAST),
             question("count", "One key's count.", answers.Count, KEY, LAST),
             question("series", "One key's count in each bucket.", answers.Series, KEY, LAST),
-            question("spikes", "The running surges, and the recent ones.", answers.Spikes, WINDOW, TOTAL),
+            question("spikes", "The running surges, and the recent ones.", answers.Spikes, LAST, TOTAL),
             on_board("GET", "/snapshot", self.snapshot, answer={"application/octet-stream": {}},
                      summary="A window as a saved Trending.", parameters=[WINDOW], statuses=[503]),
             on_board("GET", "/hidden", self.hidden, answer=terms, summary="The hidden terms."),
@@ -98,12 +97,15 @@ class Api:
             board = self._boards[call.board_name]
             if "key" in call.values and not call.may_look_up(board, call.values["key"]):
                 raise HiddenKeyError("the read token may not ask about this key")
-            return await asyncio.wrap_future(board.ask(lambda: json_reply(question(board, **call.values))))
+            period = take_period(call.values)
+            return await asyncio.wrap_future(
+                board.ask(lambda: json_reply(question(board, period=period, **call.values)))
+            )
 
         return handle
 
     async def snapshot(self, call: Call) -> object:
-        return partial(self._snapshots.send, self._boards[call.board_name].window_for(call.values["last"]).counts)
+        return partial(self._snapshots.send, self._boards[call.board_name].window_for(take_period(call.values)))
 
     async def hidden(self, call: Call) -> list[str]:
         return self._boards[call.board_name].hidden.terms

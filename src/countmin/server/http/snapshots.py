@@ -15,7 +15,7 @@ from starlette.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from countmin.server.boards.errors import UnavailableError
-from countmin.trending.buckets import Buckets
+from countmin.server.boards.window import BoardWindow
 
 AT_ONCE = 4  # bounds the disk that they take
 PATIENCE = 600  # seconds for a download
@@ -27,7 +27,7 @@ class Snapshots:
         self._folder = folder
         self._downloads = asyncio.Semaphore(AT_ONCE)
 
-    async def send(self, window: Buckets, scope: Scope, receive: Receive, send: Send) -> None:
+    async def send(self, window: BoardWindow, scope: Scope, receive: Receive, send: Send) -> None:
         if self._downloads.locked():
             raise UnavailableError(f"{AT_ONCE} snapshots are being downloaded; ask again in a moment")
         async with self._downloads:
@@ -42,7 +42,7 @@ class Snapshots:
                         scope, receive, send
                     )
 
-    def _save(self, window: Buckets) -> IO[bytes]:
+    def _save(self, window: BoardWindow) -> IO[bytes]:
         with contextlib.ExitStack() as unless_saved:
             file = unless_saved.enter_context(tempfile.TemporaryFile(dir=self._folder))
             window.write_to(file)

@@ -1,0 +1,52 @@
+"""The part of time that a question is about."""
+
+from datetime import date, datetime, timedelta
+from typing import NamedTuple, Self
+
+from countmin._kernel.core.values import END_OF_TIME, epoch_microseconds
+from countmin.units import format_time, parse_duration
+
+Duration = float | str | timedelta
+Time = float | str | date  # epoch seconds, ISO 8601, or a date or a datetime; without a zone it is local
+
+
+class Period(NamedTuple):
+    """The `last` seconds, or from `since` to just before `until`, in epoch seconds. What is None sets no limit.
+
+    >>> Period.of(since="1970-01-01T00:01Z"), Period.of("5m")
+    (Period(last=None, since=60.0, until=None), Period(last=300.0, since=None, until=None))
+    """
+
+    last: float | None = None
+    since: float | None = None
+    until: float | None = None
+
+    @classmethod
+    def of(cls, last: Duration | None = None, since: Time | None = None, until: Time | None = None) -> Self:
+        if last is not None:
+            if since is not None or until is not None:
+                raise ValueError("a period is given by last, or by since and until; leave out one or the other")
+            return cls(parse_duration(last))
+        start, end = _epoch_seconds("since", since), _epoch_seconds("until", until)
+        if start is not None and end is not None and start >= end:
+            raise ValueError(f"since must be before until, not {format_time(start)} and {format_time(end)}")
+        return cls(None, start, end)
+
+    @property
+    def is_dated(self) -> bool:
+        return self.since is not None or self.until is not None
+
+
+def _epoch_seconds(name: str, moment: Time | None) -> float | None:
+    if moment is None:
+        return None
+    if isinstance(moment, str):
+        try:
+            moment = datetime.fromisoformat(moment.strip())
+        except ValueError:
+            raise ValueError(f"{name}={moment!r:.80} is no time; write it like 2025-03-04T14:05:00Z") from None
+    elif type(moment) is date:
+        moment = datetime(moment.year, moment.month, moment.day)
+    if (microseconds := epoch_microseconds(moment)) >= END_OF_TIME:
+        raise ValueError(f"{name}={moment} is past the year 9999; give epoch seconds, not milliseconds")
+    return microseconds / 1e6

@@ -1,0 +1,166 @@
+"""Rows into a sketch: the rules that come with them, and the counting of those whose order does not matter."""
+
+import dataclasses
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from countmin._kernel.core.base import PairBase
+from countmin.errors import TooManyGroupsError
+from countmin.messages import option
+from countmin.pipeline.passes import Pass
+from countmin.readers import formats
+from countmin.readers.batch import Batch, Role
+from countmin.readers.dates import SECOND
+from countmin.readers.faults import InputError, OptionError
+from countmin.readers.options import Options
+from countmin.readers.reader import Reader
+from countmin.sketches.base import Sketch
+from countmin.sketches.columns import feed
+
+COPIES = 24 * 1024 * 1024  # bytes of sketches in all threads together, unless the user chooses the threads
+LEADERS = 100  # whose text is looked at
+
+
+def check_roles(sketch: Sketch, options: Options) -> None:
+    """Refuse a column that the sketch has no use for, and the lack of one that it needs."""
+    kind = type(sketch).__name__
+    is_pairs, is_grouped = isinstance(sketch, PairBase), hasattr(sketch, "groups")
+    if is_pairs and not (options.distinct or options.user):
+        raise OptionError(f"a {kind} counts each key's distinct values; name their column with {option('distinct')}")
+    if is_grouped and options.by is None:
+        raise OptionError(f"a {kind} counts keys within groups; name their column with {option('by')}")
+    for name, is_usable in (
+        ("by", is_grouped),
+        ("distinct", is_pairs),
+        ("user", is_pairs or hasattr(sketch, "once_per")),
+    ):
+        if getattr(options, name) is not None and not is_usable:
+            raise OptionError(f"a {kind} has no use for {option(name)}; leave it out")
+
+
+@contextmanager
+def taking_rows(sketch: Sketch, current: Pass) -> Iterator[None]:
+    """Around any counting of rows. The sketch takes their rules, and the account gets what should be said of them."""
+    reader, earlier_rules = current.reader, sketch.rules
+    rules = dataclasses.replace(reader.rules, dateless=earlier_rules.dateless)
+    sketch.rules = sketch._rules_with(rules)
+    was_empty, earlier_keys = not sketch._sink.gross_total, _leading_texts(sketch)
+    current.so_far = lambda: sketch
+    try:
+        yield
+    except BaseException:
+        if was_empty and not sketch._sink.gross_total:
+            sketch.rules = earlier_rules
+        raise
+    finally:
+        current.so_far = None
+    account = reader.account
+    if span := account.spans.get(False):
+        rules = dataclasses.replace(rules, dates=((span[0] / SECOND, span[1] / SECOND),))
+    account.conclusions += sketch._doubts_about(rules)
+    sketch.rules = sketch.rules.merged(dataclasses.replace(rules, dateless=sketch.rules.dateless))
+    current.finish()
+    remark_on_encoding(reader, _leading_texts(sketch) - earlier_keys)
+    if hasattr(sketch, "groups"):
+        remark_on_groups(reader, list(sketch.groups()))
+
+
+@contextmanager
+def advice_on_groups(options: Options) -> Iterator[None]:
+    """Give the refusal of too many groups its ways out, in the terms of `read`."""
+    try:
+        yield
+    except TooManyGroupsError as error:
+        raise InputError(
+            f"{option('by', options.by)}: {error}; choose a column with fewer values, leave groups out with "
+            f"{option('where')}, or count group and key together by adding {option('key', options.by)}"
+        ) from None
+
+
+def count_as_read(sketch: Any, current: Pass, most_bytes: int | None = COPIES) -> None:
+    """Count on all threads: in copies that take up to `most_bytes` together, where the class can merge them well."""
+    lanes = current.threads if sketch._counts_in_copies else 1
+    if lanes > 1 and most_bytes is not None:
+        lanes = min(lanes, most_bytes // sketch.nbytes)
+    if lanes <= 1:  # counting is then slower than reading, so this thread does nothing else
+        for batch in filter(None, current.as_read(lambda batch, lane: batch)):
+            count_batch(sketch, batch)
+        return
+    copies = _Copies(sketch, lanes)
+    current.so_far = copies.so_far
+    try:
+        for _ in current.as_read(copies.count, lanes=lanes):
+            pass
+    finally:
+        copies.close()
+
+
+def count_again(counter: Any, current: Pass) -> None:
+    """Exact counts do not depend on their order, so each thread counts what it has read."""
+    for _ in current.as_read(lambda batch, lane: count_batch(counter, batch)):
+        pass
+
+
+def count_batch(counter: Any, batch: Batch) -> None:
+    counts = batch.numbers(Role.COUNT).as_counts() if Role.COUNT in batch.columns else None
+    users = batch.texts(Role.USER).as_keys() if Role.USER in batch.columns else None
+    groups = batch.texts(Role.GROUP).as_keys() if Role.GROUP in batch.columns else None
+    feed(counter, batch.texts(Role.KEY).as_keys(), counts, users=users, groups=groups, are_shaped=True)
+
+
+class _Copies:
+    """The first lane counts into the sketch, and each other one into an empty sketch like it."""
+
+    def __init__(self, sketch: Sketch, lanes: int) -> None:
+        self._sketches = [sketch, *(sketch.empty_like() for _ in range(lanes - 1))]
+        self._locks = [threading.Lock() for _ in range(lanes)]
+        self._is_closed = False
+
+    def count(self, batch: Batch, lane: int) -> None:
+        with self._locks[lane]:
+            if not self._is_closed:  # after an error, other threads still finish what they have read
+                count_batch(self._sketches[lane], batch)
+
+    def so_far(self) -> Sketch:
+        return self._merged_into(self._sketches[0].copy())
+
+    def close(self) -> None:
+        self._is_closed = True
+        for lock in self._locks:
+            with lock:
+                pass
+        self._merged_into(self._sketches[0])
+
+    def _merged_into(self, whole: Sketch) -> Sketch:
+        for part in self._sketches[1:]:
+            if part.key_type is not None:
+                Sketch.merge(whole, part)  # not a subclass's, which might add up attributes that were only copied
+        return whole
+
+
+def _leading_texts(sketch: Any) -> set[str]:
+    if sketch.key_type is not str or not hasattr(sketch, "top"):
+        return set()
+    return {entry.key for entry in sketch.top(LEADERS, allow_fewer=True)}
+
+
+def remark_on_encoding(reader: Reader, keys: set[str]) -> None:
+    """Input is counted as bytes, so its leading keys are what shows that it was in another encoding."""
+    texts = [each for each in reader.inputs.values() if "encoding" in formats.describe(each.format or "").takes]
+    odd = [key for key in keys if re.search("[\0\udc80-\udcff]", key)]
+    if odd and texts and texts[0].encoding is None:
+        example = "utf-16" if any("\0" in key for key in odd) else "gb18030 or cp1252"
+        reader.account.conclusions.append(
+            f"{len(odd):,} of the {len(keys):,} leading keys {'is' if len(odd) == 1 else 'are'} not UTF-8 text; if "
+            f"that is more than a stray byte, name the input's encoding with {option('encoding')}, such as {example}"
+        )
+
+
+def remark_on_groups(reader: Reader, names: list[str]) -> None:
+    if names == [""]:
+        column = option("by", reader.shared_options.by)
+        reader.account.conclusions.append(f"{column}: no row has a group; check the column's name")
+    remark_on_encoding(reader, set(names))

@@ -1,0 +1,39 @@
+"""Where the intervals of a replay end."""
+
+from datetime import UTC, datetime, tzinfo
+from typing import NamedTuple
+
+from countmin.readers.dates import DAY, SECOND
+
+WEEK = 7 * DAY
+MONDAY = 4 * DAY  # the first one after the epoch
+
+
+class Cuts(NamedTuple):
+    """The multiples of `period` microseconds on the clock of a zone, or of the machine. Weeks begin on Monday.
+
+    >>> from datetime import timedelta, timezone
+    >>> Cuts(DAY, timezone(timedelta(hours=8))).after(0) / SECOND / 3600, Cuts(WEEK, UTC).after(0) / DAY
+    (16.0, 4.0)
+    """
+
+    period: int
+    zone: tzinfo | None
+
+    def after(self, moment: int) -> int:
+        """The first cut that is later than the moment."""
+        offset = self._offset(moment)
+        cut = moment + self.period - self._past_multiple(moment + offset)
+        new_offset = self._offset(cut)
+        if self._past_multiple(cut + new_offset) == 0:
+            return cut
+        # The clocks change on the way. If they skip the reading that is due, the cut is where they do.
+        same_reading = cut + offset - new_offset
+        return same_reading if self._offset(same_reading) == new_offset else cut
+
+    def _past_multiple(self, reading: int) -> int:
+        return (reading if self.period % WEEK else reading - MONDAY) % self.period
+
+    def _offset(self, moment: int) -> int:
+        offset = datetime.fromtimestamp(moment // SECOND, UTC).astimezone(self.zone).utcoffset()
+        return round(offset.total_seconds() * SECOND) if offset else 0

@@ -1,0 +1,148 @@
+"""What shaped a sketch's keys and counts, and which rows it has counted."""
+
+import dataclasses
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Self
+
+from countmin.compound import join_key, split_key
+from countmin.errors import IncompatibleSketchError
+from countmin.messages import Message, option
+from countmin.normalize import normalize
+from countmin.units import format_time
+
+VERSION = 1  # of what `normalize` and `ngram` make of a text
+MOST_SPANS = 1000
+
+Span = tuple[float, float]  # the first and the last time of some rows, in epoch seconds
+
+_MUST_AGREE = {
+    "key_parts": f"the number of {option('key')}",
+    "ignore_case": option("ignore_case"),
+    "normalize": option("normalize"),
+    "ngram": f"{option('words')} or {option('ngram')}",
+    "subnet": option("subnet"),
+    "extract": option("extract"),
+    "decimals": option("decimals"),
+    "dateless": "times without a date",
+}
+
+
+@dataclass(frozen=True)
+class Rules:
+    """A sketch takes its rules from the rows of `countmin.read`, and applies them to the keys that you add or look up.
+
+    Most fields are the keywords of `read`. `key_parts` and `ngram` are None if a program made the keys, which may then
+    be compound keys or words of its own. Each of `extract` is a part of the key, from 1, and its pattern. `columns` and
+    `dates` say what was counted, and do not keep two sketches from merging.
+
+    >>> Rules(normalize=True, ngram=1).keys_for("Ｇreen TEA")
+    ['green', 'tea']
+    """
+
+    key_parts: int | None = None
+    ignore_case: bool = False
+    normalize: bool = False
+    ngram: int | None = None
+    subnet: tuple[int, int] | None = None
+    extract: tuple[tuple[int, str], ...] = ()
+    decimals: int = 0
+    dateless: bool = False  # whether a window's times are times of day
+    columns: tuple[str, ...] = ()
+    dates: tuple[Span, ...] = ()
+    version: int = VERSION
+
+    @property
+    def shapes_keys(self) -> bool:
+        """Whether a key may be counted in another form than it is given in."""
+        return bool(self.ignore_case or self.normalize or self.ngram or self.subnet or self.extract)
+
+    def keys_for(self, text: str) -> list[str]:
+        """The keys that a row with this key counts for. A part in which nothing can be extracted stays as it is."""
+        parts = self._parts(text)
+        if self.extract or self.subnet:
+            from countmin.readers.stages import derive
+
+            for part, pattern in self.extract:
+                if part <= len(parts):
+                    parts[part - 1] = derive.first_group(parts[part - 1], pattern)
+            if self.subnet:
+                parts = [derive.network(part, self.subnet) or part for part in parts]
+        if self.ngram:
+            from countmin.readers.stages.words import ngrams_of
+
+            keys = [self.spelling(ngram) for ngram in ngrams_of(text=parts[0], n=self.ngram)]
+        else:
+            keys = [self._spelled(parts)]
+        return [key for key in keys if key]
+
+    def spelling(self, text: str) -> str:
+        """The text as `normalize` and `ignore_case` write it."""
+        return self._spelled(self._parts(text))
+
+    def _parts(self, text: str) -> list[str]:
+        return split_key(text) if (self.key_parts or 1) > 1 else [text]
+
+    def _spelled(self, parts: list[str]) -> str:
+        if self.normalize:
+            parts = [normalize(part) for part in parts]
+        key = parts[0] if len(parts) == 1 else join_key(parts)
+        return key.casefold() if self.ignore_case else key
+
+    def amount(self, count: int) -> int | Decimal:
+        """A count with its point. A sketch's counts are whole units, such as cents.
+
+        >>> Rules(decimals=2).amount(300), Rules().amount(300)
+        (Decimal('3.00'), 300)
+        """
+        return Decimal(count).scaleb(-self.decimals) if self.decimals else count
+
+    def check(self, other: Self) -> None:
+        """Raise IncompatibleSketchError if counts that were made by these two would not add up."""
+        for name, meaning in _MUST_AGREE.items():
+            mine, theirs = getattr(self, name), getattr(other, name)
+            if mine != theirs and not (name in ("key_parts", "ngram") and None in (mine, theirs)):
+                raise IncompatibleSketchError(Message(f"they differ in {meaning}; count both with the same options"))
+        if self.version != other.version and (self.normalize or self.ngram):
+            raise IncompatibleSketchError("their releases normalize keys or split words differently; count both again")
+
+    def merged(self, other: Self) -> Self:
+        """The rules of two sketches together."""
+        self.check(other)
+        return dataclasses.replace(
+            self,
+            key_parts=other.key_parts if self.key_parts is None else self.key_parts,
+            ngram=other.ngram if self.ngram is None else self.ngram,
+            columns=self.columns or other.columns,
+            dates=_union(self.dates + other.dates),
+        )
+
+    def doubts(self, other: Self) -> list[str]:
+        """What suggests that adding the two is a mistake: unlike columns, or mostly the same dates."""
+        found = []
+        if self.columns and other.columns and self.columns != other.columns:
+            mine, theirs = (" and ".join(rules.columns) for rules in (self, other))
+            found.append(f"keys of the column {theirs} were added to keys of the column {mine}")
+        shared = [(max(a, c), min(b, d)) for a, b in self.dates for c, d in other.dates if a <= d and c <= b]
+        if shared and 2 * _seconds_in(shared) > min(_seconds_in(self.dates), _seconds_in(other.dates)):
+            first, last = format_time(shared[0][0]), format_time(shared[-1][1])
+            found.append(f"both have rows from {first} to {last}; any row that both have counted is counted twice")
+        return found
+
+
+def _seconds_in(spans: list[Span] | tuple[Span, ...]) -> float:
+    """A span includes its last second."""
+    return sum(last - first + 1 for first, last in spans)
+
+
+def _union(spans: tuple[Span, ...]) -> tuple[Span, ...]:
+    """In order and apart. Past MOST_SPANS, the oldest become one."""
+    joined: list[Span] = []
+    for first, last in sorted(spans):
+        if joined and first <= joined[-1][1]:
+            joined[-1] = joined[-1][0], max(last, joined[-1][1])
+        else:
+            joined.append((first, last))
+    if len(joined) > MOST_SPANS:
+        joined[: 1 - MOST_SPANS] = [(joined[0][0], joined[-MOST_SPANS][1])]
+    return tuple(joined)

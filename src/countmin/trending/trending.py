@@ -1,0 +1,185 @@
+"""A window that moves with a clock."""
+
+import time
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any, Literal, Self
+
+from countmin._kernel.core.values import END_OF_TIME, epoch_microseconds
+from countmin._kernel.window.clocked import ClockedRing, TimedBase
+from countmin._kernel.window.ring import FUTURE_LEEWAY
+from countmin.errors import IncompatibleSketchError
+from countmin.periods import Duration
+from countmin.sketches.base import Sketch
+from countmin.sketches.columns import feed
+from countmin.storage import SavedFile
+from countmin.storage.envelope import Bytes
+from countmin.trending import shape as ring_shape
+from countmin.trending.defaults import default_bucket
+from countmin.trending.shape import CLOCKS, MICROSECONDS
+from countmin.trending.window import Window
+from countmin.units import parse_duration
+
+_HALF_A_DAY = 12 * 3600
+
+
+class Trending(TimedBase, Window, kind=3):
+    """The leading and the spiking keys of the last `window`, with bounds that always hold.
+
+    The window is the current `bucket` and those before it. On the "wall" clock it moves with the machine's time; on
+    the "event" clock with the newest `at`, or `advance`. Without `clock`, the first event decides: event time if it
+    has an `at`. Events before the window, or over five minutes ahead of the machine, are only tallied, in
+    `late` and `future`. The default bucket follows the window: 1m for an hour, 15m for a day and 2h for a week.
+
+    An event with a user counts 1, and not at all if that user's event for that key was counted less than `once_per`
+    before. The default is the window.
+
+    >>> searches = Trending(window="1h")
+    >>> searches.update(["tea", "tea", "coffee"], at=1_700_000_000)
+    >>> searches.add("milk", 5, at=1_700_001_800)
+    >>> [entry.key for entry in searches.top(2)], searches.estimate("tea", last="5m")
+    (['milk', 'tea'], 0)
+    >>> searches.advance(1_700_003_600)
+    >>> searches.total
+    5
+    """
+
+    _RING = ClockedRing
+    _sink: ClockedRing
+
+    def __init__(
+        self,
+        window: Duration = "1h",
+        bucket: Duration | None = None,
+        memory: int | str = "32MiB",
+        clock: Literal["wall", "event"] | None = None,
+        *,
+        once_per: Duration | None = None,
+        seed: int = 0,
+    ) -> None:
+        if clock not in CLOCKS:
+            raise ValueError(f"clock must be 'wall', 'event' or None, not {clock!r}")
+        bucket = default_bucket(parse_duration(window)) if bucket is None else bucket
+        self._start(ring_shape.for_window(window, bucket, memory, seed))
+        if once_per is not None:
+            self.once_per = once_per
+        self._chosen_clock = self._sink.clock = CLOCKS.index(clock)
+
+    def _build(self, *arguments: Any, **shape: Any) -> None:
+        super()._build(*arguments, **shape)
+        self._chosen_clock = 0  # what `clear` goes back to
+
+    def _current(self) -> ClockedRing:
+        ring = self._sink
+        if self.clock == "wall" and not ring.paused:
+            ring.follow(epoch_microseconds(time.time()))
+        return ring
+
+    @property
+    def clock(self) -> Literal["wall", "event"] | None:
+        return CLOCKS[self._sink.clock]
+
+    @property
+    def once_per(self) -> float:
+        """In seconds. Setting it to another length forgets which users were counted."""
+        return self._sink.once_per / MICROSECONDS or self.window
+
+    @once_per.setter
+    def once_per(self, once_per: Duration) -> None:
+        span = ring_shape.once_per_microseconds(once_per)
+        with self._lock:
+            ring = self._sink
+            ring.once_per = span
+            if ring.filter and ring.filter.once_per != span:
+                ring.filter = None
+
+    @property
+    def repeats(self) -> int:
+        """How many events did not count, because their user had been counted for that key within `once_per`."""
+        with self._lock:
+            return self._sink.repeats
+
+    def update(self, keys: Any, counts: Any = None, at: Any = None, *, users: Any = None) -> None:
+        """Count a batch, as any sketch does. `at` is one time for all of it, or a time for each key.
+
+        `users` has a user for each key: text or an integer. A row whose user is null or empty counts as it is.
+        """
+        feed(self, keys, counts, at, users=users)
+        with self._lock:
+            self._sink.paused = False
+
+    def advance(self, to: float | datetime) -> None:
+        """Move an event-time window so that it ends with the bucket of `to`. It never moves back.
+
+        A wall-clock window catches up with the machine's time instead, as a loaded one has to.
+        """
+        moment = epoch_microseconds(to)
+        if moment >= END_OF_TIME:
+            raise ValueError(f"cannot advance to {to}, past the year 9999; give epoch seconds, not milliseconds")
+        self._advance(moment)
+
+    def _advance(self, moment: int) -> None:
+        with self._lock:
+            ring = self._sink
+            if self.clock == "wall":
+                now = epoch_microseconds(time.time())
+                if moment > now + FUTURE_LEEWAY:
+                    raise ValueError("a wall-clock window cannot move ahead of the machine's time; use clock='event'")
+                ring.follow(now)
+            else:
+                ring.clock = CLOCKS.index("event")
+                ring.move_to(moment // ring.length)
+                if moment >= ring.cut:
+                    self._end_at((ring.newest + 1) * ring.length)
+            ring.paused = False
+
+    def empty_like(self) -> Self:
+        """A new window with the same parameters, rules, clock and `once_per`, which can be merged with this one."""
+        twin = super().empty_like()
+        twin._chosen_clock = twin._sink.clock = self._sink.clock
+        twin._sink.once_per = self._sink.once_per
+        return twin
+
+    def clear(self) -> None:
+        """Forget every event, every user and the time. A clock that the constructor or a file gave stays."""
+        with self._lock:
+            super().clear()
+            self._sink.clock = self._chosen_clock
+
+    def _details(self) -> dict[str, Any]:
+        times = {"clock": self.clock, "start": self.start, "end": self.end, "late": self.late, "future": self.future}
+        seen = self._sink.filter
+        remembers = seen.remembers / MICROSECONDS if seen and seen.has_seen_users else None
+        users = {"once_per": self.once_per, "repeats": self.repeats, "remembers": remembers}
+        return times | users | {"capacity": self.capacity, "floor": self._floors(self._buckets()).bound}
+
+    def _check_rules_of(self, other: Sketch) -> None:
+        super()._check_rules_of(other)
+        ends = [end for window in (self, other) if (end := getattr(window, "end", None)) is not None]
+        if self.rules.dateless and ends and max(ends) - min(ends) > _HALF_A_DAY:  # each counts days from its own start
+            raise IncompatibleSketchError(
+                "their times have no date, and midnight may lie between them; replay both logs in one run"
+            )
+
+    def _gross_with(self, other: Self) -> int:
+        rings = [ring for ring in (self._current(), other._current()) if ring.started]
+        oldest = max((ring.newest for ring in rings), default=0) - self._sink.size + 1
+        return sum(sum(ring.totals(oldest, ring.newest)) for ring in rings)
+
+    def _absorb(self, other: Self) -> None:
+        ring = self._sink
+        if not ring.clock:
+            ring.clock, ring.paused, self._chosen_clock = other._sink.clock, other._sink.paused, other._chosen_clock
+            ring.once_per = ring.once_per or other._sink.once_per
+        ring.merge(other._sink)
+
+    def _pieces(self) -> Iterator[Bytes]:
+        self._current()
+        return super()._pieces()
+
+    def _payload(self) -> Iterator[Bytes]:
+        return ring_shape.dump(self._sink, self.clock)
+
+    def _restore(self, file: SavedFile) -> None:
+        self._chosen_clock = self._sink.clock = ring_shape.restore(file, self._sink, self._kind)
+        self._sink.paused = True

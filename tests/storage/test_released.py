@@ -1,0 +1,42 @@
+"""What the commands of each release saved opens whole. Beside each file is what that release's `top` printed of it."""
+
+import json
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+import countmin
+from countmin import Rules
+from countmin.cli import cli
+
+RELEASED = Path(__file__).parent / "released"
+RULES = {
+    "folded": {"ignore_case": True},
+    "compound": {"key_parts": 2, "columns": ("ip", "user")},
+    "words": {"ngram": 1},
+    "dateless": {"dateless": True},
+    "prices": {"normalize": True, "decimals": 2},
+    "networks": {"subnet": (24, 64), "columns": ("ip",)},
+    "extracted": {"extract": ((1, r" (\d+)$"),)},
+    "distinct": {"columns": ("ip",)},
+}
+
+
+@pytest.mark.parametrize("path", sorted(RELEASED.glob("*/*.cms")), ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_a_file_gives_the_same_answer_and_keeps_its_rules(path, tmp_path):
+    sketch = countmin.load(path)
+    rules = {"key_parts": 1, "ngram": 0, "columns": ("query",)} | RULES.get(path.stem, {})
+    if path.parent.name == "0.1.0":  # it did not note whether it had counted words
+        rules["ngram"] = None
+    assert sketch.rules == Rules(**rules)
+    assert sketch.metadata == {}
+    sketch.save(tmp_path / "again.cms")
+    for file in (path, tmp_path / "again.cms"):
+        printed = CliRunner().invoke(cli, ["top", str(file), "-n", "5", "-o", "json", "--timezone", "UTC"]).stdout
+        assert json.loads(printed) == json.loads(path.with_suffix(".json").read_text())
+
+
+def test_a_window_keeps_what_it_knew_of_its_users():
+    window = countmin.load(RELEASED / "0.2.0" / "users.cms")
+    assert (window.once_per, window.repeats > 0) == (300, True)

@@ -82,20 +82,18 @@ def advice_on_groups(options: Options) -> Iterator[None]:
 
 def count_as_read(sketch: Any, current: Pass, most_bytes: int | None = COPIES) -> None:
     """Count on all threads: in copies that take up to `most_bytes` together, where the class can merge them well."""
-    lanes = current.threads if sketch._counts_in_copies else 1
-    if lanes > 1 and most_bytes is not None:
-        lanes = min(lanes, most_bytes // sketch.nbytes)
-    if lanes <= 1:  # counting is then slower than reading, so this thread does nothing else
+    if not (helpers := sketch._helpers(current.threads, most_bytes)):
+        # Counting is then slower than reading, so this thread does nothing else.
         for batch in filter(None, current.as_read(lambda batch, lane: batch)):
             count_batch(sketch, batch)
         return
-    copies = _Copies(sketch, lanes)
-    current.so_far = copies.so_far
+    lanes = _Lanes(sketch, helpers)
+    current.so_far = lanes.so_far
     try:
-        for _ in current.as_read(copies.count, lanes=lanes):
+        for _ in current.as_read(lanes.count, lanes=1 + len(helpers)):
             pass
     finally:
-        copies.close()
+        lanes.close()
 
 
 def count_again(counter: Any, current: Pass) -> None:
@@ -111,12 +109,12 @@ def count_batch(counter: Any, batch: Batch) -> None:
     feed(counter, batch.texts(Role.KEY).as_keys(), counts, users=users, groups=groups, are_shaped=True)
 
 
-class _Copies:
-    """The first lane counts into the sketch, and each other one into an empty sketch like it."""
+class _Lanes:
+    """The first lane counts into the sketch, and each other one into one of its helpers."""
 
-    def __init__(self, sketch: Sketch, lanes: int) -> None:
-        self._sketches = [sketch, *(sketch.empty_like() for _ in range(lanes - 1))]
-        self._locks = [threading.Lock() for _ in range(lanes)]
+    def __init__(self, sketch: Sketch, helpers: list[Sketch]) -> None:
+        self._sketches = [sketch, *helpers]
+        self._locks = [threading.Lock() for _ in self._sketches]
         self._is_closed = False
 
     def count(self, batch: Batch, lane: int) -> None:
@@ -125,26 +123,26 @@ class _Copies:
                 count_batch(self._sketches[lane], batch)
 
     def so_far(self) -> Sketch:
-        return self._merged_into(self._sketches[0].copy())
+        whole = self._sketches[0].copy()
+        for helper in self._sketches[1:]:
+            Sketch.merge(whole, helper)
+        return whole
 
     def close(self) -> None:
         self._is_closed = True
         for lock in self._locks:
             with lock:
                 pass
-        self._merged_into(self._sketches[0])
-
-    def _merged_into(self, whole: Sketch) -> Sketch:
-        for part in self._sketches[1:]:
-            if part.key_type is not None:
-                Sketch.merge(whole, part)  # not a subclass's, which might add up attributes that were only copied
-        return whole
+        for helper in self._sketches[1:]:
+            self._sketches[0]._take_back(helper)
 
 
 def _leading_texts(sketch: Any) -> set[str]:
+    """Among groups, those of the largest."""
     if sketch.key_type is not str or not hasattr(sketch, "top"):
         return set()
-    return {entry.key for entry in sketch.top(LEADERS, allow_fewer=True)}
+    within = {"group": next(iter(sketch.groups()), None)} if hasattr(sketch, "groups") else {}
+    return {entry.key for entry in sketch.top(LEADERS, allow_fewer=True, **within)}
 
 
 def remark_on_encoding(reader: Reader, keys: set[str]) -> None:

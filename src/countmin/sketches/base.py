@@ -393,6 +393,14 @@ class Sketch(SketchBase):
     def _details(self) -> dict[str, Any]:
         return {}
 
+    def _helpers(self, threads: int, most_bytes: int | None) -> list[Self]:
+        """Empty sketches in which other threads may count rows, for `_take_back`. With this one, they fit the bytes."""
+        sketches = threads if most_bytes is None else min(threads, most_bytes // max(self.nbytes, 1))
+        return [self.empty_like() for _ in range(sketches - 1)] if self._counts_in_copies else []
+
+    def _take_back(self, helper: Self) -> None:
+        Sketch.merge(self, helper)  # not a subclass's, which might add up attributes that were only copied
+
     def _gross_with(self, other: Self) -> int:
         return self._sink.gross_total + other._sink.gross_total
 

@@ -38,6 +38,7 @@ class TopGroups(ListsLeaders, GroupBase, Sketch, kind=9):
     """
 
     _sink: GroupRouter
+    _borrowed: int  # of a helper: bytes
 
     def __init__(self, *, memory: int | str = "64MiB", k: int = 10, signed: bool = False, seed: int = 0) -> None:
         size = checks.memory(memory, _FIRST_BYTES)
@@ -156,9 +157,25 @@ class TopGroups(ListsLeaders, GroupBase, Sketch, kind=9):
         floors = Floors.of(*self._trackers(None))
         return {"groups": len(self._counted()), "exact": not (floors.crowded_out or floors.too_long)}
 
+    def _helpers(self, threads: int, most_bytes: int | None) -> list[Self]:
+        """One at most, which borrows half the memory that is left. Each further one would leave a group less."""
+        if threads == 1:
+            return []
+        helper = self.empty_like()
+        with self._lock:
+            helper._borrowed = max(self._sink.change_spare(0), 0) // 2
+            self._sink.change_spare(-helper._borrowed)
+        helper._sink.change_spare(helper._borrowed - self.memory)
+        return [helper]
+
+    def _take_back(self, helper: Self) -> None:
+        with self._lock:
+            self._sink.change_spare(helper._borrowed)
+        super()._take_back(helper)
+
     def _combine(self, other: Self, verb: str, operation: Any) -> None:
         if isinstance(other, TopGroups) and len(self.groups() | other.groups()) > GROUP_LIMIT:
-            raise TooManyGroupsError(f"cannot {verb}: together they have more than {GROUP_LIMIT:,} groups")
+            raise TooManyGroupsError(f"there are more than {GROUP_LIMIT:,} groups in all, which is the limit")
         super()._combine(other, verb, operation)
 
     def _absorb(self, other: Self) -> None:

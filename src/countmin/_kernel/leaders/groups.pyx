@@ -79,6 +79,12 @@ cdef class GroupRouter(Sink):
         self.deliver()
         return sum([sink.nbytes for sink in self.sinks])
 
+    def change_spare(self, i64 change):
+        """Change the memory that is left for groups to grow in, and return what that now is."""
+        self.deliver()
+        self.allowance.spare += change
+        return self.allowance.spare
+
     def groups(self):
         """The trackers of each group, by name: of gains, and if counts may be negative, of losses."""
         self.deliver()

@@ -1,7 +1,7 @@
 """The part of time that a question is about."""
 
 from datetime import date, datetime, timedelta
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from countmin._kernel.core.values import END_OF_TIME, epoch_microseconds
 from countmin.units import format_time, parse_duration
@@ -22,7 +22,9 @@ class Period(NamedTuple):
     until: float | None = None
 
     @classmethod
-    def of(cls, last: Duration | None = None, since: Time | None = None, until: Time | None = None) -> Self:
+    def of(cls, last: Duration | None = None, since: Time | None = None, until: Time | None = None) -> "Period":
+        if last is since is until is None:
+            return WHOLE
         if last is not None:
             if since is not None or until is not None:
                 raise ValueError("a period is given by last, or by since and until; leave out one or the other")
@@ -35,6 +37,9 @@ class Period(NamedTuple):
     @property
     def is_dated(self) -> bool:
         return self.since is not None or self.until is not None
+
+
+WHOLE = Period()
 
 
 def _epoch_seconds(name: str, moment: Time | None) -> float | None:

@@ -315,3 +315,17 @@ def test_advancing_to_milliseconds_is_refused():
     with pytest.raises(ValueError, match="milliseconds"):
         window.advance(NOON * 1000)
     assert window["a"] == 1
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_leaders_that_stand_out_and_leaders_that_do_not_are_the_true_ones(seed):
+    """Short lists come from each bucket's own leaders where those prove them. A steady key leads in no bucket."""
+    window, truth = Trending("10m", memory="2MiB"), Counter()
+    for minute in range(10):
+        keys = [f"{key}-{minute}" * (1 + seed % 2) if seed > 2 else key for key in zipf(8000, 1500, seed + minute)]
+        keys += ["steady, with a key that is long"] * 15
+        window.update(keys, at=NOON + 60 * minute)
+        truth.update(keys)
+    for n in (1, 10, 70, 120):
+        check_ranking(ranking := window.top(n), truth)
+        assert [entry.count for entry in ranking] == [count for _, count in truth.most_common(n)]

@@ -9,7 +9,7 @@ from countmin._kernel.core.values import epoch_microseconds
 from countmin._kernel.leaders import pooled
 from countmin._kernel.leaders.tracker import Tracker
 from countmin._kernel.window.ring import NEVER, Ring
-from countmin.periods import Duration, Period, Time
+from countmin.periods import WHOLE, Duration, Period, Time
 from countmin.sketches import checks, layout
 from countmin.sketches.base import Key, Sketch
 from countmin.sketches.ranking import Floors, ListsLeaders, Ranking, RawKey, rank
@@ -56,10 +56,12 @@ class Window(ListsLeaders, Sketch):
         """The ring, as a question should find it. The caller holds the lock."""
         return self._sink
 
-    def _buckets(self, period: Period = Period()) -> range:  # noqa: B008
+    def _buckets(self, period: Period = WHOLE) -> range:
         """The numbers of the buckets that cover a period. The caller holds the lock."""
         ring = self._current()
         whole = range(ring.newest - ring.size + 1, ring.newest + 1)
+        if period is WHOLE:
+            return whole
         if period.last is not None:
             buckets = math.ceil(round(min(period.last / self.bucket, 2 * ring.size), 9)) or 1
             if buckets > ring.size:
@@ -212,7 +214,9 @@ class Window(ListsLeaders, Sketch):
         return self.bounds(key, last, since=since, until=until)[1]
 
     def __getitem__(self, key: Key) -> int:
-        return self.estimate(key)
+        with self._lock:
+            self._current()
+            return super().__getitem__(key)
 
     def estimate_many(self, keys: Any) -> Any:
         with self._lock:

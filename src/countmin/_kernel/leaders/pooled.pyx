@@ -10,6 +10,7 @@ from ..core.sink cimport Bounds
 cdef enum:
     POOL_SLOTS = 16384  # more entries than this are pooled in parts, so that a question borrows little memory
     MOST_PARTS = 16
+    SPARE_LEADERS = 32
     RUN = 256  # entries that are sorted out at a time
 
 
@@ -30,6 +31,19 @@ cdef bytearray parts_of(list trackers, size_t entries, size_t parts):
     return found
 
 
+cdef inline int add_to_pool(Store* pool, const Key* key, const Entry* entry, i64 bound, i64 all_bounds) except -1:
+    """Each tracker has a `bound` on the keys that it does not give to the pool, and those add up to `all_bounds`."""
+    cdef Entry* sums = find(pool, key)
+    if sums != NULL:
+        sums.base += entry.base - bound
+        sums.hits += entry.hits
+    elif has_room(pool, key.size) or grow(pool, key.size):
+        insert(pool, key, all_bounds - bound + entry.base, entry.hits)
+    else:
+        raise MemoryError("this machine cannot spare the memory to compare the keys")
+    return 0
+
+
 cdef Entries pooled(list trackers, size_t part, size_t parts, const u8* part_of=NULL):
     """One part, by hash, of the keys of some trackers. Where one lacks a key, the upper bound takes its floor."""
     cdef KeptKeys tracker
@@ -47,7 +61,6 @@ cdef Entries pooled(list trackers, size_t part, size_t parts, const u8* part_of=
     cdef u32[RUN + 1] chosen
     cdef Key[RUN] keys
     cdef const Entry* entry
-    cdef Entry* sums
     for tracker in trackers:
         for start in range(0, tracker.store.count, <size_t>RUN):
             n = 0
@@ -57,14 +70,8 @@ cdef Entries pooled(list trackers, size_t part, size_t parts, const u8* part_of=
             for i in range(n):
                 keys[i] = key_of(tracker.store, tracker.store.entries + chosen[i])
             for i in range(n):
-                entry, sums = tracker.store.entries + chosen[i], find(&pool.store, keys + i)
-                if sums != NULL:
-                    sums.base += entry.base - tracker.floor
-                    sums.hits += entry.hits
-                elif has_room(&pool.store, keys[i].size) or grow(&pool.store, keys[i].size):
-                    insert(&pool.store, keys + i, floors - tracker.floor + entry.base, entry.hits)
-                else:
-                    raise MemoryError("this machine cannot spare the memory to compare the keys")
+                entry = tracker.store.entries + chosen[i]
+                add_to_pool(&pool.store, keys + i, entry, tracker.floor, floors)
         part_of += tracker.store.count
     return pool
 
@@ -91,38 +98,81 @@ cdef void add_bounds(Shortlist keys, KeptKeys tracker, bint negated) noexcept no
         keys.heap[i].bounds.upper += -bounds.lower if negated else bounds.upper
 
 
-def leaders(list gains not None, list losses not None, size_t n, Kind kind):
-    """The rows of the best n keys by `gains` less `losses`, and the largest upper bound of a kept key left off.
+cdef void offer_all(Shortlist keys, Entries pool, list trackers) noexcept:
+    cdef const Store* store = &pool.store
+    cdef Key key
+    cdef size_t i
+    for i in range(1, store.count + 1):
+        key = key_of(store, store.entries + i)
+        keys.offer(&key, Bounds(store.entries[i].hits, upper(store.entries + i)))
+    for i in range(keys.count):
+        if keys.heap[i].key.size > SHORT and find(store, &keys.heap[i].key) != NULL:
+            borrow_from_tracker(&keys.heap[i].key, trackers)
 
-    Asking every tracker's table about every key would take too long, so the pool's looser bounds pick who is asked.
-    """
+
+cdef Shortlist best_of(Shortlist rough, list gains, list losses, size_t n):
+    """Asking every tracker's table about every key would take too long, so the pool's looser bounds pick who is."""
+    cdef Shortlist best = Shortlist(n, rough.kind)
+    cdef size_t i
+    for i in range(rough.count):
+        rough.heap[i].bounds = Bounds(0, 0)
+    for tracker in gains:
+        add_bounds(rough, tracker, False)
+    for tracker in losses:
+        add_bounds(rough, tracker, True)
+    for i in range(rough.count):
+        best.offer(&rough.heap[i].key, rough.heap[i].bounds)
+    best.rival = max(best.rival, rough.rival)
+    return best
+
+
+cdef Shortlist clear_leaders(list trackers, size_t n, Kind kind):
+    """The best n keys if they stand out so far that each tracker's own leaders prove them, and otherwise None."""
+    cdef KeptKeys tracker, largest = trackers[0]
+    cdef size_t i, wanted = 2 * n + SPARE_LEADERS
+    for tracker in trackers:
+        largest = tracker if tracker.total > largest.total else largest
+    if largest.store.count < 2 * wanted:
+        return None
+    cdef double share = largest.leaders(wanted, kind).rival / <double>largest.total
+    cdef list bounds = [max((<KeptKeys>each).floor, <i64>(share * (<KeptKeys>each).total)) for each in trackers]
+    cdef i64 bound, all_bounds = sum(bounds)
+    cdef Entries pool = Entries(2 * wanted, 2 * wanted * sizeof(Entry), largest.store.seed)
+    cdef const Entry* entry
+    cdef Key key
+    for tracker, bound in zip(trackers, bounds):
+        for i in range(1, tracker.store.count + 1):
+            entry = tracker.store.entries + i
+            if upper(entry) > bound:
+                key = key_of(tracker.store, entry)
+                add_to_pool(&pool.store, &key, entry, bound, all_bounds)
+        if pool.store.count > POOL_SLOTS:
+            return None
+    cdef Shortlist rough = Shortlist(wanted, kind)
+    offer_all(rough, pool, trackers)
+    cdef Shortlist best = best_of(rough, trackers, [], n)
+    best.rival = max(best.rival, all_bounds)
+    for i in range(best.count):
+        if best.heap[i].bounds.lower <= best.rival:
+            return None
+    return best if best.count == n else None
+
+
+def leaders(list gains not None, list losses not None, size_t n, Kind kind):
+    """The rows of the best n keys by `gains` less `losses`, and a bound on the kept keys that are left off."""
     cdef list trackers = gains + losses
     if not trackers:
         return [], 0
-    cdef size_t i, part, entries = sum([(<KeptKeys?>tracker).store.count for tracker in trackers])
+    cdef size_t part, entries = sum([(<KeptKeys?>tracker).store.count for tracker in trackers])
+    n = min(n, entries)
+    cdef Shortlist best = None if losses else clear_leaders(gains, n, kind)
+    if best is not None:
+        return best.rows(), best.rival
+
     cdef size_t parts = min(entries // POOL_SLOTS + 1, <size_t>MOST_PARTS)
     cdef bytearray part_of = parts_of(trackers, entries, parts)
-    cdef Entries pool
-    cdef const Store* store
-    cdef Key key
-    n = min(n, entries)
     cdef Shortlist rough = Shortlist(min(2 * n + affordable_keys(len(trackers)), entries), kind)
     for part in range(parts):
-        pool = pooled(trackers, part, parts, part_of)
-        store = &pool.store
-        for i in range(1, store.count + 1):
-            key = key_of(store, store.entries + i)
-            rough.offer(&key, Bounds(store.entries[i].hits, upper(store.entries + i)))
-        for i in range(rough.count):
-            if rough.heap[i].key.size > SHORT and find(store, &rough.heap[i].key) != NULL:
-                borrow_from_tracker(&rough.heap[i].key, trackers)
-        pool = None
-
-    cdef Shortlist best = Shortlist(n, kind)
-    for i in range(rough.count):
-        rough.heap[i].bounds = Bounds(0, 0)
-    for i in range(<size_t>len(trackers)):
-        add_bounds(rough, trackers[i], i >= <size_t>len(gains))
-    for i in range(rough.count):
-        best.offer(&rough.heap[i].key, rough.heap[i].bounds)
-    return best.rows(), max(best.rival, rough.rival)
+        offer_all(rough, pooled(trackers, part, parts, part_of), trackers)
+    best = best_of(rough, gains, losses, n)
+    return best.rows(), best.rival

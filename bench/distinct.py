@@ -41,8 +41,6 @@ def distinct_users(path: Path) -> Table:
         "DuckDB `count(DISTINCT)`": duckdb(f"SELECT query, count(DISTINCT \"user\") n FROM '{path}' {ranked}"),
     }
     results = race(commands, repeats=3)
-    # ClickHouse prints a row a line, with no commas between them.
-    results = {name: ran._replace(output=ran.output.replace(b"]\n[", b"],[")) for name, ran in results.items()}
     default, *_, sketched, exact = results.values()
     truth = counts_of(exact)
     table = Table(

@@ -15,7 +15,7 @@ print(json.dumps(duckdb.sql(sys.argv[1]).fetchall()))
 """
 CLICKHOUSE = """
 import chdb, sys
-sys.stdout.buffer.write(b"[" + chdb.query(sys.argv[1], "JSONCompactEachRow").bytes() + b"]")
+sys.stdout.buffer.write(b"[" + b",".join(chdb.query(sys.argv[1], "JSONCompactEachRow").bytes().splitlines()) + b"]")
 """
 
 Command = Sequence[str | Path]

@@ -1,20 +1,35 @@
 """The one spelling of a key that people type in many ways."""
 
+import re
 import unicodedata
 
-# Zero-width spaces and joiners, marks of direction, the soft hyphen and the byte-order mark.
-_ZERO_WIDTH = dict.fromkeys(
-    [0xAD, 0x61C, 0x180E, *range(0x200B, 0x2010), *range(0x202A, 0x202F), *range(0x2060, 0x2070), 0xFEFF]
+VERSION = 2  # of `normalize`, and of what a word is. A sketch is asked by the version that it was counted with.
+
+# Unicode's Default_Ignorable_Code_Point: what a font shows nothing for.
+_IGNORABLE = (
+    "[\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e\u2060-\u206f\u3164\ufe00-\ufe0f"
+    "\ufeff\uffa0\ufff0-\ufff8\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff]"
 )
+_EMOJI = "[\u2194\u2195\u2600-\u27bf\u2b1b\U0001f300-\U0001faff]"
+_JOINER = f"(?<={_EMOJI})\ufe0f?(\u200d)(?={_EMOJI})"
+_FLAG_OF_A_REGION = "(?<=\U0001f3f4)([\U000e0020-\U000e007e]{1,7}\U000e007f)"
+_INVISIBLE = {  # what a group holds stays
+    1: "()()[\xad\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufeff]",
+    2: f"{_JOINER}|{_FLAG_OF_A_REGION}|{_IGNORABLE}",
+}
+IN_EMOJI = "[\u200d\U000e0020-\U000e007f]"  # the invisible characters that stay where they join an emoji
 
 
-def normalize(text: str) -> str:
-    r"""NFKC, case folding, trimmed and single spaces, and no zero-width characters. A second call changes nothing.
+def normalize(text: str, version: int = VERSION) -> str:
+    r"""NFKC, case folding, trimmed and single spaces, and no invisible characters. A second call changes nothing.
 
-    >>> normalize("  ｉＰｈｏｎｅ\u200b　15 "), normalize("Straße")
-    ('iphone 15', 'strasse')
+    >>> normalize("  ｉＰｈｏｎｅ\u200b　15 "), normalize("Straße"), normalize("İzmir"), normalize("❤\ufe0f")
+    ('iphone 15', 'strasse', 'izmir', '❤')
     """
-    if not text.isascii():
-        # Folding can leave a letter and its accent apart, so they are composed again.
-        text = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text.translate(_ZERO_WIDTH)).casefold())
-    return " ".join(text.lower().split() if text.isascii() else text.split())
+    if text.isascii():
+        return " ".join(text.lower().split())
+    text = unicodedata.normalize("NFKC", re.sub(_INVISIBLE[version], r"\1\2", text)).casefold()
+    if version > 1 and "\u0307" in text:
+        text = re.sub("(?<=i)\u0307+", "", text)  # folding gives İ a second dot
+    # Folding can leave a letter and its accent apart, so they are composed again.
+    return " ".join(unicodedata.normalize("NFKC", text).split())

@@ -8,10 +8,9 @@ from typing import Self
 from countmin.compound import join_key, split_key
 from countmin.errors import IncompatibleSketchError
 from countmin.messages import Message, option
-from countmin.normalize import normalize
+from countmin.normalize import VERSION, normalize
 from countmin.units import format_time
 
-VERSION = 1  # of what `normalize` and `ngram` make of a text
 MOST_SPANS = 1000
 
 Span = tuple[float, float]  # the first and the last time of some rows, in epoch seconds
@@ -71,7 +70,7 @@ class Rules:
         if self.ngram:
             from countmin.readers.stages.words import ngrams_of
 
-            keys = [self.spelling(ngram) for ngram in ngrams_of(text=parts[0], n=self.ngram)]
+            keys = [self.spelling(ngram) for ngram in ngrams_of(parts[0], self.ngram, self.version)]
         else:
             keys = [self._spelled(parts)]
         return [key for key in keys if key]
@@ -85,7 +84,7 @@ class Rules:
 
     def _spelled(self, parts: list[str]) -> str:
         if self.normalize:
-            parts = [normalize(part) for part in parts]
+            parts = [normalize(part, self.version) for part in parts]
         key = parts[0] if len(parts) == 1 else join_key(parts)
         return key.casefold() if self.ignore_case else key
 
@@ -103,7 +102,7 @@ class Rules:
             mine, theirs = getattr(self, name), getattr(other, name)
             if mine != theirs and not (name in ("key_parts", "ngram") and None in (mine, theirs)):
                 raise IncompatibleSketchError(Message(f"they differ in {meaning}; count both with the same options"))
-        if self.version != other.version and (self.normalize or self.ngram):
+        if self.version != other.version and (self.normalize or self.ngram or other.ngram):
             raise IncompatibleSketchError("their releases normalize keys or split words differently; count both again")
 
     def merged(self, other: Self) -> Self:

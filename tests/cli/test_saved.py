@@ -59,7 +59,7 @@ def test_arguments_are_read_as_the_sketchs_keys(run):
 @pytest.mark.parametrize(
     ("options", "line", "asked", "answer"),
     [
-        (["--words"], "I don't", "don't", {"don": 1, "t": 1}),
+        (["--words"], "I don't", "I don’t", {"I": 1, "don't": 1}),
         (["--ngram", 2, "-i"], "New York, new york", "NEW  York", {"new york": 2}),
         (["--normalize"], "iPhone 15", "ｉｐｈｏｎｅ　15", {"iphone 15": 1}),
         (["--subnet", 24], "192.0.2.1", "192.0.2.99", {"192.0.2.0/24": 1}),

@@ -10,7 +10,17 @@ PATTERN = r"[(](GET|PUT)\) (?<path>\S+) \[Client (?P<ip>[^]]+)\](?P<more>.+)?$"
 def test_named_groups_are_columns(read):
     result = read({"t": LOG}, "ip", "1", pattern=PATTERN)
     assert result.counts == {"192.0.2.1\t/北京": 1, "192.0.2.1\t/é": 1}
-    assert result.notes == ['skipped 1 malformed row, at t, line 3: "noise" does not match pattern=']
+    assert result.notes == ['left out 1 line without a match of the pattern, at t, line 3: "noise"']
+
+
+def test_lines_that_do_not_match_are_left_out_however_many_they_are(read):
+    log = "2025-03-04 14:00:00 ERROR it failed\n" + "    at some.Class.method(File.java:12)\n" * 20
+    log += "2025-03-04 14:00:01 INFO going on\n"
+    result = read({"t": log}, "level", pattern=r"^\S+ \S+ (?P<level>[A-Z]+) ")
+    result.account.check()
+    assert (result.counts, result.rows.skipped.count) == ({"ERROR": 1, "INFO": 1}, 20)
+    with pytest.raises(InputError, match="without a match"):
+        read({"t": log}, pattern="(?P<level>DEBUG)").account.check()
 
 
 def test_the_only_group_is_the_key(read):

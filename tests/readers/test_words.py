@@ -6,7 +6,9 @@ from countmin import InputError
 @pytest.mark.parametrize(
     ("text", "n", "grams"),
     [
-        ("It's 2 cafés_ok", 1, ["It", "s", "2", "cafés", "ok"]),
+        ("It's 2 cafés_ok", 1, ["It's", "2", "cafés", "ok"]),
+        ("I don't, you don’t", 2, ["I don't", "don't you", "you don't"]),
+        ("'the dogs' ‘rock’n’roll’", 1, ["the", "dogs", "rock'n'roll"]),
         ("हिन्दी cafe\u0301", 1, ["हिन्दी", "cafe\u0301"]),
         ("买iPhone手机", 1, ["买", "iPhone", "手", "机"]),
         ("one two,\r\nthree", 2, ["one two", "two three"]),

@@ -333,3 +333,27 @@ def test_a_board_that_is_copied_in_is_not_made_over(serve, folder, tmp_path):
     assert server.request("PUT", "/boards/shop").status_code == 409
     server.crash_and_restart()
     assert server.counts("shop") == {"moved": 1}
+
+
+def test_a_key_of_which_normalizing_leaves_nothing_is_not_counted(serve):
+    server = serve("--normalize")
+    assert server.post("  \n\nTea\n\u200b\r\n".encode()).json()["accepted"] == 3
+    events = [{"key": " ", "count": 9}, {"key": "TEA", "count": 2, "time": time.time()}, {"key": "", "user": "ann"}]
+    assert server.post(events).json()["accepted"] == 3
+    assert server.post([{"key": " \n"}, {"key": "a\nb"}]).json()["accepted"] == 2
+    assert (server.counts(), server.get("/top")["total"]) == ({"tea": 3, "a b": 1}, 4)
+
+
+def test_a_board_goes_on_normalizing_as_it_began(serve, folder):
+    serve("--normalize").stop()
+    settings = json.loads((folder / "settings.json").read_text())
+    del settings["spelling"]  # as release 0.2 wrote it
+    (folder / "settings.json").write_text(json.dumps(settings))
+    server = serve()
+    server.put("/boards/new", {"normalize": True})
+    for board in (None, "new"):
+        server.post("❤\n❤\ufe0f\n👩\u200d🚀\n".encode(), board=board)
+    assert (server.counts(), server.counts("new")) == ({"❤": 1, "❤\ufe0f": 1, "👩🚀": 1}, {"❤": 2, "👩\u200d🚀": 1})
+    assert server.get("/count", key="❤\ufe0f")["count"] == 1
+    server.put("/hidden", ["👩\u200d🚀"])
+    assert "👩🚀" not in server.counts()

@@ -26,7 +26,7 @@ RULES = {
 @pytest.mark.parametrize("path", sorted(RELEASED.glob("*/*.cms")), ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_a_file_gives_the_same_answer_and_keeps_its_rules(path, tmp_path):
     sketch = countmin.load(path)
-    rules = {"key_parts": 1, "ngram": 0, "columns": ("query",)} | RULES.get(path.stem, {})
+    rules = {"key_parts": 1, "ngram": 0, "columns": ("query",), "version": 1} | RULES.get(path.stem, {})
     if path.parent.name == "0.1.0":  # it did not note whether it had counted words
         rules["ngram"] = None
     assert sketch.rules == Rules(**rules)
@@ -40,3 +40,16 @@ def test_a_file_gives_the_same_answer_and_keeps_its_rules(path, tmp_path):
 def test_a_window_keeps_what_it_knew_of_its_users():
     window = countmin.load(RELEASED / "0.2.0" / "users.cms")
     assert (window.once_per, window.repeats > 0) == (300, True)
+
+
+def test_a_sketch_is_asked_as_it_was_counted_and_merges_only_with_its_like(tmp_path):
+    (tmp_path / "keys").write_text("tea")
+    words, prices = (countmin.load(RELEASED / "0.2.0" / f"{name}.cms") for name in ("words", "prices"))
+    assert [found.key for found in words.look_up("don't")] == ["don", "t"]
+    assert prices.look_up("❤\ufe0f")[0].key == "❤\ufe0f"
+    words.merge(words.copy())
+    newer = words.empty_like()
+    newer.rules = Rules()
+    newer.update(countmin.read(tmp_path / "keys", words=True))
+    with pytest.raises(countmin.IncompatibleSketchError, match="count both again"):
+        words.merge(newer)

@@ -50,6 +50,7 @@ class Fault(Enum):
     NO_WEIGHT = "skipped {count:,} row{s} without a weight"
     NO_TIME = "skipped {count:,} row{s} without a time"
     NO_ITEM = "skipped {count:,} row{s} without a value to count"
+    NO_MATCH = "left out {count:,} line{s} without a match of the pattern"
     FUTURE = "skipped {count:,} future event{s}"
     BLANK = "ignored {count:,} empty line{s}"  # only mentioned: a file with empty lines is a good file
 

@@ -7,7 +7,8 @@ from contextlib import suppress
 from typing import Any
 
 from countmin.errors import FormatError
-from countmin.rules import VERSION, Rules
+from countmin.normalize import VERSION
+from countmin.rules import Rules
 
 _IN_METADATA = (
     "columns",

@@ -80,6 +80,20 @@ cdef class Texts:
                 ends[i + 1] = ends[i] + self.spans[i].size
         return offsets, data
 
+    def as_lines(self):
+        """The values, each with a line feed after it."""
+        cdef size_t i, total = self.size
+        for i in range(self.size):
+            total += self.spans[i].size
+        lines = PyBytes_FromStringAndSize(NULL, total)
+        cdef char* text = PyBytes_AS_STRING(lines)
+        for i in range(self.size):
+            if self.spans[i].size:
+                memcpy(text, self.spans[i].data, self.spans[i].size)
+            text[self.spans[i].size] = b"\n"
+            text += self.spans[i].size + 1
+        return lines
+
     def __len__(self):
         return self.size
 

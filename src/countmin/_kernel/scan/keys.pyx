@@ -1,4 +1,4 @@
-"""From columns of text to keys: compared, joined, folded, or cut to their network."""
+"""From columns of text to keys: compared, joined, or cut to their network."""
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.string cimport memcmp
@@ -71,32 +71,6 @@ def join(tuple parts not None, u8 separator):
                 out += 1
             joined.spans[i] = Span(start, out - start - 1 if <size_t>(out - start) > width else 0)
     return joined
-
-
-def lower_ascii(Texts texts not None, bint single_spaces):
-    """Return (texts, odd). Odd rows are not printable ASCII or, with `single_spaces`, have a space too many."""
-    cdef u8* out
-    cdef Texts lowered = with_room(texts.size, total_size(texts), &out)
-    cdef Numbers odd = new_numbers(texts.size)
-    cdef size_t i, k, found = 0
-    cdef bint unusual, doubled
-    cdef u8 byte, before
-    cdef Span span
-    with nogil:
-        for i in range(texts.size):
-            span, unusual, doubled, before = texts.spans[i], False, False, b" "
-            for k in range(span.size):
-                byte = span.data[k]
-                unusual |= <u8>(byte - 32) > 94
-                doubled |= (byte == b" ") & (before == b" ")
-                out[k], before = byte | (<u8>(byte - 65) < 26) << 5, byte
-            lowered.spans[i] = Span(out, span.size)
-            out += span.size
-            odd.values[found] = i
-            doubled |= (before == b" ") & (span.size > 0)
-            found += unusual | single_spaces & doubled
-    odd.size = found
-    return lowered, odd
 
 
 cdef inline bint read_ipv4(Span span, u32* address) noexcept nogil:

@@ -2,7 +2,8 @@ from collections.abc import Callable
 from enum import IntEnum
 from typing import final
 
-from _typeshed import ReadableBuffer
+from countmin._kernel.columns.numbers import Numbers
+from countmin._kernel.columns.texts import Texts
 
 LONGEST_NGRAM: int
 
@@ -13,8 +14,13 @@ class Kind(IntEnum):
     SPACE = 4
     STOP = 5
     PAUSE = 6
+    APOSTROPHE = 7
+
+@final
+class Kinds:
+    def __new__(cls, classify: Callable[[str], Kind]) -> Kinds: ...
 
 @final
 class Ngrams:
-    def __new__(cls, n: int, classify: Callable[[str], Kind], limit: int) -> Ngrams: ...
-    def split(self, data: ReadableBuffer, bounds: ReadableBuffer, final: bool) -> tuple[bytes, bytes, bytes]: ...
+    def __new__(cls, n: int, kinds: Kinds, limit: int) -> Ngrams: ...
+    def split(self, texts: Texts, final: bool) -> tuple[Texts, Numbers, Ngrams]: ...

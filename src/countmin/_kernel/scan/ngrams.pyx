@@ -1,9 +1,17 @@
-"""UTF-8 text to n-grams of words, in Arrow's string layout. The caller says what each character is."""
+"""UTF-8 text to n-grams of words. The caller says what each character is, when it is first met.
+
+The words are written once, with a space between them, and each n-gram is a span of that text.
+"""
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
-from libc.stdlib cimport calloc, free, realloc
-from libc.string cimport memcpy, memmove
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from libc.stdlib cimport free
+from libc.string cimport memcpy
+
+from ..columns.numbers cimport Numbers, new_numbers
+from ..columns.texts cimport Span, Texts, new_texts
+from ..core.native cimport allocate_or_raise, i64, read64, trailing_zeros, u8, u32, u64, unlikely
+from .utf8 cimport CODE_POINTS, decode
 
 cpdef enum Kind:
     LETTER = 1
@@ -12,155 +20,165 @@ cpdef enum Kind:
     SPACE = 4
     STOP = 5  # no n-gram crosses it
     PAUSE = 6  # a STOP beside a Han character, and otherwise a SPACE
+    APOSTROPHE = 7  # part of a word if a LETTER of it follows. Otherwise it is a SPACE in ASCII, and a PAUSE outside.
 
 cdef enum:
     LONGEST = 16
-    STRAY = 0xDC80  # stands for every byte that is not UTF-8
 
 LONGEST_NGRAM = LONGEST
 
-cdef struct Buffer:
-    uint8_t* data
-    Py_ssize_t size
-    Py_ssize_t room
+cdef u64 ONES = 0x0101010101010101ULL, HIGHS = 0x8080808080808080ULL
+
+cdef struct State:
+    size_t[<int>LONGEST] starts  # of the latest words in the text, by their numbers modulo LONGEST
+    size_t words  # since the last stop
+    size_t size  # of the text
+    bint in_word, after_han, paused, after_apostrophe
+
+cdef struct Output:
+    u8* text
+    Span* ngrams
+    i64* rows
+    size_t count, n, longest
+    i64 row
 
 
-cdef inline int extend(Buffer* buffer, const void* data, Py_ssize_t size) except -1 nogil:
-    cdef void* grown
-    if buffer.size + size > buffer.room:
-        grown = realloc(buffer.data, 2 * (buffer.size + size))
-        if not grown:
-            with gil:
-                raise MemoryError
-        buffer.data, buffer.room = <uint8_t*> grown, 2 * (buffer.size + size)
-    memcpy(buffer.data + buffer.size, data, size)
-    buffer.size += size
+@cython.final
+cdef class Kinds:
+    """What `classify` has said of each character. ASCII letters and digits must be LETTERs. Threads may share it."""
+
+    cdef object classify
+    cdef u8* known  # by code point; 0 until it has been asked
+
+    def __cinit__(self, classify):
+        self.classify, self.known = classify, <u8*>allocate_or_raise(CODE_POINTS)
+
+    def __dealloc__(self):
+        free(self.known)
+
+    cdef int learn(self, u32 code) except 0 with gil:
+        self.known[code] = self.classify(chr(code))
+        return self.known[code]
+
+
+cdef inline size_t ascii_letters(u64 word) noexcept nogil:
+    """How many of eight bytes are ASCII letters before the first that is not."""
+    cdef u64 low = word & ~HIGHS | 32 * ONES
+    cdef u64 others = (word | ~(low + (128 - 97) * ONES) | (low + (128 - 123) * ONES)) & HIGHS
+    return trailing_zeros(others) >> 3 if others else 8
+
+
+cdef inline void start_word(State* state, Output* out, bint han) noexcept nogil:
+    if state.paused and (han or state.after_han):
+        state.words = 0
+    out.text[state.size] = b" "
+    state.size += not (han and state.after_han)
+    state.starts[state.words % LONGEST] = state.size
+    state.words += 1
+    state.in_word, state.after_han, state.paused = True, han, False
+
+
+cdef inline void end_word(State* state, Output* out) noexcept nogil:
+    cdef size_t start = state.starts[(state.words - out.n) % LONGEST]
+    if state.in_word and state.words >= out.n:
+        out.ngrams[out.count], out.rows[out.count] = Span(out.text + start, state.size - start), out.row
+        out.longest = max(out.longest, state.size - start)
+        out.count += 1
+    state.in_word = state.after_apostrophe = False
+
+
+cdef inline int scan(Kinds kinds, Span text, State* state, Output* out) except -1 nogil:
+    cdef size_t length, at = 0
+    cdef u32 code
+    cdef u64 word
+    cdef int kind
+    while at < text.size:
+        if at + 8 <= text.size and not state.after_apostrophe:
+            word = read64(text.data + at)
+            length = ascii_letters(word)
+            if length:
+                if not state.in_word:
+                    start_word(state, out, False)
+                memcpy(out.text + state.size, &word, 8)
+                state.size += length
+                at += length
+                if length == 8:
+                    continue
+        length = decode(text.data + at, text.size - at, &code)
+        kind = kinds.known[code] or kinds.learn(code)
+        if kind == SPACE:
+            end_word(state, out)
+            at += length
+            continue
+        if state.after_apostrophe and kind == LETTER:
+            out.text[state.size], state.after_apostrophe, state.paused = b"'", False, False
+            state.size += 1
+        elif state.in_word and kind == APOSTROPHE and not state.after_apostrophe:
+            state.after_apostrophe = True
+        elif state.after_apostrophe or not (state.in_word and (kind == LETTER or kind == MARK)):
+            end_word(state, out)
+            if kind == LETTER or kind == HAN:
+                start_word(state, out, kind == HAN)
+            elif kind == STOP:
+                state.words = 0
+        state.paused |= kind == PAUSE or kind == APOSTROPHE and length > 1
+        if state.in_word and not state.after_apostrophe:
+            memcpy(out.text + state.size, text.data + at, length)
+            state.size += length
+            if kind == HAN:
+                end_word(state, out)
+        at += length
     return 0
-
-
-cdef inline int decode(const uint8_t* text, Py_ssize_t size, uint32_t* code) noexcept nogil:
-    """Store the first character's code point and return its length."""
-    cdef int length = 1 + (text[0] >= 0xC2) + (text[0] >= 0xE0) + (text[0] >= 0xF0), i
-    cdef uint32_t value = text[0] & (0x7F >> length)
-    code[0] = <uint32_t> text[0] if text[0] < 0x80 else <uint32_t> STRAY
-    if length == 1 or length > size or text[0] > 0xF4:
-        return 1
-    for i in range(1, length):
-        if text[i] & 0xC0 != 0x80:
-            return 1
-        value = value << 6 | text[i] & 0x3F
-    if value > 0x10FFFF or value < (0x80 if length == 2 else 0x800 if length == 3 else 0x10000):
-        return 1
-    code[0] = value
-    return length
 
 
 @cython.final
 cdef class Ngrams:
-    """Runs of `n` words, joined by a space, or by nothing between two Han characters. For one thread at a time."""
+    """Runs of `n` words, joined by a space, or by nothing between two Han characters. It never changes."""
 
-    cdef object classify
-    cdef uint8_t* kinds  # by code point; 0 until `classify` has been asked
-    cdef int n, words
-    cdef int64_t row
-    cdef bint in_word, after_han, paused
-    cdef Py_ssize_t limit
-    cdef Py_ssize_t[<int> LONGEST] starts  # of the words in `window`
-    cdef Buffer window, text, offsets, rows
+    cdef Kinds kinds
+    cdef size_t n, limit
+    cdef State state
+    cdef bytes words  # the end of the text so far
 
-    def __cinit__(self, int n, classify, Py_ssize_t limit):
+    def __cinit__(self, size_t n, Kinds kinds not None, size_t limit):
         if not 1 <= n <= LONGEST:
             raise ValueError(f"cannot make n-grams of {n} words; use 1 to {LONGEST_NGRAM}")
-        self.n, self.classify, self.limit = n, classify, limit
-        self.kinds = <uint8_t*> calloc(0x110000, 1)
-        if not self.kinds:
-            raise MemoryError
+        self.n, self.kinds, self.limit, self.words = n, kinds, limit, b""
 
-    def __dealloc__(self):
-        free(self.kinds)
-        free(self.window.data)
-        free(self.text.data)
-        free(self.offsets.data)
-        free(self.rows.data)
+    def split(self, Texts texts not None, bint final):
+        """Return (ngrams, rows, rest): the n-grams of each text, and the row of each.
 
-    def split(self, const uint8_t[::1] data, const int32_t[::1] bounds, bint final):
-        """Return (offsets, text, rows): the n-grams of each `data[bounds[i]:bounds[i + 1]]`, and the `i` of each.
-
-        Unless `final`, the last text goes on in the next call. An n-gram over `limit` bytes raises OverflowError.
+        Unless `final`, the last text goes on in what `rest` splits. An n-gram over `limit` bytes raises OverflowError.
         """
-        cdef Py_ssize_t texts = bounds.shape[0] - 1, i
-        cdef int32_t zero = 0
-        self.text.size = self.offsets.size = self.rows.size = 0
-        extend(&self.offsets, &zero, 4)
+        cdef size_t i, total = 0, most = 1
+        for i in range(texts.size):
+            total += texts.spans[i].size
+            most += texts.spans[i].size // 2 + 1
+        cdef Texts ngrams = new_texts(most, PyBytes_FromStringAndSize(NULL, len(self.words) + 2 * total + 16))
+        cdef Numbers rows = new_numbers(most)
+        cdef Output out = Output(<u8*>PyBytes_AS_STRING(ngrams.owner), ngrams.spans, rows.values, 0, self.n, 0, 0)
+        cdef State state = self.state
+        memcpy(out.text, PyBytes_AS_STRING(self.words), state.size)
         with nogil:
-            for i in range(texts):
-                if not 0 <= bounds[i] <= bounds[i + 1] <= data.shape[0]:
-                    with gil:
-                        raise ValueError(f"text {i} lies outside the data")
-                self.row = i
-                if bounds[i] < bounds[i + 1]:
-                    self.scan(&data[bounds[i]], bounds[i + 1] - bounds[i])
-                if final or i + 1 < texts:
-                    self.end_word()
-                    self.words = self.window.size = 0
-        return content(&self.offsets), content(&self.text), content(&self.rows)
+            for i in range(texts.size):
+                out.row = i
+                scan(self.kinds, texts.spans[i], &state, &out)
+                if final or i + 1 < texts.size:
+                    end_word(&state, &out)
+                    state.words = 0
+        ngrams.size, rows.size, ngrams.none_missing = out.count, out.count, True
+        cdef Ngrams rest = self.after(state, out.text)
+        if max(out.longest, rest.state.size) > self.limit:
+            raise OverflowError(f"an n-gram is longer than {self.limit} bytes")
+        return ngrams, rows, rest
 
-    cdef int scan(self, const uint8_t* text, Py_ssize_t size) except -1 nogil:
-        cdef Py_ssize_t at = 0
-        cdef uint32_t code
-        cdef int length, kind
-        while at < size:
-            length = decode(text + at, size - at, &code)
-            if not self.kinds[code]:
-                with gil:
-                    self.kinds[code] = self.classify(chr(code))
-            kind = self.kinds[code]
-            if not (self.in_word and (kind == LETTER or kind == MARK)):
-                self.end_word()
-                if kind == LETTER or kind == HAN:
-                    self.start_word(kind == HAN)
-                elif kind == STOP:
-                    self.words = self.window.size = 0
-                self.paused |= kind == PAUSE
-            if self.in_word:
-                extend(&self.window, text + at, length)
-                if self.window.size > self.limit:
-                    with gil:
-                        raise OverflowError(f"an n-gram is longer than {self.limit} bytes")
-                if kind == HAN:
-                    self.end_word()
-            at += length
-        return 0
-
-    cdef inline int start_word(self, bint han) except -1 nogil:
-        cdef Py_ssize_t dropped
-        cdef int i
-        if self.n == 1 or (self.paused and (han or self.after_han)):
-            self.words = self.window.size = 0
-        elif self.words == self.n:
-            dropped = self.starts[1]
-            self.words -= 1
-            self.window.size -= dropped
-            memmove(self.window.data, self.window.data + dropped, self.window.size)
-            for i in range(self.words):
-                self.starts[i] = self.starts[i + 1] - dropped
-        if self.words and not (han and self.after_han):
-            extend(&self.window, <const char*> b" ", 1)
-        self.starts[self.words] = self.window.size
-        self.words += 1
-        self.in_word, self.after_han, self.paused = True, han, False
-        return 0
-
-    cdef inline int end_word(self) except -1 nogil:
-        cdef int32_t end
-        if self.in_word and self.words == self.n:
-            extend(&self.text, self.window.data, self.window.size)
-            end = self.text.size
-            extend(&self.offsets, &end, 4)
-            extend(&self.rows, &self.row, 8)
-        self.in_word = False
-        return 0
-
-
-cdef bytes content(Buffer* buffer):
-    return buffer.data[:buffer.size] if buffer.size else b""
+    cdef Ngrams after(self, State state, const u8* text):
+        cdef Ngrams rest = Ngrams(self.n, self.kinds, self.limit)
+        cdef size_t i, start = state.starts[(state.words - min(state.words, self.n)) % LONGEST]
+        if not state.words:
+            start = state.size
+        rest.words, rest.state = text[start:state.size], state
+        rest.state.size -= start
+        for i in range(<size_t>LONGEST):
+            rest.state.starts[i] -= start
+        return rest

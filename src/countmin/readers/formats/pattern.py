@@ -1,23 +1,18 @@
-"""Lines whose columns are the named groups of a regular expression. RE2 matches them, in linear time."""
+"""Lines whose columns are the named groups of a regular expression."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from functools import partial
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from countmin._kernel.columns.numbers import Numbers
-from countmin._kernel.columns.texts import Texts
 from countmin._kernel.scan.picker import Picker
 from countmin.messages import option
-from countmin.readers.arrow import to_numbers, to_strings, to_texts
-from countmin.readers.batch import Part
-from countmin.readers.blocks import read_blocks
-from countmin.readers.faults import OptionError, quote
+from countmin.readers import regex
+from countmin.readers.batch import Batch, Part, Role
+from countmin.readers.blocks import Block, read_blocks
+from countmin.readers.faults import Fault, OptionError, quote
 from countmin.readers.formats.columns import find_columns
-from countmin.readers.formats.picking import Grammar, Parsed
 from countmin.readers.options import Options
+from countmin.readers.plain_patterns import matcher_for
 from countmin.readers.source import Source
 
 # What can hold a parenthesis that opens no group, and then the opening of a group that captures.
@@ -31,12 +26,10 @@ def check(text: str) -> None:
     names = _names_in(text)
     if twice := next((name for name in names if names.count(name) > 1), None):
         raise OptionError(f"{option('pattern')} has two groups named {quote(twice)}; give each its own name")
-    try:
-        pc.extract_regex(pa.array([""]), _capturing(text, names))
-    except (pa.ArrowInvalid, UnicodeError) as error:
-        problem = str(error).removeprefix("Invalid regular expression: ")
-        syntax = "the syntax is RE2's, which has no lookaround or backreferences"
-        raise OptionError(f"{option('pattern')} is not a regular expression: {problem}; {syntax}") from None
+    if matcher_for(_capturing(text, names)) is None:
+        from countmin.readers import re2
+
+        re2.check_line_pattern(_capturing(text, names))
     if not names:
         raise OptionError(rf"{option('pattern')} has no named group; mark each column as in (?P<user>\S+)")
 
@@ -45,34 +38,18 @@ def parts(source: Source, options: Options) -> Iterator[Part]:
     assert options.pattern is not None
     names = _names_in(options.pattern)
     positions = find_columns(source.name, names, options)
-    groups = [names[position] for position in positions.values()]
-    library = partial(extract, _capturing(options.pattern, groups or names), groups)
-    grammar = Grammar(list(positions), Picker, library, lambda _: f"does not match {option('pattern')}")
+    groups = {column: names[position] for column, position in positions.items()}
+    pattern = _capturing(options.pattern, groups.values() or names)
     for block in read_blocks(source, options.encoding):
-        yield Part(block.turn, partial(grammar.read, block))
+        yield Part(block.turn, partial(_read, block, pattern, groups))
 
 
-def extract(pattern: str, groups: Sequence[str], lines: Texts) -> Parsed:
-    """These groups of the first match in each line. Every group that captures has a name."""
-    strings = to_strings(lines)
-    try:
-        strings.validate(full=True)
-    except pa.ArrowInvalid:
-        # RE2 matches no stray byte, but it takes the surrogate that Python reads one as for a character.
-        columns, accepted = _extract(pattern, groups, to_strings(_recode(lines, "surrogateescape", "surrogatepass")))
-        return Parsed([_recode(column, "surrogatepass", "surrogateescape") for column in columns], accepted)
-    return _extract(pattern, groups, strings)
-
-
-def _extract(pattern: str, groups: Sequence[str], strings: pa.Array) -> Parsed:
-    found = pc.extract_regex(strings, pattern)
-    accepted = to_numbers(pc.if_else(found.is_valid(), 0, None)) if found.null_count else Numbers.repeat(0, len(found))
-    return Parsed([to_texts(found.field(group)) for group in groups], accepted)
-
-
-def _recode(texts: Texts, decoding: str, encoding: str) -> Texts:
-    joined = b"\n".join(texts).decode(errors=decoding).encode(errors=encoding)
-    return Texts.of(joined.split(b"\n"))
+def _read(block: Block, pattern: str, groups: dict[str | Role, str]) -> Batch:
+    _, size, numbers, _, lines = Picker().pick(block.data, block.line_feeds)  # it takes no line, and so lists them all
+    matched, columns = regex.named_groups(lines, pattern, tuple(groups.values()))
+    blank = block.line_feeds + (not block.data.endswith(b"\n")) - size
+    batch = Batch(dict(zip(groups, columns, strict=True)), size, block.origin, numbers, ignored=blank)
+    return batch.skip(matched.between(0, 0), Fault.NO_MATCH, lambda row: quote(lines[row]))
 
 
 def _names_in(pattern: str) -> list[str]:

@@ -22,8 +22,8 @@ def extract(batch: Batch, rules: Iterable[Extraction]) -> Batch:
     for column, pattern in rules:
         from countmin.readers import regex
 
-        batch = batch.keep(regex.found(batch.texts(column), pattern).other_than(0))
-        batch = batch.with_column(column, regex.first_groups(batch.texts(column), pattern))
+        matched, (groups,) = regex.first_groups(batch.texts(column), pattern)
+        batch = batch.with_column(column, groups).keep(matched.other_than(0))
     return batch
 
 
@@ -31,10 +31,8 @@ def first_group(text: str, pattern: str) -> str:
     """What `extract` makes of one value, or the value itself if the pattern is not found in it."""
     from countmin.readers import regex
 
-    texts = Texts.of([text.encode(errors="surrogateescape")])
-    if not regex.found(texts, pattern)[0]:
-        return text
-    return regex.first_groups(texts, pattern)[0].decode(errors="surrogateescape")
+    matched, (groups,) = regex.first_groups(Texts.of([text.encode(errors="surrogateescape")]), pattern)
+    return groups[0].decode(errors="surrogateescape") if matched[0] else text
 
 
 def to_networks(batch: Batch, options: Options) -> Batch:

@@ -11,7 +11,7 @@ from countmin.readers.conditions import Condition
 from countmin.readers.faults import AmbiguousValueError, NoEffect, OptionError, quote
 from countmin.readers.numerals import read_number
 from countmin.readers.options import Options
-from countmin.readers.stages.values import convert_distinct, fill_numbers
+from countmin.readers.stages.values import fill_numbers
 
 # The signs of a comparison that each operator accepts. A value that is no number has none, and is only unequal.
 SIGNS = {"=": (0, 0), "<": (-1, -1), "<=": (-1, 0), ">": (1, 1), ">=": (0, 1)}
@@ -69,6 +69,6 @@ def keep_matching(batch: Batch, pattern: re.Pattern[str] | None) -> Batch:
     """The rows in whose key a Python regular expression is found."""
     if pattern is None:
         return batch
-    rows = Numbers.range(0, batch.size)
-    results, codes = convert_distinct(batch, batch.texts(Role.KEY), rows, lambda key: bool(pattern.search(key)))
-    return batch.keep(Numbers.of(results).take(codes).other_than(0))
+    from countmin.readers import regex
+
+    return batch.keep(regex.found_by_python(batch.texts(Role.KEY), pattern).other_than(0))

@@ -1,13 +1,12 @@
 """Each row's key, and its user and group."""
 
+from countmin import spellings
 from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
-from countmin._kernel.scan.keys import compare_texts, join, lower_ascii
-from countmin.normalize import normalize
+from countmin._kernel.scan.keys import compare_texts, join
 from countmin.readers.batch import Batch, Role
 from countmin.readers.faults import Fault
 from countmin.readers.options import DASH_IS_EMPTY, Options
-from countmin.readers.stages.values import fill_texts
 
 
 def choose_keys(batch: Batch, options: Options) -> Batch:
@@ -16,7 +15,7 @@ def choose_keys(batch: Batch, options: Options) -> Batch:
         return batch  # these give no empty key
     parts = [batch.texts(name) for name in options.key or [Role.KEY]]
     if options.normalize and not options.ngram:  # words are normalized once punctuation has parted them
-        parts = [_normalized(batch, part) for part in parts]
+        parts = list(map(spellings.normalized, parts))
     keys = parts[0] if len(parts) == 1 else join(tuple(parts), ord("\t"))
     return batch.with_column(Role.KEY, keys).skip_empty(keys, Fault.NO_KEY, "key", options.key)
 
@@ -38,16 +37,11 @@ def choose_users_and_groups(batch: Batch, options: Options) -> Batch:
 def normalize_words(batch: Batch, options: Options) -> Batch:
     if not (options.normalize and options.ngram):
         return batch
-    keys = _normalized(batch, batch.texts(Role.KEY))
+    keys = spellings.normalized(batch.texts(Role.KEY))
     return batch.with_column(Role.KEY, keys).keep(keys.present())
 
 
 def fold_case(batch: Batch, options: Options) -> Batch:
     if not options.ignore_case:
         return batch
-    keys = batch.texts(Role.KEY)
-    return batch.with_column(Role.KEY, fill_texts(batch, *lower_ascii(keys, False), keys, str.casefold))
-
-
-def _normalized(batch: Batch, texts: Texts) -> Texts:
-    return fill_texts(batch, *lower_ascii(texts, True), texts, normalize)
+    return batch.with_column(Role.KEY, spellings.case_folded(batch.texts(Role.KEY)))

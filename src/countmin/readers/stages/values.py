@@ -33,11 +33,3 @@ def fill_numbers(batch: Batch, numbers: Numbers, column: Texts, convert: Callabl
     rows = numbers.absent()
     results, codes = convert_distinct(batch, column, rows, convert)
     return numbers.replace(rows, Numbers.of(results).take(codes))
-
-
-def fill_texts(batch: Batch, texts: Texts, rows: Numbers, column: Texts, convert: Callable[[str], str]) -> Texts:
-    """`texts`, with what `convert` makes of the column's value in these rows."""
-    if not rows:
-        return texts
-    results, codes = convert_distinct(batch, column, rows, convert)
-    return texts.replace(rows, Texts.of(text.encode(errors="surrogateescape") for text in results).take(codes))

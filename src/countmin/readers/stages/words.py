@@ -1,13 +1,14 @@
 """Words and n-grams."""
 
+import functools
 import re
 import unicodedata
-from array import array
 
 from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
-from countmin._kernel.scan.ngrams import Kind, Ngrams
+from countmin._kernel.scan.ngrams import Kind, Kinds, Ngrams
 from countmin.messages import option
+from countmin.normalize import VERSION
 from countmin.readers.batch import Batch, Role
 from countmin.readers.blocks import MAX_RECORD
 from countmin.readers.faults import InputError, Place
@@ -17,9 +18,11 @@ CJK_FORMS = "[\u3001-\u303f\u30a0\u30fb\ufe10-\ufe1f\ufe30-\ufe6f\uff01-\uff65]"
 SHARED_PUNCTUATION = "“”‘’…—·"  # Chinese text uses these too
 
 
-def classify(character: str) -> Kind:
+def classify(character: str, version: int = VERSION) -> Kind:
     """A word is a run of letters and digits, with their accents and any stray bytes. A Han character is a word."""
     category = unicodedata.category(character)
+    if character in "'’" and version > 1:
+        return Kind.APOSTROPHE
     if re.match(HAN, character):
         return Kind.HAN
     if character.isalnum() or category == "Cs":
@@ -31,31 +34,26 @@ def classify(character: str) -> Kind:
     return Kind.PAUSE if character in SHARED_PUNCTUATION else Kind.SPACE
 
 
-class Splitter:
-    """Splits texts into runs of `n` words. The last text of a call may go on in the next."""
-
-    def __init__(self, n: int) -> None:
-        self._ngrams = Ngrams(n, classify, MAX_RECORD)
-
-    def split(self, data: bytes | bytearray, bounds: "array[int]", final: bool, origin: Place) -> tuple[Texts, Numbers]:
-        """The n-grams of each `data[bounds[i]:bounds[i + 1]]`, and the `i` of each."""
-        try:
-            offsets, text, rows = self._ngrams.split(data, bounds, final)
-        except OverflowError:
-            message = f"a word is longer than 1 MiB; {option('words', True)} needs text with blanks"
-            raise InputError(f"{origin} or later: {message}") from None
-        return Texts.unpack(memoryview(offsets).cast("i"), text), Numbers.from_bytes(rows)
+@functools.cache
+def splitter(n: int, version: int = VERSION) -> Ngrams:
+    return Ngrams(n, Kinds(functools.partial(classify, version=version)), MAX_RECORD)
 
 
-def ngrams_of(text: str, n: int) -> list[str]:
-    data = text.encode(errors="surrogateescape")
-    ngrams, _ = Splitter(n).split(data, array("i", [0, len(data)]), True, Place(0, "the key", 1))
-    return [ngram.decode(errors="surrogateescape") for ngram in ngrams]
+def split(ngrams: Ngrams, texts: Texts, origin: Place, final: bool = True) -> tuple[Texts, Numbers, Ngrams]:
+    try:
+        return ngrams.split(texts, final)
+    except OverflowError:
+        message = f"a word is longer than 1 MiB; {option('words', True)} needs text with blanks"
+        raise InputError(f"{origin} or later: {message}") from None
+
+
+def ngrams_of(text: str, n: int, version: int) -> list[str]:
+    texts = Texts.of([text.encode(errors="surrogateescape")])
+    return [each.decode(errors="surrogateescape") for each in split(splitter(n, version), texts, Place(0, "key", 1))[0]]
 
 
 def split_keys(batch: Batch, n: int) -> Batch:
     """A row for each n-gram of each key, with its row's count and time. A key without one is left out."""
-    offsets, data = batch.texts(Role.KEY).pack()
-    ngrams, rows = Splitter(n).split(data, array("i", offsets), True, batch.origin)
+    ngrams, rows, _ = split(splitter(n), batch.texts(Role.KEY), batch.origin)
     wordless = batch.size - len(rows.runs(1)[0])
     return batch.take(rows).with_column(Role.KEY, ngrams)._replace(filtered=batch.filtered + wordless)

@@ -7,8 +7,10 @@ from collections.abc import Iterable
 from itertools import compress
 from typing import NamedTuple
 
+from countmin import spellings
 from countmin._kernel.columns.lines import Lines
-from countmin.normalize import normalize
+from countmin._kernel.columns.texts import Texts
+from countmin._kernel.scan.fields import whole_lines
 from countmin.server.boards.errors import ConflictError
 from countmin.server.boards.events import Events, JournalRow, PostCounts
 from countmin.server.boards.settings import Settings
@@ -42,7 +44,8 @@ class Admission:
                     repeats = repeats or 0
                 events = _within(events, *times, part)
                 if self._settings.normalize:
-                    events = events._replace(keys=_normalized(events.keys))
+                    size, events = events.size, _normalized(events, self._settings.rules.version)
+                    accepted += size - events.size  # as events of the count 0 are
                 counts, size = events.counts, events.size
                 if events.users is not None:
                     admission = self._repeats().admit(_column(events.keys), _column(events.users), events.times or now)
@@ -85,11 +88,15 @@ def _within(events: Events, earliest: float, latest: float, part: JournalRow) ->
     kept = [earliest <= time <= latest for time in times]
     part.late = sum(time < earliest for time in times)
     part.future = kept.count(False) - part.late
+    return _only(events, kept)
+
+
+def _only(events: Events, kept: list[bool]) -> Events:
     return Events(
         kept.count(True),
         list(compress(_listed(events.keys), kept)),
         events.counts and array("q", compress(events.counts, kept)),
-        array("d", compress(times, kept)),
+        events.times and array("d", compress(events.times, kept)),
         events.users and list(compress(_listed(events.users), kept)),
     )
 
@@ -102,9 +109,11 @@ def _listed(texts: bytes | list[bytes]) -> list[bytes]:
     return texts if isinstance(texts, list) else texts.split(b"\n")
 
 
-def _normalized(keys: bytes | list[bytes]) -> list[bytes]:
-    if isinstance(keys, list):
-        texts = [key.decode(errors="surrogateescape") for key in keys]
-    else:
-        texts = Lines(keys).take_keys(len(keys))
-    return [normalize(text).encode(errors="surrogateescape") for text in texts]
+def _normalized(events: Events, version: int) -> Events:
+    """Without those of whose keys nothing is left."""
+    given = events.keys
+    keys = Texts.of(given) if isinstance(given, list) else whole_lines(given, given.count(b"\n"))
+    keys = spellings.normalized(keys, version)
+    if len(keys) - keys.missing() < events.size:
+        return _only(events._replace(keys=list(keys)), list(map(bool, keys)))
+    return events._replace(keys=keys.as_lines())

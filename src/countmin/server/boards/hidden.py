@@ -1,8 +1,9 @@
 """The terms whose keys a board counts and does not show."""
 
+import re
 from collections.abc import Iterable, Iterator
 
-from countmin.normalize import normalize
+from countmin.normalize import IN_EMOJI, normalize
 from countmin.server.boards.errors import TooLargeError
 from countmin.server.boards.limits import MOST_TERMS, TERMS_BYTES
 from countmin.units import format_size
@@ -24,7 +25,7 @@ class Hidden:
     def __init__(self, terms: Iterable[str]) -> None:
         self._given: dict[str, str] = {}
         for term in terms:
-            self._given.setdefault(normalize(term), term)
+            self._given.setdefault(_comparable(term), term)
         self.terms = list(self._given.values())
         if len(self.terms) > MOST_TERMS or len("".join(self.terms).encode(errors="surrogatepass")) > TERMS_BYTES:
             raise TooLargeError(
@@ -40,7 +41,7 @@ class Hidden:
     def hides(self, key: str) -> bool:
         if not self.terms:
             return False
-        text = normalize(key)
+        text = _comparable(key)
         return any(term in text for term in self.candidates(text))
 
     def candidates(self, text: str) -> Iterator[str]:
@@ -50,8 +51,13 @@ class Hidden:
 
     def without(self, terms: Iterable[str]) -> list[str]:
         """The terms, less these in any spelling."""
-        unwanted = set(map(normalize, terms))
+        unwanted = set(map(_comparable, terms))
         return [given for term, given in self._given.items() if term not in unwanted]
+
+
+def _comparable(text: str) -> str:
+    """What joins emoji is invisible too."""
+    return normalize(text if text.isascii() else re.sub(IN_EMOJI, "", text))
 
 
 def _runs(text: str, length: int) -> Iterator[str]:

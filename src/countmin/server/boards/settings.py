@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from countmin.normalize import VERSION
 from countmin.rules import Rules
 from countmin.server.boards.errors import ConflictError, InvalidError
 from countmin.server.boards.limits import LARGEST_BUCKET, MOST_WINDOWS
@@ -49,13 +50,14 @@ class Settings(msgspec.Struct, frozen=True):
     normalize: bool | None = None
     once_per: float | None = None
     hidden: list[str] = []
+    spelling: int = 1  # the version of `normalize`, which stays the one that its keys were counted with
 
     @classmethod
     def from_options(cls, options: SettingsAsked) -> "Settings":
         shortest, _, memory = filled_in(min(options.windows, default=None), None, options.memory)
         seed = secrets.randbits(64) if options.seed is None else options.seed
         windows = _new_windows(options._replace(windows=options.windows or [shortest]), [], memory, seed, None)
-        return cls(FORMAT, memory, windows, bool(options.normalize), _once_per(options) or shortest)
+        return cls(FORMAT, memory, windows, bool(options.normalize), _once_per(options) or shortest, spelling=VERSION)
 
     @property
     def seed(self) -> int:
@@ -73,12 +75,14 @@ class Settings(msgspec.Struct, frozen=True):
     @property
     def rules(self) -> Rules:
         """A board knows only its own part in shaping its keys, and not its senders'."""
-        return Rules(key_parts=1, normalize=True) if self.normalize else Rules()
+        return Rules(key_parts=1, normalize=True, version=self.spelling) if self.normalize else Rules()
 
     def check(self) -> None:
         """Raise ValueError or TypeError if these could not have been made."""
         if not self.windows:
             raise ValueError("it has no window")
+        if not 1 <= self.spelling <= VERSION:
+            raise ValueError("its keys are normalized in a way that this release does not know")
         for window in self.windows:
             ring_shape.check(**window.shape)
 
@@ -94,6 +98,7 @@ class Settings(msgspec.Struct, frozen=True):
             self,
             windows=_new_windows(options, self.windows, self.memory, self.seed, now),
             normalize=options.normalize if self.normalize is None else self.normalize,
+            spelling=VERSION if self.normalize is None and options.normalize else self.spelling,
             once_per=self.once_per or _once_per(options),
         )
 

@@ -1,6 +1,7 @@
 """Builds the kernel. Everything else about the package is in pyproject.toml."""
 
 import os
+import sysconfig
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -26,6 +27,8 @@ FLAGS = [
     "-DCYTHON_INLINE=inline __attribute__((always_inline))",
     "-fno-tree-slp-vectorize",  # moving a key's four words in and out of vectors costs more than it saves
 ]
+if sysconfig.get_platform().endswith("x86_64"):
+    FLAGS.append("-mpopcnt")  # pyarrow needs it too
 
 extensions = [
     Extension(

@@ -10,13 +10,12 @@ from typing import NamedTuple
 from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
 from countmin._kernel.order.merger import Merger
-from countmin._kernel.order.page import sorted_page
 from countmin.pipeline.pages import Page
 
 IN_MEMORY = 10 * 1024 * 1024  # bytes of pages
 AT_ONCE = 512 * 1024  # bytes of rows handed on
-STORED_PAGE = 16 * 1024
-MOST_RUNS = 256  # that are merged at once
+STORED_PAGE = 32 * 1024
+MOST_RUNS = 128  # that are merged at once
 FILE_SIZE = 128 * 1024 * 1024  # past it a new file is begun, so that the old one can go
 END_OF_TIME = 2**62 - 1
 
@@ -82,8 +81,8 @@ class Sorter:
         while self._long_runs:
             self._runs.add(*self._long_runs.pop())
         if self._runs:
-            for rows in _drain(self._recent, AT_ONCE, before):
-                self._runs.add([sorted_page(*rows)], rows.times[0])
+            for page, first in _as_pages(self._recent, AT_ONCE, before):
+                self._runs.add([page], first)
         return _drain(self._runs or self._recent, AT_ONCE, before)
 
     def _store(self, merger: Merger) -> tuple[Iterator[bytes], int]:
@@ -92,12 +91,18 @@ class Sorter:
             if self._file is None or self._file.size > FILE_SIZE:
                 self._file = _RunFile()
                 self._files.add(self._file)
-            return self._file.write(_drain(merger, STORED_PAGE))
+            return self._file.write(_as_pages(merger, STORED_PAGE))
 
 
 def _drain(merger: Merger, size: int, before: int = END_OF_TIME) -> Iterator[Sorted]:
     while (rows := Sorted(*merger.take(size, before))).times:
         yield rows
+
+
+def _as_pages(merger: Merger, size: int, before: int = END_OF_TIME) -> Iterator[tuple[bytes, int]]:
+    """Each with its first time."""
+    while (taken := merger.take_page(size, before))[0]:
+        yield taken
 
 
 class _RunFile:
@@ -108,10 +113,10 @@ class _RunFile:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._file.close)
 
-    def write(self, run: Iterator[Sorted]) -> tuple[Iterator[bytes], int]:
+    def write(self, run: Iterator[tuple[bytes, int]]) -> tuple[Iterator[bytes], int]:
         start, first = self.size, END_OF_TIME
-        for rows in run:
-            page, first = sorted_page(*rows), min(first, rows.times[0])
+        for page, time in run:
+            first = min(first, time)
             self._file.writelines([len(page).to_bytes(8), page])
             self.size += 8 + len(page)
         self._file.flush()

@@ -4,9 +4,10 @@ There is no reading thread to wake. A thread that is free reads the next block i
 still in that core's cache.
 """
 
+import functools
 import threading
 from collections.abc import Callable, Generator, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from queue import Empty, SimpleQueue
 from typing import Generic, TypeVar
 
@@ -57,6 +58,13 @@ def in_order(
                 yield None
     finally:
         pool.close(wait=live)
+
+
+def made_ahead(items: Iterator[Result], threads: int) -> Generator[Result, None, None]:
+    """The same items, which another thread makes while the caller uses the ones before."""
+    jobs = (functools.partial(lambda item: item, item) for item in items)
+    with closing(in_order(jobs, min(threads, 2), live=False)) as results:
+        yield from (item for item in results if item is not None)
 
 
 class _Pool(Generic[Result]):

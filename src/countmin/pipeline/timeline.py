@@ -10,6 +10,7 @@ from countmin.pipeline.pages import Page, page_of
 from countmin.pipeline.passes import TICK, Pass
 from countmin.pipeline.pipes import Pipes
 from countmin.pipeline.sorting import Sorted, sort_in_memory, sort_through_files
+from countmin.pipeline.threads import made_ahead
 from countmin.readers.batch import Batch, Role
 from countmin.readers.dates import microseconds
 from countmin.readers.source import Source
@@ -26,7 +27,7 @@ class Timeline:
     def of_files(self, combine: bool = False) -> Iterator[Sorted]:
         """All files are read before this returns. With `combine`, rows of one time and key become one."""
         with closing(self._pages(self._pass.as_read(_paged, self._pass.files))) as pages:
-            return sort_through_files(filter(None, pages), combine)
+            return made_ahead(sort_through_files(filter(None, pages), combine), self._pass.threads)
 
     def of_files_as_read(self, combine: bool) -> Generator[Sorted, None, None]:
         """The same rows sooner, and with no temporary file. Raises OutOfOrderError if they are far out of order."""

@@ -174,6 +174,17 @@ cdef class Numbers:
             sums.values[i] = MISSING if a == MISSING or b == MISSING else <i64>(<u64>a + <u64>b)
         return sums
 
+    def scaled(self, i64 factor):
+        """The products with a positive number, or None if one would be too large. A missing value stays so."""
+        span = self.extremes()
+        if factor < 1 or span and max(-span[0], span[1]) > LARGEST // factor:
+            return None
+        cdef Numbers products = new_numbers(self.size)
+        cdef size_t i
+        for i in range(self.size):
+            products.values[i] = MISSING if self.values[i] == MISSING else self.values[i] * factor
+        return products
+
     def runs(self, i64 length):
         """Cut the column where its values change from one multiple of `length` to another.
 

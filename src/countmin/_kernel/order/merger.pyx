@@ -1,9 +1,9 @@
 """Merges runs of sorted pages."""
 
 cimport cython
-from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_GET_SIZE
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize, PyBytes_GET_SIZE
 from libc.stdlib cimport free, realloc
-from libc.string cimport memcmp
+from libc.string cimport memcmp, memcpy
 
 from ..columns.numbers cimport MISSING, Numbers, new_numbers
 from ..columns.texts cimport Span, Texts, new_texts
@@ -150,3 +150,20 @@ cdef class Merger:
         self.reached = max(self.reached, time)
         times.size = keys.size = counts.size = users.size = n
         return times, keys, counts, users
+
+    def take_page(self, size_t size, i64 before=MAX_TOTAL):
+        """The same rows as a page, and the time of the first. The page is empty if there are none."""
+        cdef Numbers times, counts
+        cdef Texts keys, users
+        times, keys, counts, users = self.take(size, before)
+        cdef size_t i, length, total = 0
+        for i in range(keys.size):
+            total += row_size(keys.spans[i].size + users.spans[i].size)
+        page = PyBytes_FromStringAndSize(NULL, total)
+        cdef char* out = PyBytes_AS_STRING(page)
+        for i in range(keys.size):
+            length = row_size(keys.spans[i].size + users.spans[i].size)
+            memcpy(out, keys.spans[i].data - sizeof(Header), length)
+            (<Header*>out).count = counts.values[i]
+            out += length
+        return page, times.values[0] if total else before

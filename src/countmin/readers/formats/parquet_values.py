@@ -1,6 +1,6 @@
 """A column of a Parquet file as the text that a CSV would hold for it, or as counts or times.
 
-Text, 64-bit integers and times in microseconds need none of `pyarrow.compute`, which takes a while to load.
+Text, 64-bit integers and times, unless in nanoseconds, need none of `pyarrow.compute`, which takes a while to load.
 """
 
 from decimal import Decimal
@@ -63,12 +63,11 @@ def as_times(array: pa.Array) -> Numbers | None:
         return None
     if unit == "us":
         return to_numbers(ticks)
+    if unit != "ns":
+        return to_numbers(ticks).scaled(MICROSECONDS[unit])
     import pyarrow.compute as pc
 
-    try:
-        return to_numbers(pc.divide(ticks, 1000) if unit == "ns" else pc.multiply_checked(ticks, MICROSECONDS[unit]))
-    except pa.ArrowInvalid:
-        return None
+    return to_numbers(pc.divide(ticks, 1000))
 
 
 def _floats(array: pa.Array) -> Texts:

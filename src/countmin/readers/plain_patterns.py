@@ -1,20 +1,23 @@
 """The regular expressions that the kernel matches: those that are plain, and mean the same to RE2 and to Python.
 
-A plain one has literal text, classes of ASCII characters and their opposites, groups, `|`, repeats, `^`, `$` and `\b`,
-and may begin with `(?i)`. No group that can be empty is repeated. Any other is left to its library, errors too.
+A plain one has literal text, classes, groups, `|`, repeats, `^`, `$` and `\b`,
+and may begin with `(?i)`. No group that can be empty is repeated. Any other is left to its library, errors too. The
+library also says which characters a class holds.
 """
 
 import functools
 import re
+import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from countmin._kernel.columns.texts import Texts
 from countmin._kernel.scan.matcher import MOST_GROUPS, MOST_TEXT, Matcher, Operation
 
 MOST_STEPS = 400
 MOST_REPEATS = 1000  # RE2's limit on counted repeats, those within each other multiplied
-_ESCAPE = r"\\[dDwWsSt!-/:-@\[-`{-~]"
-_CLASS = rf"\[\^?+\]?+(?:{_ESCAPE}|(?!--|&&|\|\||~~)[ -Z^-~])*+\]"
+_ESCAPE = r"\\(?:[dDwWsSt!-/:-@\[-`{-~]|[pP](?:[A-Z]|\{\w+\}))"
+_CLASS = rf"\[\^?+\]?+(?:{_ESCAPE}|(?!--|&&|\|\||~~)[^\0-\x1f\[\\\]\ud800-\udfff])*+\]"
 _LITERAL = r"[^\\\[\](){}|*+?^$\0-\x1f\ud800-\udfff]"
 _OPENING = r"\((?:\?:|\?P<(?P<name>[A-Za-z_][A-Za-z0-9_]*)>|(?!\?))"
 _TOKEN = re.compile(rf"(?P<set>{_ESCAPE}|{_CLASS}|{_LITERAL})|(?P<open>{_OPENING})|\\b|[$^]")
@@ -22,6 +25,7 @@ _REPEAT = re.compile(r"(?:[*+?]|\{(?P<least>0|[1-9][0-9]{0,3})(?P<comma>,(?P<mos
 _COUNTS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 _ASSERTIONS = {"^": Operation.BEGIN, "$": Operation.END, r"\b": Operation.BOUNDARY}
 _RUNS = (Operation.GREEDY, Operation.LAZY, Operation.POSSESSIVE)
+_FIRST_PLANE = range(0x10000)  # of a class, only these characters are looked at
 _OUTSIDE_ASCII = frozenset(range(128, 256))
 _FIRST_BYTES = frozenset(range(256)) - frozenset(range(128, 192))  # of characters
 
@@ -33,7 +37,8 @@ class Step(NamedTuple):
     least: int = 0
     most: int | None = 0
     text: bytes = b""
-    takes: frozenset[int] = frozenset()
+    takes: frozenset[int] = frozenset()  # bytes
+    takes_wide: bytes = b""  # by code point, if it takes only some characters outside ASCII
 
 
 class Piece(NamedTuple):
@@ -55,19 +60,25 @@ def matcher_for(pattern: str, groups: tuple[int | str, ...] = (), python_flags: 
     if len(groups) > MOST_GROUPS or (python_flags or 0) & ~(re.IGNORECASE | re.UNICODE):
         return None
     try:
-        parser = _Parser(pattern.removeprefix("(?i)"), groups, ignores_case)
+        parser = _Parser(pattern.removeprefix("(?i)"), groups, ignores_case, is_python=python_flags is not None)
         steps = _joined([*parser.whole(), Step(Operation.MATCH)])
-    except (NotPlainError, re.error, RecursionError):
+        is_wide = any(step.takes_wide for step in steps)
+        if is_wide and python_flags is None:
+            from countmin.readers import re2
+
+            re2.check("pattern", pattern)  # it limits the size of a pattern, and wide classes are large
+    except (NotPlainError, re.error, RecursionError, ValueError):
         return None
-    # To Python, letters, digits and spaces outside ASCII are such too.
-    only_ascii = python_flags is not None and bool(re.search(r"\\[bdDwWsS]", pattern))
-    return Matcher(_program(steps), len(groups), _signs(steps), steps[0].operation is Operation.BEGIN, only_ascii)
+    highest = _FIRST_PLANE[-1] if is_wide else sys.maxunicode
+    if python_flags is not None and any(step.operation is Operation.BOUNDARY for step in steps):
+        highest = 127  # to Python, a word may have any letters
+    return Matcher(_program(steps), len(groups), _signs(steps), steps[0].operation is Operation.BEGIN, highest)
 
 
 class _Parser:
-    def __init__(self, pattern: str, wanted: Sequence[int | str], ignores_case: bool) -> None:
+    def __init__(self, pattern: str, wanted: Sequence[int | str], ignores_case: bool, is_python: bool) -> None:
         self._pattern, self._wanted, self._at = pattern, wanted, 0
-        self._flags = re.ASCII | re.IGNORECASE if ignores_case else re.ASCII
+        self._flags, self._is_python = "(?i)" if ignores_case else "", is_python
         self._groups = 0
         self._names: list[str] = []
 
@@ -122,11 +133,13 @@ class _Parser:
         return inner
 
     def _character(self, spelling: str) -> Step:
-        if not spelling.isascii():
-            if self._flags & re.IGNORECASE and spelling.lower() != spelling.upper():
-                raise NotPlainError
+        if len(spelling) == 1 and not spelling.isascii() and not (self._flags and spelling.lower() != spelling.upper()):
             return Step(Operation.TEXT, text=spelling.encode())
-        one = re.compile(spelling, self._flags)
+        if not spelling.isascii() or re.search(r"\\[pPdDwWsS]" if self._is_python else r"\\[pP]", spelling):
+            wide = _members(self._flags + spelling, self._is_python)
+            takes = frozenset(byte for byte in range(128) if wide[byte])
+            return Step(Operation.GREEDY, 1, 1, takes=takes | _OUTSIDE_ASCII, takes_wide=wide)
+        one = re.compile(self._flags + spelling, re.ASCII)
         takes = frozenset(byte for byte in range(128) if one.match(chr(byte)))
         return Step(Operation.GREEDY, 1, 1, takes=takes | _OUTSIDE_ASCII if one.match("\x80") else takes)
 
@@ -142,7 +155,7 @@ class _Parser:
             raise NotPlainError
         if len(item.steps) == 1 and first.operation in _RUNS and first.least == first.most == 1:
             operation = Operation.LAZY if found["lazy"] else Operation.GREEDY
-            return Piece([Step(operation, least, most, takes=first.takes)], least == 0, repeats)
+            return Piece([first._replace(operation=operation, least=least, most=most)], least == 0, repeats)
 
         def optional(steps: list[Step]) -> list[Step]:
             order = (len(steps) + 1, 1) if found["lazy"] else (1, len(steps) + 1)
@@ -152,6 +165,18 @@ class _Parser:
         for _ in range(least, most or 0):
             more = _checked(Piece(optional(item.steps + more), True)).steps
         return Piece(item.steps * least + more, least == 0, repeats)
+
+
+@functools.lru_cache(maxsize=32)
+def _members(one_character: str, is_python: bool) -> bytes:
+    """1 for each code point of the first plane that this pattern matches."""
+    characters = list(map(chr, _FIRST_PLANE))
+    if is_python:
+        return bytes(map(bool, map(re.compile(one_character).match, characters)))
+    from countmin.readers import re2
+
+    texts = Texts.of(character.encode(errors="replace") for character in characters)
+    return re2.found(texts, one_character).to_bytes()[::8]
 
 
 def _checked(piece: Piece) -> Piece:
@@ -186,7 +211,7 @@ def _joined(steps: list[Step]) -> list[Step]:
     return joined
 
 
-def _program(steps: list[Step]) -> list[tuple[Operation, int, int | None, bytes, bytes, bytes]]:
+def _program(steps: list[Step]) -> list[tuple[Operation, int, int | None, bytes, bytes, bytes, bytes]]:
     @functools.cache
     def begins(at: int) -> frozenset[int]:
         step = steps[at]
@@ -200,12 +225,12 @@ def _program(steps: list[Step]) -> list[tuple[Operation, int, int | None, bytes,
         return bytes(byte in members for byte in range(256))
 
     program = []
-    for at, (operation, least, most, text, takes) in reversed(list(enumerate(steps))):
+    for at, (operation, least, most, text, takes, takes_wide) in reversed(list(enumerate(steps))):
         if targets := _targets(steps, at):
             least, most = targets[0], targets[-1]
         if operation is Operation.GREEDY and takes.isdisjoint(begins(at + 1)):  # giving back could not help
             operation = Operation.POSSESSIVE
-        program.append((operation, least, most, text, table(takes), table(begins(at))))
+        program.append((operation, least, most, text, table(takes), takes_wide, table(begins(at))))
     return program[::-1]
 
 

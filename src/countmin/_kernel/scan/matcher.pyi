@@ -28,6 +28,6 @@ class Matcher:
         groups: int,
         signs: tuple[bytes, int, bytes] | None,
         is_anchored: bool,
-        only_ascii: bool,
+        highest: int,
     ) -> Matcher: ...
     def match(self, texts: Texts) -> tuple[Numbers, list[Texts], Numbers]: ...

@@ -12,7 +12,7 @@ from libc.string cimport memcpy
 from ..columns.numbers cimport Numbers, new_numbers
 from ..columns.texts cimport Span, Texts, new_texts
 from ..core.native cimport allocate_or_raise, i64, read32, read64, trailing_zeros, u8, u32, u64, unlikely
-from .utf8 cimport STRAY, continues, decode
+from .utf8 cimport STRAY, decode
 from .vectors cimport Vector, bits, either, equal, load, load_padded
 
 cpdef enum Operation:
@@ -37,6 +37,7 @@ cdef struct Step:
     size_t size  # of `text`
     bint takes_all
     u8[<int>LONGEST_TEXT] text
+    const u8* takes_wide  # by code point, or NULL if a run takes all characters outside ASCII or none
     u8[256] takes  # whether a run takes a character with this byte
     u8[256] begins  # whether a match of this step and the rest may begin with this byte
 
@@ -60,12 +61,12 @@ cdef inline bint is_visible_ascii(Span span) noexcept nogil:
     return not (unusual | word | (word - 32 * ONES)) & HIGHS
 
 
-cdef bint is_plain(Span span, bint only_ascii) noexcept nogil:
+cdef bint is_plain(Span span, u32 highest) noexcept nogil:
     cdef size_t at = 0
     cdef u32 code
     while at < span.size:
         at += decode(span.data + at, span.size - at, &code)
-        if code < 32 and code != 9 or code >= 128 and (only_ascii or code in (STRAY, 0x130, 0x131, 0x17F, 0x212A)):
+        if code < 32 and code != 9 or code > highest or code in (STRAY, 0x130, 0x131, 0x17F, 0x212A):
             return False
     return True
 
@@ -77,11 +78,14 @@ cdef inline bint is_word(Span span, size_t at) noexcept nogil:
 
 cdef inline size_t skip(const Step* run, Span span, size_t at, size_t characters, size_t* taken) noexcept nogil:
     """Past as many of these characters as the run takes."""
+    cdef u32 code
+    cdef size_t length
     taken[0] = 0
     while taken[0] < characters and at < span.size and run.takes[span.data[at]]:
-        at += 1
-        while unlikely(at < span.size and continues(span.data[at])):
-            at += 1
+        length = decode(span.data + at, span.size - at, &code)
+        if unlikely(length > 1) and run.takes_wide != NULL and not run.takes_wide[code]:
+            break
+        at += length
         taken[0] += 1
     return at
 
@@ -116,7 +120,7 @@ cdef inline Outcome match_at(const Step* steps, Span span, size_t at, size_t* sa
                 if step.operation == LAZY:
                     choices[depth] = Choice(step, at, step.most - step.least)
                     depth += 1
-                elif step.most != <size_t>-1:
+                elif step.most != <size_t>-1 or step.takes_wide != NULL:
                     at = skip(step, span, at, step.most - step.least, &taken)
                 elif step.takes_all:
                     at = span.size
@@ -160,10 +164,11 @@ cdef inline Outcome match_at(const Step* steps, Span span, size_t at, size_t* sa
                     at -= 1
                     goes_on = step[1].begins[span.data[at]]
             else:
-                while choice.limit and not goes_on and at < span.size and step.takes[span.data[at]]:
+                taken = 1
+                while choice.limit and taken and not goes_on:
                     at = skip(step, span, at, 1, &taken)
                     choice.limit -= 1
-                    goes_on = may_begin(step + 1, span, at)
+                    goes_on = taken != 0 and may_begin(step + 1, span, at)
             if step.operation != SAVE:
                 budget[0] -= at - choice.at if step.operation == LAZY else choice.at - at
             choice.at = at
@@ -173,29 +178,33 @@ cdef inline Outcome match_at(const Step* steps, Span span, size_t at, size_t* sa
 
 @cython.final
 cdef class Matcher:
-    """A step is (operation, least, most, text, takes, begins). Threads may share a matcher.
+    """A step is (operation, least, most, text, takes, takes_wide, begins). Threads may share a matcher.
 
     `signs` is None, or (bytes, distance, bytes): a match begins with one of two bytes, and has one of the other two at
-    that distance. With `only_ascii`, a row with any other character is odd.
+    that distance. A row with a code point above `highest` is odd, and `takes_wide` is empty or reaches that far.
     """
 
     cdef Step* steps
     cdef size_t groups, distance
-    cdef bint only_ascii, is_anchored, has_signs
+    cdef list program  # which owns the wide tables
+    cdef u32 highest
+    cdef bint is_anchored, has_signs
     cdef u8[4] signs
 
-    def __cinit__(self, list steps not None, size_t groups, signs, bint is_anchored, bint only_ascii):
+    def __cinit__(self, list steps not None, size_t groups, signs, bint is_anchored, u32 highest):
         cdef Step* step
-        cdef bytes text, takes, begins
+        cdef bytes text, takes, takes_wide, begins
         if groups > GROUPS:
             raise ValueError(f"a matcher has up to {MOST_GROUPS} groups")
         self.steps = step = <Step*>allocate_or_raise(len(steps) * sizeof(Step))
-        self.groups, self.is_anchored, self.only_ascii, self.has_signs = groups, is_anchored, only_ascii, bool(signs)
-        for operation, least, most, text, takes, begins in steps:
-            if len(text) > LONGEST_TEXT or len(takes) != 256 or len(begins) != 256:
+        self.groups, self.is_anchored, self.highest, self.has_signs = groups, is_anchored, highest, bool(signs)
+        self.program = list(steps)
+        for operation, least, most, text, takes, takes_wide, begins in steps:
+            if len(text) > LONGEST_TEXT or len(takes) != 256 or len(begins) != 256 or 0 < len(takes_wide) <= highest:
                 raise ValueError("a step's text or tables have the wrong size")
             step.operation, step.least, step.most = operation, least, <size_t>-1 if most is None else most
             step.size, step.takes_all = len(text), all(takes[32:]) and takes[9]
+            step.takes_wide = <const u8*>takes_wide if takes_wide else NULL
             memcpy(step.text, <const char*>text, len(text))
             memcpy(step.takes, <const char*>takes, 256)
             memcpy(step.begins, <const char*>begins, 256)
@@ -221,7 +230,7 @@ cdef class Matcher:
         cdef Outcome outcome = FAILED
         cdef size_t at = 0, base = 0
         cdef u64 starts = 0
-        if not (is_visible_ascii(span) or is_plain(span, self.only_ascii)):
+        if not (is_visible_ascii(span) or is_plain(span, self.highest)):
             return ODD
         while outcome == FAILED:
             if self.has_signs:

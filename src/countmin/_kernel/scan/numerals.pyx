@@ -1,14 +1,69 @@
 """Plain decimal numbers in a column of text. Any other value gives a missing result, and is left to the caller."""
 
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
+
 from ..columns.numbers cimport MISSING, Numbers, new_numbers
-from ..columns.texts cimport Texts
+from ..columns.texts cimport Texts, new_texts
 from ..core.native cimport MAX_TOTAL, i64, u128
 
 MOST_PLACES = PLACES
 
 
-def read_units(Texts texts not None, int decimals, bint points):
-    """Each number in whole units of 10**-decimals. Without `points`, only whole numbers are plain."""
+cdef inline size_t ungroup(Span span, u8 separator, u8* out) noexcept nogil:
+    """The size of the plain number that was written, or 0. The first group has up to three digits, and others three."""
+    cdef size_t at, size = 0, digits = 0, groups = 0
+    cdef bint after_point = False
+    cdef u8 byte
+    for at in range(span.size):
+        byte = span.data[at]
+        out[size] = byte
+        if is_digit(byte):
+            digits += not after_point
+        elif after_point:
+            return 0
+        elif byte == separator:
+            if digits != 3 and (groups or not 0 < digits < 3):
+                return 0
+            digits, groups = 0, groups + 1
+            continue
+        elif byte == b"." or byte == b",":
+            out[size], after_point = b".", True
+        elif at or byte != b"-":
+            return 0
+        size += 1
+    return size if digits == 3 or not groups else 0
+
+
+def ungrouped(Texts texts not None, u8 separator):
+    """Each number without its thousands separators, and with a point for its decimal mark."""
+    cdef size_t i, total = 2
+    for i in range(texts.size):
+        total += texts.spans[i].size
+    cdef Texts plain = new_texts(texts.size, PyBytes_FromStringAndSize(NULL, total))
+    cdef u8* out = <u8*>PyBytes_AS_STRING(plain.owner)
+    with nogil:
+        for i in range(texts.size):
+            plain.spans[i] = Span(out, ungroup(texts.spans[i], separator, out))
+            out += plain.spans[i].size
+    return plain
+
+
+def may_be_numbers(Texts texts not None, Numbers rows not None):
+    """Those of the rows whose values begin with neither an ASCII letter nor a common Han character."""
+    cdef Texts chosen = texts.take(rows)
+    cdef Numbers kept = new_numbers(rows.size)
+    cdef size_t i, found = 0
+    cdef u8 first
+    for i in range(rows.size):
+        first = chosen.spans[i].data[0] if chosen.spans[i].size else 0
+        kept.values[found] = rows.values[i]
+        found += not (<u8>((first | 32) - 97) < 26 or 0xE4 <= first <= 0xE9)
+    kept.size = found
+    return kept
+
+
+def read_units(Texts texts not None, int decimals):
+    """Each number in whole units of 10**-decimals."""
     if not 0 <= decimals <= PLACES:
         raise ValueError(f"cannot keep {decimals} decimals")
     cdef Numbers units = new_numbers(texts.size)
@@ -19,7 +74,7 @@ def read_units(Texts texts not None, int decimals, bint points):
     with nogil:
         for i in range(texts.size):
             units.values[i] = MISSING
-            if read_numeral(texts.spans[i], &numeral) and numeral.places <= decimals * points:
+            if read_numeral(texts.spans[i], &numeral) and numeral.places <= decimals:
                 value = <u128>numeral.whole * scale + numeral.fraction * power_of_ten(decimals - numeral.places)
                 if value <= <u128>MAX_TOTAL:
                     units.values[i] = -<i64>value if numeral.negative else <i64>value
@@ -30,7 +85,7 @@ cdef inline int sign_of(const Numeral* numeral) noexcept nogil:
     return 0 if not numeral.whole | numeral.fraction else -1 if numeral.negative else 1
 
 
-def compare_numbers(Texts texts not None, bytes number, bint points):
+def compare_numbers(Texts texts not None, bytes number):
     """-1, 0 or 1 where a value is below, at or above `number`."""
     cdef Numbers signs = Numbers.repeat(MISSING, texts.size)
     cdef Numeral numeral, bound
@@ -42,7 +97,7 @@ def compare_numbers(Texts texts not None, bytes number, bint points):
     bound.fraction *= power_of_ten(PLACES - bound.places)
     with nogil:
         for i in range(texts.size):
-            if not read_numeral(texts.spans[i], &numeral) or numeral.places and not points:
+            if not read_numeral(texts.spans[i], &numeral):
                 continue
             fraction = numeral.fraction * power_of_ten(PLACES - numeral.places) if numeral.places else 0
             sign = (numeral.whole > bound.whole) - (numeral.whole < bound.whole)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from countmin._kernel.columns.texts import Texts
-from countmin._kernel.scan.keys import ipv4_networks
+from countmin._kernel.scan.networks import networks
 from countmin.messages import option
 from countmin.readers.batch import Batch, Role
 from countmin.readers.conditions import Extraction
@@ -42,13 +42,12 @@ def to_networks(batch: Batch, options: Options) -> Batch:
     bits, addresses = options.subnet, 0
     for name in options.key or [Role.KEY]:
         texts = batch.texts(name)
-        networks = ipv4_networks(texts, bits[0])
-        others = networks.absent()
-        results, codes = convert_distinct(batch, texts, others, lambda text: network(text, bits))
-        found = Texts.of(result.encode() if result else None for result in results).take(codes)
-        networks = networks.replace(others, found)
-        addresses += batch.size - found.missing()
-        batch = batch.with_column(name, networks.replace(networks.absent(), texts.take(networks.absent())))
+        found, odd = networks(texts, *bits)
+        results, codes = convert_distinct(batch, texts, odd, lambda text: network(text, bits))
+        found = found.replace(odd, Texts.of(result.encode() if result else None for result in results).take(codes))
+        others = found.absent()
+        addresses += batch.size - len(others)
+        batch = batch.with_column(name, found.replace(others, texts.take(others)))
     return batch if addresses else batch._replace(no_effect=(*batch.no_effect, NO_ADDRESS))
 
 

@@ -11,7 +11,7 @@ from countmin.readers.conditions import Condition
 from countmin.readers.faults import AmbiguousValueError, NoEffect, OptionError, quote
 from countmin.readers.numerals import read_number
 from countmin.readers.options import Options
-from countmin.readers.stages.values import fill_numbers
+from countmin.readers.stages.values import fill_numbers, without_thousands
 
 # The signs of a comparison that each operator accepts. A value that is no number has none, and is only unequal.
 SIGNS = {"=": (0, 0), "<": (-1, -1), "<=": (-1, 0), ">": (1, 1), ">=": (0, 1)}
@@ -48,7 +48,8 @@ def _meeting(batch: Batch, condition: Condition, thousands: str | None) -> Numbe
     if bound is None:
         signs = compare_texts(texts, condition.value.encode(errors="surrogateescape"))
     else:
-        signs = fill_numbers(batch, compare_numbers(texts, f"{bound:f}".encode(), thousands != "."), texts, sign)
+        signs = compare_numbers(without_thousands(texts, thousands), f"{bound:f}".encode())
+        signs = fill_numbers(batch, signs, texts, sign)
     return signs.other_than(0) if operator == "!=" else signs.between(*SIGNS[operator])
 
 

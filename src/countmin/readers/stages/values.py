@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
+from countmin._kernel.scan.numerals import may_be_numbers, ungrouped
 from countmin.readers.batch import Batch
 from countmin.readers.faults import AmbiguousValueError, InputError
 
@@ -26,10 +27,14 @@ def convert_distinct(
     return results, codes
 
 
+def without_thousands(texts: Texts, thousands: str | None) -> Texts:
+    return ungrouped(texts, ord(thousands)) if thousands else texts
+
+
 def fill_numbers(batch: Batch, numbers: Numbers, column: Texts, convert: Callable[[str], int | None]) -> Numbers:
-    """`numbers`, with what `convert` makes of the column's value wherever one is missing."""
+    """`numbers`, with what `convert` makes of the column's value wherever one is missing and may be a number."""
     if not numbers.missing():
         return numbers
-    rows = numbers.absent()
+    rows = may_be_numbers(column, numbers.absent())
     results, codes = convert_distinct(batch, column, rows, convert)
     return numbers.replace(rows, Numbers.of(results).take(codes))

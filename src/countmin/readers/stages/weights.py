@@ -9,7 +9,7 @@ from countmin.readers.batch import Batch, Role
 from countmin.readers.faults import AmbiguousValueError, Fault, InputError, quote
 from countmin.readers.numerals import may_be_grouped, read_number
 from countmin.readers.options import DASH_IS_EMPTY, Options
-from countmin.readers.stages.values import fill_numbers
+from countmin.readers.stages.values import fill_numbers, without_thousands
 
 LARGEST = 2**62 - 1
 
@@ -25,7 +25,7 @@ def read_weights(batch: Batch, options: Options) -> Batch:
         return batch.skip_missing(counts, Fault.NO_WEIGHT, lambda row: "the weight is null")
     batch = batch.skip_empty(batch.texts(options.weight), Fault.NO_WEIGHT, "weight", [options.weight])
     texts = batch.texts(options.weight)
-    counts = read_units(texts, options.decimals, options.thousands != ".")
+    counts = read_units(without_thousands(texts, options.thousands), options.decimals)
     counts = fill_numbers(batch, counts, texts, partial(_units, options=options))
     return batch.with_column(Role.COUNT, counts).skip_missing(
         counts, Fault.MALFORMED, lambda row: f"the weight {quote(texts[row])} is no number"

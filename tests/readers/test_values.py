@@ -1,4 +1,5 @@
 import re
+import time
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -10,7 +11,8 @@ from fuzzing import rounds
 from countmin import InputError
 from countmin._kernel.columns.texts import Texts
 from countmin._kernel.scan.times import read_common_times
-from countmin.readers.dates import read_time
+from countmin.readers import dates
+from countmin.readers.dates import latest_reading, read_time
 
 NEW_YORK = ZoneInfo("America/New_York")
 INSTANT = datetime(2025, 3, 4, 14, 5, tzinfo=UTC).timestamp()
@@ -73,6 +75,17 @@ def test_an_ambiguous_weight_stops_the_run(read, value, cause):
         "4 Mar 2025 15:05 CET+1",
         "4 Mar 2025 10:05 P.M. +0800",
         "09:05 2025-03-04",
+        "4 Mar 2025 4:05 PM UTC+2",
+        "Tue Mar 04 22:05:00 +0800 2025",
+        "Tue Mar 4 15:05:00 2025 +0100",
+        "2025-03-04 11:05:00.000 -0300 -03",
+        "2025-03-04 10:35:00 -0330",
+        "04.03.2025 09:05",
+        "4.3.2025 9:05:00,000",
+        "Tuesday, March 4th, 2025 at 9:05\u202fam",
+        "9:05 MAR 4 2025",
+        "2025-03-04t14:05:00z",
+        "20250304 090500",
         "1741097100",
         "1741097100.0",
         "1741097100000",
@@ -92,7 +105,10 @@ def test_times_in_many_spellings(read, text, others):
         "04/03/2025 14:05",
         "3/4/2025 2:05:00 PM",
         "3/4/25 2:05pm",
-        "4.3.2025 14:05:00,000",
+        "4.3.25 14:05:00,000",
+        "250304 140500",
+        "25/03/04 14:05",
+        "04-Mar-25 14:05",
         "04-03-2025 15:05:00 +0100",
         "Tue 04/03/2025 14:05 UTC",
         "04/03/2025 14:05:00Z",
@@ -104,6 +120,42 @@ def test_an_ambiguous_time_is_refused_with_a_format_that_reads_it(read, text):
         read(table(text), "k", time="v")
     offered = re.findall("time_format='(%.*?)'", str(refusal.value))
     assert [INSTANT] in [read(table(text), "k", time="v", time_format=each, timezone=UTC).times for each in offered]
+
+
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [
+        ("14/03/2025", "2025-03-14"),
+        ("3/14/2025", "2025-03-14"),
+        ("4/4/2025", "2025-04-04"),
+        ("04.03.2025", "2025-03-04"),
+        ("March 2025", "2025-03-01"),
+        ("4 Mar 2025 10 AM UTC+2", "2025-03-04T08:00"),
+        ("4 Mar 2025 12:30 AM", "2025-03-04T00:30"),
+        ("2025-03-04 14", "2025-03-04T14:00"),
+        ("Tue May 31 17:46:55 +0800 2011", "2011-05-31T09:46:55"),
+        ("2025-03-04 14:05:00.123 -0300 -03", "2025-03-04T17:05:00.123"),
+    ],
+)
+def test_a_time_with_one_reading_is_read(read, text, meant):
+    moment = datetime.fromisoformat(meant).replace(tzinfo=UTC)
+    assert read(table(text), "k", time="v", timezone=UTC).times == [moment.timestamp()]
+
+
+@pytest.mark.parametrize(
+    ("text", "formats"),
+    [
+        ("25/03/09", ["%y/%m/%d", "%d/%m/%y"]),
+        ("01/03/09", ["%y/%m/%d", "%d/%m/%y", "%m/%d/%y"]),
+        ("12/31/99", ["%m/%d/%y"]),
+        ("250309", ["%y%m%d", "%d%m%y"]),
+        ("250309 101500", ["%y%m%d %H%M%S", "%d%m%y %H%M%S"]),
+    ],
+)
+def test_a_year_of_two_digits_needs_a_format_and_every_reading_is_offered(read, text, formats):
+    with pytest.raises(InputError, match=r"line 1: .*year of two digits") as refusal:
+        read({"t": f"tea {text}\n"}, "1", time=("2", "3")[: len(text.split())])
+    assert re.findall("time_format='(%.*?)'", str(refusal.value)) == formats
 
 
 @pytest.mark.parametrize("spelling", [None, "%a, %d %b %Y %H:%M:%S %Z"])
@@ -131,6 +183,15 @@ def test_a_leap_second_stays_in_its_minute(read, text):
         "03-04T10:00:01Z",
         "2025:03:04 10:30:00",
         "2025-03-04T10-05-00",
+        "2025-03-04-14-05",
+        "2025-03-04 14-05",
+        "2025-03-04 14.30",
+        "2025-03-04 14:05.30",
+        "2025-03-04 24:00:00",
+        "4 Mar 2025 14 PM",
+        "4 Mar 20251",
+        "03.14.2025",
+        "Feb 30 10:00:00",
         "2025-02-30",
         "0001-01-01T00:00:00Z",
         "1e999",
@@ -149,20 +210,52 @@ def test_a_time_without_a_year_takes_the_latest(read, spelling):
     assert read(files, "k", time="v", time_format=spelling, timezone=UTC).times == [t.timestamp() for t in truth]
 
 
-def test_the_kernel_reads_times_as_the_library_does():
+@pytest.mark.parametrize("spelling", [None, "%b %d %H:%M:%S"])
+@pytest.mark.parametrize(
+    ("now", "text", "meant"),
+    [
+        ("2026-12-31T12:00Z", "Jan  1 00:30:00", "2026-01-01T00:30-05:00"),
+        ("2026-12-31T12:00Z", "Dec 31 09:00:00", "2025-12-31T09:00-05:00"),
+        ("2026-12-31T12:00Z", "Dec 31 07:01:00", "2026-12-31T07:01-05:00"),  # a clock that is a little ahead
+        ("2027-01-01T02:00Z", "Dec 31 20:00:00", "2026-12-31T20:00-05:00"),
+        ("2026-12-31T12:00Z", "Feb 29 00:30:00", "2024-02-29T00:30-05:00"),
+        ("2028-02-28T12:00Z", "Feb 29 00:30:00", "2024-02-29T00:30-05:00"),
+        ("2025-11-02T06:10Z", "Nov  2 01:50:00", "2025-11-02T01:50-04:00"),  # clocks have just been put back
+    ],
+)
+def test_a_time_without_a_year_is_never_in_the_future(read, monkeypatch, spelling, now, text, meant):
+    monkeypatch.setattr(time, "time", datetime.fromisoformat(now).timestamp)
+    options = {"pattern": r"^(?P<t>\w+ +\d+ \S+) (?P<host>\S+)", "time_format": spelling, "timezone": NEW_YORK}
+    result = read({"t.log": f"{text} box cron[1]: ok\n"}, "host", time="t", strict=True, **options)
+    assert result.times == [datetime.fromisoformat(meant).timestamp()]
+
+
+def test_the_kernel_reads_times_as_python_does(monkeypatch):
+    spellings = ["%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S.%f", "%d/%b/%Y:%H:%M:%S"]
     for rng in rounds(3000):
+        now = rng.randrange(4_300_000_000)
+        monkeypatch.setattr(time, "time", lambda now=now: now)
         moment = datetime(rng.randint(1001, 9998), 1, 1) + timedelta(microseconds=rng.randrange(366 * 86400 * 10**6))
+        near = rng.choice([moment, datetime(2024, 2, 29), latest_reading(UTC) + timedelta(0, rng.randint(-99, 99))])
         zone = rng.choice(["", "Z", " UTC", "+0530", " -0330", "-11:00", "+08"])
-        spellings = ["%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S.%f", "%d/%b/%Y:%H:%M:%S"]
         number = f"{rng.randrange(10 ** rng.randint(1, 19))}{rng.choice(['', '.5', '.123456789'])}"
-        text = rng.choice([moment.strftime(rng.choice(spellings)) + zone, f"{moment:%Y-%m-%d}", number])
-        if whole := rng.random() < 0.5:
-            assert text is number or read_common_times(Texts.of([text.encode()]))[0][0] is not None
-        at = rng.randrange(len(text))
-        text = text if whole else rng.choice([text[:at], text[:at] + rng.choice("0369") + text[at + 1 :]])
-        (time,), local, _ = read_common_times(Texts.of([text.encode()]))
-        if time is not None:
-            assert read_time(text, None, None) == (time, len(local)), text
+        syslog = f"{near:%b} {near.day:{rng.choice(['2', '02', ''])}} {near:%H:%M:%S}{rng.choice(['', '.25'])}"
+        text = rng.choice([moment.strftime(rng.choice(spellings)) + zone, f"{moment:%Y-%m-%d}", number, syslog])
+        places = rng.choices(range(len(text)), k=3)
+        texts = [text, text[: places[0]], *(text[:at] + rng.choice("0369 ") + text[at + 1 :] for at in places)]
+        times, local, _ = read_common_times(Texts.of(each.encode() for each in texts), latest_reading(UTC))
+        assert text is number or times[0] is not None
+        for row, each in enumerate(texts):
+            if times[row] is not None:
+                assert read_time(each, None, UTC) == (times[row], row in list(local)), each
+
+
+def test_a_text_that_an_earlier_batch_had_is_not_parsed_again(read, monkeypatch):
+    parsed, recognize = [], dates.recognize
+    monkeypatch.setattr(dates, "recognize", lambda text: parsed.append(text) or recognize(text))
+    files = dict.fromkeys(["a.tsv", "b.tsv"], table("7 Jul 1987 7:07")["t.tsv"])
+    assert len(read(files, "k", time="v").times) == 2
+    assert parsed == ["7 Jul 1987 7:07"]
 
 
 @pytest.mark.parametrize(
@@ -217,6 +310,8 @@ def test_one_stray_time_of_day_does_not_move_the_rest_to_the_next_day(read):
     assert times[2] - times[0] == 1
 
 
-def test_a_spreadsheets_day_number_is_not_taken_for_1970(read):
-    with pytest.raises(InputError, match=r"line 3: .*day number"):
-        read(table("", "45720.5868"), "k", time=("v",))
+@pytest.mark.parametrize(("values", "line"), [(("", "45720.5868"), 3), (("45000", "10"), 2), (("10", "45000"), 3)])
+def test_a_spreadsheets_day_number_is_not_taken_for_1970(read, values, line):
+    with pytest.raises(InputError, match=rf"line {line}: .*day number"):
+        read(table(*values), "k", time="v")
+    assert read(table(*values), "k", time="v", time_format="epoch").times == [float(each) for each in values if each]

@@ -1,15 +1,19 @@
 """One time as text, in a spelling that the kernel does not read. Times are microseconds since the epoch."""
 
 import re
+import time
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
 from decimal import Decimal
 from enum import IntEnum
+from functools import lru_cache
 from typing import NamedTuple
 
+from countmin._kernel.window.ring import FUTURE_LEEWAY
 from countmin.messages import option
 from countmin.readers.faults import AmbiguousValueError, quote
 from countmin.readers.numerals import PLAIN
+from countmin.readers.spellings import NO_DATE, NO_YEAR, recognize
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
@@ -19,7 +23,7 @@ NEXT_UNIT = 10**11  # as seconds the year 5138, as milliseconds 1973
 COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 LONGEST = 100  # characters
 UNIVERSAL = ("UTC", "GMT", "UT", "Z")
-NO_DATE, OTHER_DATE = datetime(4, 1, 1), datetime(8, 3, 2)  # what a text leaves out comes from these, and so shows
+REMEMBERED = 1 << 15  # texts
 
 
 class TimeKind(IntEnum):
@@ -35,23 +39,32 @@ class Reading(NamedTuple):
 
 def read_time(value: str, time_format: str | None, zone: tzinfo | None) -> Reading | None:
     """None if the value is no time."""
-    text = value.strip()
+    text = " ".join(value.split())
     if len(text) > LONGEST:
         return None
     if time_format in EPOCH_UNITS or (time_format is None and PLAIN.fullmatch(text)):
         return _from_number(text, EPOCH_UNITS.get(time_format or "")) if PLAIN.fullmatch(text) else None
-    text = re.sub(r"((?<!\d\d)\d?\d:\d\d):60(?!\d)", r"\1:59", text)  # a leap second
-    try:
-        moment, name = _with_format(text, time_format) if time_format else _recognized(text)
-        if moment.tzinfo is None and name is not None:
-            moment = _in_named_zone(moment, name, zone, text)
-        if moment.date() == NO_DATE.date():
-            return Reading(since_epoch(moment) % DAY, TimeKind.DATELESS)
-        return Reading(since_epoch(moment), TimeKind.ZONED if moment.tzinfo else TimeKind.LOCAL)
-    except AmbiguousValueError:
-        raise
-    except (ValueError, ArithmeticError):
+    if (parsed := _parse(text, time_format)) is None:
         return None
+    moment, name = parsed
+    if moment.year == NO_YEAR:
+        moment = _in_latest_year(moment, latest_reading(moment.tzinfo or zone))
+    if name and not moment.tzinfo:
+        moment = _in_named_zone(moment, name, zone, text)
+    if moment.date() == NO_DATE:
+        return Reading(since_epoch(moment) % DAY, TimeKind.DATELESS)
+    return Reading(since_epoch(moment), TimeKind.ZONED if moment.tzinfo else TimeKind.LOCAL)
+
+
+def latest_reading(zone: tzinfo | None) -> datetime:
+    """The last minute on a zone's clocks that is not in the future."""
+    return _latest_reading(int(time.time() + FUTURE_LEEWAY / SECOND) // 60 * 60, zone, time.tzname)
+
+
+@lru_cache(maxsize=64)
+def _latest_reading(now: int, zone: tzinfo | None, machine_zone: object) -> datetime:
+    """Clocks that have just been put back showed a later time before. `machine_zone` only keeps the cache true."""
+    return max(datetime.fromtimestamp(at, zone).replace(tzinfo=None) for at in range(now - 3600, now + 1, 60))
 
 
 def since_epoch(moment: datetime) -> int:
@@ -70,114 +83,70 @@ def instants(local: int, zone: tzinfo | None) -> tuple[int, int] | None:
 
 def _from_number(text: str, per_second: int | None) -> Reading | None:
     """Without a unit: seconds, milliseconds, microseconds or nanoseconds, whichever falls between 1973 and 5138."""
-    if not per_second and len(text) in COMPACT and re.fullmatch(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d+", text):
-        raise AmbiguousValueError(
-            f"the time {quote(text)} may be a date or a number; "
-            f"give {option('time_format', COMPACT[len(text)])} or {option('time_format', 'epoch')}"
-        )
+    if not per_second:
+        _refuse_date(text)
     number = Decimal(text)
     per_second = per_second or next((unit for unit in (1, 10**3, 10**6) if abs(number) < NEXT_UNIT * unit), 10**9)
-    time = int(number * SECOND / per_second)
-    return Reading(time, TimeKind.ZONED) if abs(time) < 2**62 else None
+    at = int(number * SECOND / per_second)
+    return Reading(at, TimeKind.ZONED) if abs(at) < 2**62 else None
 
 
-def _recognized(text: str) -> tuple[datetime, str | None]:
-    """The time, on NO_DATE if it has no date, and the name of its zone if it gives no offset."""
-    with suppress(ValueError):  # the rarer forms of ISO 8601
-        return datetime.fromisoformat(f"{NO_DATE.date()}T{text}" if text[2:3] == ":" else text), None
-
-    from dateutil import parser
-
-    named: list[str] = []
-
-    def zone_of(name: str | None, offset: int | None) -> int | None:
-        if name is not None and offset is None:
-            named.append(name)
-        return offset
-
-    # An offset says it all: "GMT+0800 (China Standard Time)", "+0800 CST", "+01:00[Europe/Paris]". After a name, the
-    # library would turn its sign round.
-    plain = re.sub(r"(?i)(?<=[ap])\.m\.", "m", text.removeprefix("[").removesuffix("]"))
-    plain = re.sub(r"(:\d\d[\d.,]*(?i: ?[ap]m)? ?)(?![AP]M)[A-Z]{2,5} ?(?=[+-]\d)", r"\1", plain)
-    plain = re.sub(r"(:\d\d\S*? ?[+-]\d\d:?\d\d) ?[(\[A-Z].*", r"\1", plain)
-    plain = re.sub(r"(?<=/\d{4}):| @ ", " ", plain)  # what access logs and Kibana put between a date and a time
-    moment: datetime = parser.parse(plain, default=NO_DATE, tzinfos=zone_of)
-    if not _holds_every_number(moment, plain):
-        raise ValueError("a part of it was passed over")
-    if moment.year == NO_DATE.year:
-        other = parser.parse(plain, default=OTHER_DATE, tzinfos=zone_of)
-        if (moment.date(), other.date()) == (NO_DATE.date(), OTHER_DATE.date()) and ":" in plain:
-            return moment, next(iter(named), None)
-        if (moment.month, moment.day) != (other.month, other.day) or ":" not in plain:
-            raise ValueError("too little of a date")
-    if not re.search(r"^\D*\d{4}|\d{4}[-/.]\d", plain) and not any(
-        map(parser.parserinfo().month, re.findall("[A-Za-z]+", plain))
-    ):
-        raise _day_or_month(text)
-    return (_in_latest_year(moment) if moment.year == NO_DATE.year else moment), next(iter(named), None)
+def _refuse_date(number: str) -> None:
+    """Stop at a number that may be a date, which as epoch seconds would be one in 1970."""
+    epoch = f"{option('time_format', 'epoch')} if it counts seconds"
+    if re.fullmatch(r"[345]\d{4}(\.\d+)?", number):
+        raise AmbiguousValueError(
+            f"the time {quote(number)} may be a spreadsheet's day number; export the column as dates, or give {epoch}"
+        )
+    if len(number) in COMPACT and re.fullmatch(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d+", number):
+        way_out = f"give {option('time_format', COMPACT[len(number)])}, or {epoch}"
+        raise AmbiguousValueError(f"the time {quote(number)} may be a date or a number; {way_out}")
+    if len(number) == 6 and number.isdigit():
+        try:
+            _parse(number, None)
+        except AmbiguousValueError as error:
+            raise AmbiguousValueError(f"{error}, or {epoch}") from None
 
 
-def _holds_every_number(moment: datetime, text: str) -> bool:
-    """The library lets a later time or offset replace an earlier one, as in 2025:03:04 10:30:00."""
-    hours, seconds = divmod(abs(moment.utcoffset() or timedelta()).seconds, 3600)
-    known = {*moment.timetuple()[:6], moment.year % 100, moment.hour % 12 or 12, hours, seconds // 60}
-    numbers = re.findall(r"\d+", re.sub(r"(?<=:\d\d)[.,]\d+|[+-]\d{4}$", "", text))
-    return all(int(number) in known for number in numbers if len(number) <= 4)
-
-
-def _day_or_month(text: str) -> ValueError:
-    """With the two formats that would read the text. If neither would, or it has no year, it is only malformed."""
-    spelling = re.sub(r"(?<![\d:])\d\d?(\D+)\d\d?(?![\d:])", r"%d\1%m", text.replace("%", "%%"), count=1)
-    for pattern, code in (
-        (r"(?<=:\d\d)([^+-]*)[+-]\d\d:?\d\d", r"\1%z"),
-        (r"(:\d\d:\d\d[.,])\d+", r"\1%f"),
-        (r"\d\d?:\d\d", "%I:%M" if re.search(r"(?i)[\d ][ap]m\b", text) else "%H:%M"),
-        (r":\d\d", ":%S"),
-        (r"\d{4}", "%Y"),
-        (r"\d\d", "%y"),
-        (r"(?i)(?<=[ MSf])[ap]m\b", "%p"),
-        (r"(?<!%)\b[A-Z]{3,5}$", "%Z"),
-        (r"^[A-Za-z]{3}\b", "%a"),
-    ):
-        spelling = re.sub(pattern, code, spelling, count=1)
-    swapped = re.sub("%[dm]", lambda code: "%m" if code[0] == "%d" else "%d", spelling)
-    if not re.search("%[Yy]", spelling) or not any(_fits(text, each) for each in (spelling, swapped)):
-        return ValueError("no date")
-    return AmbiguousValueError(
-        f"the time {quote(text)} may have its day or its month first; "
-        f"say which with {option('time_format', spelling)} or {option('time_format', swapped)}"
-    )
-
-
-def _fits(text: str, spelling: str) -> bool:
-    with suppress(ValueError, re.error):
-        return bool(_with_format(text, spelling))
-    return False
+@lru_cache(maxsize=REMEMBERED)
+def _parse(text: str, time_format: str | None) -> tuple[datetime, str | None] | None:
+    """What the text itself says, which depends on neither the clock nor the zone in force."""
+    try:
+        moment, name = _with_format(text, time_format) if time_format else recognize(text)
+    except AmbiguousValueError:
+        raise
+    except ValueError:
+        return None
+    return (moment.replace(tzinfo=UTC) if name in UNIVERSAL and not moment.tzinfo else moment), name
 
 
 def _with_format(text: str, spelling: str) -> tuple[datetime, str | None]:
+    text = re.sub(r"(?<=\d:\d\d):60(?!\d)", ":59", text)  # a leap second
     name = "UTC" if re.search("(?<![A-Za-z])(Z|UTC|GMT)(?![A-Za-z])", re.sub("%.", " ", spelling)) else None
     if "%Z" in spelling:  # strptime takes few names, and then forgets them
         name = next(reversed(re.findall(r"(?<![A-Za-z])(?![AP]M\b)[A-Z]{1,5}(?![A-Za-z])", text)), "UTC")
         spelling = spelling.replace("%Z", name)
-    if re.search("%[YyGcx]", spelling):
-        return datetime.strptime(text, spelling), name
-    moment = datetime.strptime(f"{NO_DATE.year:04} {text}", f"%Y {spelling}")
-    return (_in_latest_year(moment) if re.search("%[djmbB]", spelling) else moment), name
+    if not re.search("%[YyGcx]", spelling):
+        year = NO_YEAR if re.search("%[djmbB]", spelling) else NO_DATE.year
+        return datetime.strptime(f"{year:04} {text}", f"%Y {spelling.strip()}"), name
+    if (moment := datetime.strptime(text, spelling.strip())).year < 1000:
+        raise ValueError("too early")
+    return moment, name
 
 
-def _in_latest_year(moment: datetime) -> datetime:
-    """Syslog writes no year: take the latest that does not put the time in the future."""
-    soon = datetime.now() + timedelta(days=2)
-    this_year = (moment.month, moment.day) <= (soon.month, soon.day)
-    return moment.replace(year=soon.year - (not this_year))
+def _in_latest_year(moment: datetime, latest: datetime) -> datetime:
+    """The latest year that has this date, and in which its minute is not past `latest`."""
+    year = latest.year
+    while True:
+        with suppress(ValueError):
+            if datetime(year, moment.month, moment.day, moment.hour, moment.minute) <= latest:
+                return moment.replace(year=year)
+        year -= 1
 
 
 def _in_named_zone(moment: datetime, name: str, zone: tzinfo | None, text: str) -> datetime:
     """A name such as CST stands for several zones, so it is read only as that of the zone in force."""
-    if name in UNIVERSAL:
-        return moment.replace(tzinfo=UTC)
-    for fold in (0, 1) if moment.year > NO_DATE.year else ():
+    for fold in (0, 1) if NO_DATE.year < moment.year < 9999 else ():
         zoned = moment.replace(tzinfo=zone, fold=fold) if zone else moment.replace(fold=fold).astimezone()
         if zoned.tzname() == name:
             return zoned

@@ -1,4 +1,4 @@
-"""The common spellings of a time: ISO 8601, epoch numbers and the access log's. The rest is left to the caller."""
+"""The common spellings of a time: ISO 8601, epoch numbers, the access log's and syslog's. The rest is left."""
 
 from libc.string cimport memcmp
 
@@ -14,13 +14,18 @@ cdef enum Kind:
 cdef enum:
     ISO_MINUTE = 16  # 2025-03-04T14:05
     LOG_MINUTE = 17  # 04/Mar/2025:14:05
+    SYSLOG_MINUTE = 12  # Mar  4 14:05, or one less without the padding
 
 cdef u64 NEXT_UNIT = 100_000_000_000  # as seconds the year 5138, as milliseconds 1973
 
 cdef struct Minute:  # of the last row, which the next nearly always shares
-    u64 first, second  # 16 bytes of its text, which leave out only the log's first
+    u64 first, second  # all of its text but the access log's first byte
     u8 lead
     size_t size
+    i64 time
+
+cdef struct Present:  # the last minute that a time without a year can mean
+    int year
     i64 time
 
 
@@ -51,14 +56,34 @@ cdef i64 iso_minute(const u8* at, size_t size) noexcept nogil:
     return minute_of(two_digits(at) * 100 + two_digits(at + 2), two_digits(at + 5), two_digits(at + 8), hour, minute)
 
 
-cdef i64 log_minute(const u8* at) noexcept nogil:
+cdef int month_named(const u8* at) noexcept nogil:
+    """13 if it is no name."""
     cdef const char* names = b"JanFebMarAprMayJunJulAugSepOctNovDec"
-    cdef int month = 0, year = two_digits(at + 7) * 100 + two_digits(at + 9)
-    while month < 12 and memcmp(names + 3 * month, at + 3, 3):
+    cdef int month = 0
+    while month < 12 and memcmp(names + 3 * month, at, 3):
         month += 1
+    return month + 1
+
+
+cdef i64 log_minute(const u8* at) noexcept nogil:
+    cdef int year = two_digits(at + 7) * 100 + two_digits(at + 9)
     if at[6] != b"/" or at[11] != b":" or at[14] != b":":
         return MISSING
-    return minute_of(year, month + 1, two_digits(at), two_digits(at + 12), two_digits(at + 15))
+    return minute_of(year, month_named(at + 3), two_digits(at), two_digits(at + 12), two_digits(at + 15))
+
+
+cdef i64 syslog_minute(const u8* at, size_t size, Present present) noexcept nogil:
+    cdef const u8* rest = at + size - 8  # "04 14:05"
+    cdef int year, day, month = month_named(at)
+    cdef i64 time
+    if not is_digit(rest[1]) or rest[2] != b" " or rest[5] != b":":
+        return MISSING
+    day = rest[1] - 48 if rest[0] == b" " else two_digits(rest)
+    for year in range(present.year, present.year - 9, -1):  # leap years are at most eight apart
+        time = minute_of(year, month, day, two_digits(rest + 3), two_digits(rest + 6))
+        if time != MISSING and time <= present.time:
+            return time
+    return MISSING
 
 
 cdef inline Kind read_rest(const u8* at, const u8* end, i64* time) noexcept nogil:
@@ -92,13 +117,25 @@ cdef inline Kind read_rest(const u8* at, const u8* end, i64* time) noexcept nogi
     return ZONED if sign and 0 <= hours < 24 and 0 <= minutes < 60 else ODD
 
 
-cdef inline Kind read_calendar(Span span, Minute* last, i64* time) noexcept nogil:
+cdef inline Kind read_syslog(Span span, Minute* last, Present present, i64* time) noexcept nogil:
+    cdef const u8* at = span.data
+    cdef size_t size = SYSLOG_MINUTE - (at[5] == b" ")
+    cdef u64 first = read64(at), second = read64(at + size - 8)
+    if (first ^ last.first) | (second ^ last.second) | (size ^ last.size):
+        last[0] = Minute(first, second, at[0], size, syslog_minute(at, size, present))
+    time[0] = last.time
+    return LOCAL if last.time != MISSING and read_rest(at + size, at + span.size, time) == LOCAL else ODD
+
+
+cdef inline Kind read_calendar(Span span, Minute* last, Present present, i64* time) noexcept nogil:
     cdef const u8* at = span.data
     cdef size_t size
     if span.size >= LOG_MINUTE and at[2] == b"/":
         size = LOG_MINUTE
     elif span.size >= ISO_MINUTE and at[4] == b"-":
         size = ISO_MINUTE
+    elif span.size >= SYSLOG_MINUTE and at[3] == b" ":
+        return read_syslog(span, last, present, time)
     else:
         time[0] = iso_minute(at, 10) if span.size == 10 and at[4] == b"-" else MISSING
         return ODD if time[0] == MISSING else LOCAL
@@ -117,6 +154,8 @@ cdef inline Kind read_epoch(Span span, u64 per_second, i64* time) noexcept nogil
     if not per_second:
         if numeral.digits in (8, 12, 14) and two_digits(span.data) in (19, 20):
             return ODD  # it may be a date
+        if 30_000 <= numeral.whole < 60_000 or numeral.digits == 6:
+            return ODD  # it may be a spreadsheet's day, or a date with a short year
         per_second = 1
         while per_second < 1_000_000_000 and numeral.whole >= NEXT_UNIT * per_second:
             per_second *= 1000
@@ -131,19 +170,22 @@ cdef inline Kind read_epoch(Span span, u64 per_second, i64* time) noexcept nogil
     return ODD if value >> 62 else ZONED
 
 
-def read_common_times(Texts texts not None, u64 per_second=0):
+def read_common_times(Texts texts not None, latest, u64 per_second=0):
     """Return (times, local, odd): microseconds, the rows whose time names no zone, and the rows of another spelling.
 
     With `per_second`, 1 or 1000, only numbers in that unit are read. Without, a number's size gives its unit.
+    A time without a year takes the last in which its minute is not past the datetime `latest`.
     """
     cdef Numbers times = new_numbers(texts.size), local = new_numbers(texts.size), odd = new_numbers(texts.size)
     cdef size_t i, locals_found = 0, odd_found = 0
     cdef Minute last = Minute(0, 0, 0, 0, MISSING)
+    cdef Present present = Present(latest.year, 0)
+    present.time = minute_of(latest.year, latest.month, latest.day, latest.hour, latest.minute)
     cdef Kind kind
     cdef i64 time = 0
     with nogil:
         for i in range(texts.size):
-            kind = ODD if per_second else read_calendar(texts.spans[i], &last, &time)
+            kind = ODD if per_second else read_calendar(texts.spans[i], &last, present, &time)
             if kind == ODD:
                 kind = read_epoch(texts.spans[i], per_second, &time)
             times.values[i] = MISSING if kind == ODD else time

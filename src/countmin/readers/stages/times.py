@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import threading
 import time
 from datetime import UTC, tzinfo
@@ -16,8 +15,8 @@ from countmin._kernel.scan.times import read_common_times
 from countmin._kernel.window.ring import FUTURE_LEEWAY
 from countmin.messages import option
 from countmin.readers.batch import Batch, Role
-from countmin.readers.dates import DAY, EPOCH_UNITS, SECOND, TimeKind, instants, read_time
-from countmin.readers.faults import Fault, InputError, quote
+from countmin.readers.dates import DAY, EPOCH_UNITS, SECOND, TimeKind, instants, latest_reading, read_time
+from countmin.readers.faults import Fault, quote
 from countmin.readers.options import Options
 from countmin.readers.stages.values import convert_distinct
 from countmin.units import format_duration
@@ -81,7 +80,7 @@ def read_times(batch: Batch, options: Options, context: TimeContext) -> Batch:
         times, dateless = batch.numbers(Role.LOCAL_TIME), none
         local = times.present()
     else:
-        times, local, dateless = _parse(batch, options, context)
+        times, local, dateless = _parse(batch, options)
     times, repeated = _localize(times, local, UTC if options.format == "w3c" else options.timezone)
     if repeated or dateless:
         times, past = _in_order(times, repeated, dateless, context.before(), options.timezone)
@@ -102,18 +101,12 @@ def _texts(batch: Batch, options: Options) -> Texts:
     return parts[0] if len(parts) == 1 else join(parts, ord(" "))
 
 
-def _parse(batch: Batch, options: Options, context: TimeContext) -> tuple[Numbers, Numbers, Numbers]:
+def _parse(batch: Batch, options: Options) -> tuple[Numbers, Numbers, Numbers]:
     """The times, the rows whose time names no zone, and those whose time has no date."""
     texts, spelling = _texts(batch, options), options.time_format
-    # Spreadsheets count days from 1900. As epoch seconds, a lifetime of them would be the first day of 1970.
-    row, first = next(((row, text) for row, text in enumerate(texts) if text), (0, b""))
-    if not spelling and re.fullmatch(rb"[345]\d{4}(\.\d+)?", first) and context.before().previous is None:
-        raise InputError(
-            f"{batch.place(row)}: the time {quote(first)} may be a spreadsheet's day number; "
-            f"export the column as dates, or give {option('time_format', 'epoch')} if it counts seconds"
-        )
     if spelling is None or spelling in EPOCH_UNITS:
-        times, local, odd = read_common_times(texts, EPOCH_UNITS.get(spelling or "", 0))
+        latest = latest_reading(options.timezone)
+        times, local, odd = read_common_times(texts, latest, EPOCH_UNITS.get(spelling or "", 0))
     else:
         times, local, odd = Numbers.of([None] * batch.size), Numbers.of([]), texts.present()
     if not odd:

@@ -37,6 +37,9 @@ AS_THEY_COME = {
     "header ends in a comma": CLEAN.replace("qty", "qty,"),
     "python on windows": CLEAN.replace("\n", "\r\r\n"),
     "excel's hint": "sep=;\n" + CLEAN.replace(",", ";"),
+    "excel's hint at a rare delimiter": "sep=~\n" + CLEAN.replace(",", "~"),
+    "excel's hint in quotes": '\ufeff"sep=^"\r\n' + CLEAN.replace(",", "^"),
+    "a name with wrong quotes": CLEAN.replace("id", '"id" (new)'),
     "comments": "# ------\n# name\n#\n\n" + CLEAN,
     "bare title that is a column's name": "Name\n\n" + CLEAN,
     "title with a stray quote": '"Sales\n' + CLEAN,
@@ -107,6 +110,20 @@ def test_names_may_be_numbers_and_columns_may_have_none(read):
     assert read({"t.csv": "query,\ntea,\ntea,\n"}).counts == {"tea": 2}
 
 
+def test_the_row_with_the_names_is_the_header_whatever_else_it_holds(read):
+    files = {"t.csv": "Report,March,draft\nregion,2024,2025\nnorth,3,4\nsouth,1,2\n"}
+    assert read(files, "region", strict=True).counts == {"north": 1, "south": 1}
+    assert read(files, "region", weight="2025", strict=True).counts == {"north": 4, "south": 2}
+
+
+def test_a_sep_line_names_the_delimiter_and_is_no_row(read):
+    files = {"t.csv": "sep=~\nitem~units\ntea~3\nmilk, cold~1\ntea~2\n"}
+    assert read(files, "item", weight="units", strict=True).counts == {"tea": 5, "milk, cold": 1}
+    result = read(files, "1", header=False, strict=True)
+    assert (result.counts, result.account.ignored) == ({"item": 1, "tea": 2, "milk, cold": 1}, 1)
+    assert read({"t.csv": "sep=~\na~b;c\n1~2;3\n"}, "a~b", delimiter=";").counts == {"1~2": 1}
+
+
 def test_the_header_is_among_the_first_100_rows(read):
     assert read({"t.csv": "title\n" * 99 + CLEAN}, "name").counts.total() == 4
     with pytest.raises(InputError, match='no column "name"'):
@@ -136,8 +153,8 @@ def test_one_name_in_another_encoding_is_a_remark(read):
 def test_a_missing_column_lists_those_that_exist(read):
     with pytest.raises(InputError, match='no column "nme"; its columns are id, name, qty'):
         read({"t.csv": "Report\n" + CLEAN}, "nme")
-    with pytest.raises(InputError, match='no column "NA"'):
-        read({"t.csv": CLEAN}, "NA")
+    with pytest.raises(InputError, match='no column "nme"; its columns are id, name, qty'):
+        read({"t.csv": "Sales, March\n" + CLEAN + "5,a,b,c\n"}, "nme")
     with pytest.raises(InputError, match="key=: id, name, qty"):
         read({"t.csv": CLEAN})
     with pytest.raises(InputError, match="by number: 1 or 2"):

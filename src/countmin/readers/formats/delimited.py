@@ -15,7 +15,8 @@ from countmin.readers.blocks import Block, read_blocks
 from countmin.readers.faults import Fault, Skip
 from countmin.readers.formats.columns import no_rows, wrong_width
 from countmin.readers.formats.dialect import Dialect, is_blank
-from countmin.readers.formats.header import Layout, Opening
+from countmin.readers.formats.header import HeaderSearch, Layout
+from countmin.readers.formats.opening import Opening
 from countmin.readers.options import Options
 from countmin.readers.source import Source
 
@@ -29,7 +30,7 @@ WRONG_QUOTES = {
 
 def parts(source: Source, options: Options) -> Iterator[Part]:
     blocks = read_blocks(source, options.encoding, too_long=LONG_RECORD)
-    layout, first, above = Opening(blocks, source.origin, options).read()
+    layout, first, above = HeaderSearch(Opening(blocks, source.origin), options).read()
     if layout is None:
         yield Part(first.turn, partial(no_rows, first, options))
         return

@@ -11,12 +11,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 
 from countmin._kernel.scan.blocks import unwritten
-from countmin.readers import archives
+from countmin.readers import archives, folders
 from countmin.readers.faults import InputError, Place
 
 CHUNK = 1024 * 1024
 HEAD = 10  # bytes that tell every kind of file apart
-HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
 class Source:
@@ -118,34 +117,9 @@ def sources_of(paths: Iterable[str]) -> list[Source]:
         if path == "-" or not os.path.isdir(path):
             sources.append(Source(path, len(sources)))
             continue
-        if not (files := list(_files_in(path, set()))):
-            raise InputError(f"{path} is a folder with no files to read; names that start with . or _ are left out")
-        for file in files:
-            sources.append(
-                Source(file, len(sources), _hive_columns(file.removeprefix(os.path.dirname(path.rstrip(os.sep)))))
-            )
+        for file in folders.files_in(path):
+            sources.append(Source(file.path, len(sources), file.columns))
     return sources
-
-
-def _files_in(folder: str, seen: set[tuple[int, int]]) -> Iterator[str]:
-    """Each once, even if a link such as `latest` leads to it too."""
-    with os.scandir(folder) as found:
-        entries = [entry for entry in found if entry.name[0] not in "._"]
-    for entry in sorted(entries, key=lambda entry: (entry.is_symlink(), entry.name)):
-        if (identity := (entry.stat().st_dev, entry.stat().st_ino)) not in seen:
-            seen.add(identity)
-            yield from _files_in(entry.path, seen) if entry.is_dir() else [entry.path]
-
-
-def _hive_columns(file: str) -> dict[str, str]:
-    """
-    >>> _hive_columns("out/day=2025-03-04/city=New%20York/part-0.csv")
-    {'day': '2025-03-04', 'city': 'New York'}
-    """
-    from urllib.parse import unquote
-
-    parts = (folder.partition("=") for folder in os.path.dirname(file).split(os.sep))
-    return {unquote(name): "" if value == HIVE_NULL else unquote(value) for name, mark, value in parts if mark}
 
 
 def _widen(pipe: io.FileIO) -> None:

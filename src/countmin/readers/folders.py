@@ -1,0 +1,101 @@
+"""The files that a folder stands for, and the columns that their places in it give."""
+
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from countmin.readers.faults import InputError
+
+HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+DELTA_LOG, STREAM_LOG, HUDI_LOG = "_delta_log", "_spark_metadata", ".hoodie"
+
+
+class Member(NamedTuple):
+    path: str
+    columns: dict[str, str]
+    is_empty: bool = False
+
+
+def files_in(folder: str) -> list[Member]:
+    """In the order of their names. Empty files, such as the markers of S3, are left out if there are others."""
+    table = _table_above(folder)
+    named = hive_columns([os.path.basename(folder.rstrip(os.sep))])
+    files = list(_walk(folder, named, set()) if table is None else _logged(table, folder, named))
+    if not files:
+        raise InputError(f"{folder} is a folder with no files to read; hidden and removed ones are left out")
+    return [file for file in files if not file.is_empty] or files
+
+
+def hive_columns(folders: list[str]) -> dict[str, str]:
+    """
+    >>> hive_columns(["out", "day=2025-03-04", "city=New%20York"])
+    {'day': '2025-03-04', 'city': 'New York'}
+    """
+    from urllib.parse import unquote
+
+    parts = (folder.partition("=") for folder in folders)
+    return {unquote(name): "" if value == HIVE_NULL else unquote(value) for name, mark, value in parts if mark}
+
+
+def _is_hidden(name: str) -> bool:
+    """As Spark has it."""
+    return name.startswith(".") or (name.startswith("_") and "=" not in name) or name.endswith("._COPYING_")
+
+
+def _walk(folder: str, columns: dict[str, str], seen: set[tuple[int, int]]) -> Iterator[Member]:
+    """Each file once, even if a link such as `latest` leads to it too."""
+    if _has_log(folder):
+        yield from _logged(folder, folder, columns)
+        return
+    with os.scandir(folder) as found:
+        entries = [entry for entry in found if not _is_hidden(entry.name)]
+    for entry in sorted(entries, key=lambda entry: (entry.is_symlink(), entry.name)):
+        status = entry.stat()
+        if (identity := (status.st_dev, status.st_ino)) in seen:
+            continue
+        seen.add(identity)
+        if entry.is_dir():
+            yield from _walk(entry.path, columns | hive_columns([entry.name]), seen)
+        else:
+            yield Member(entry.path, columns, entry.is_file() and not status.st_size)
+
+
+def _has_log(folder: str) -> bool:
+    """Whether a log says which of its files count. A kind of log that cannot be read is refused."""
+    if any(os.path.isdir(os.path.join(folder, log)) for log in (DELTA_LOG, STREAM_LOG)):
+        return True
+    metadata = os.path.join(folder, "metadata")
+    is_iceberg = os.path.isdir(metadata) and any(".metadata.json" in name for name in os.listdir(metadata))
+    if is_iceberg or os.path.isdir(os.path.join(folder, HUDI_LOG)):
+        raise InputError(
+            f"{folder} is {'an Iceberg' if is_iceberg else 'a Hudi'} table, whose folder keeps removed rows too; "
+            "export it as Parquet, or name its files"
+        )
+    return False
+
+
+def _table_above(folder: str) -> str | None:
+    """The table of which this folder is a partition, or Iceberg's `data`."""
+    path = os.path.realpath(folder)
+    while "=" in (name := os.path.basename(path)) or name == "data":
+        path = os.path.dirname(path)
+        if _has_log(path):
+            return path
+    return None
+
+
+def _logged(table: str, folder: str, columns: dict[str, str]) -> Iterator[Member]:
+    """The live files of `table` that are in `folder`."""
+    from countmin.readers import table_logs
+
+    if os.path.isdir(log := os.path.join(table, DELTA_LOG)):
+        files = table_logs.delta_files(log)
+    else:
+        paths = table_logs.stream_files(os.path.join(table, STREAM_LOG))
+        files = {path: hive_columns(path.split("/")[:-1]) for path in paths}
+    inside = "" if table == folder else os.path.relpath(os.path.realpath(folder), table) + os.sep
+    for path, partition in sorted(files.items()):
+        if path.startswith(inside):
+            if not os.path.isfile(file := os.path.join(folder, path.removeprefix(inside))):
+                raise InputError(f"the log of {table} lists {path}, which is not there; get a whole copy")
+            yield Member(file, columns | partition)

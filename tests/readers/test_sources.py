@@ -10,6 +10,7 @@ from collections import Counter
 from itertools import pairwise
 
 import pytest
+from fuzzing import rounds
 
 from countmin import InputError
 from countmin.readers.archives import COMPRESSIONS
@@ -134,12 +135,35 @@ def test_turns_do_not_depend_on_the_sizes_of_reads(tmp_path, monkeypatch):
     assert turns() == whole
 
 
-@pytest.mark.parametrize("ending", [b"\r", b"\r\n"])
-def test_line_endings_are_known_from_a_byte_at_a_time(tmp_path, monkeypatch, ending):
+def text_in_pieces(tmp_path, monkeypatch, data, size):
     (tmp_path / "keys").touch()
     source = Source(str(tmp_path / "keys"))
-    monkeypatch.setattr(source, "chunks", lambda: (bytes([byte]) for byte in (b"ab" + ending) * 2))
-    assert [block.data.strip() for block in read_blocks(source, None) if block.data.strip()] == [b"ab"] * 2
+    monkeypatch.setattr(source, "chunks", lambda: (data[at : at + size] for at in range(0, len(data), size)))
+    return b"".join(block.data for block in read_blocks(source, None))
+
+
+def test_line_endings_do_not_depend_on_how_the_bytes_arrive(tmp_path, monkeypatch):
+    assert text_in_pieces(tmp_path, monkeypatch, b"aaa\rb c\nd\n", 5) == b"aaa\rb c\nd\n"
+    for rng in rounds(300):
+        data = bytes(rng.choices(b"a\r\n\0", [4, 3, 1, 1], k=rng.randrange(12)))
+        meant = (data if b"\n" in data else data.replace(b"\r", b"\n")).lstrip(b"\0")
+        assert text_in_pieces(tmp_path, monkeypatch, data, rng.randint(1, 12)) == meant, data
+
+
+@pytest.mark.parametrize("size", [1000, MAX_RECORD, MAX_RECORD + 2, 2 * MAX_RECORD])
+def test_a_line_feed_past_the_first_mib_changes_no_earlier_line(tmp_path, monkeypatch, size):
+    data = b"a\r" * (MAX_RECORD // 2 + 1) + b"\nb\n"
+    assert text_in_pieces(tmp_path, monkeypatch, data, size) == b"a\n" * (MAX_RECORD // 2 + 1) + b"b\n"
+
+
+@pytest.mark.parametrize("hole", [1, 4096, 2 * CHUNK + 7])
+def test_the_hole_that_truncation_leaves_is_no_part_of_a_row(read, hole):
+    files = {"a.log": b"tea\n", "b.csv": b"k\ntea\n"}
+    files = {name: bytes(hole) + text for name, text in files.items()}
+    files |= {"c.gz": gzip.compress(files["a.log"]), "d.log": bytes(hole)}
+    assert read(files, strict=True).counts == {"tea": 3}
+    assert read({"t.jsonl": bytes(hole) + b'{"k":"tea"}'}, "k", strict=True).counts == {"tea": 1}
+    assert read({"t": bytes(2 * hole) + "tea".encode("utf-16-be")}, encoding="utf-16-be").counts == {"tea": 1}
 
 
 def test_a_second_pass_stops_where_the_first_did(tmp_path):

@@ -75,9 +75,14 @@ def cut_blocks(
 
 
 def read_text(source: Source, encoding: str | None) -> Chunks:
-    """A source's content as UTF-8 with line feeds, without a byte-order mark. Stray bytes stay as they are."""
+    """A source's content as UTF-8 with line feeds, without a byte-order mark. Stray bytes stay as they are.
+
+    The NULs at its start go too. They are the hole that is left when a log is truncated while it is written.
+    """
     chunks = source.chunks() if encoding is None else _decoded(source, encoding)
     first = next(chunks, b"")
+    while first.startswith(b"\0"):
+        first = first.lstrip(b"\0") or next(chunks, b"")
     while len(first) < 3 and codecs.BOM_UTF8.startswith(first) and (more := next(chunks, b"")):
         first += more
     for magic, what in NOT_TEXT.items():
@@ -87,20 +92,28 @@ def read_text(source: Source, encoding: str | None) -> Chunks:
 
 
 def _with_line_feeds(chunks: Chunks) -> Chunks:
-    """If the first lines end in CR alone, as in the "CSV (Macintosh)" of spreadsheets, each CR becomes a line feed."""
-    held = b""
+    """If the first MiB has a CR and no line feed, as in the "CSV (Macintosh)" of spreadsheets, CR ends a line too."""
+    held, room = bytearray(), MAX_RECORD
     for chunk in chunks:
-        chunk = held + chunk if held else chunk
-        if b"\n" in chunk:
-            yield chunk
+        if chunk.find(b"\n", 0, room) >= 0:
+            yield held + chunk if held else chunk
             yield from chunks
             return
-        if b"\r" in chunk[:-1]:
-            yield from (each.replace(b"\r\n", b"\n").replace(b"\r", b"\n") for each in chain([chunk], chunks))
-            return
-        held = b"\r" if chunk.endswith(b"\r") else b""
-        yield chunk.removesuffix(held)
-    yield held
+        if held or chunk.find(b"\r", 0, room) >= 0:
+            held += chunk
+        else:
+            yield chunk
+        if (room := room - len(chunk)) <= 0:
+            break
+    yield from _returns_as_line_feeds(chain([held], chunks)) if held else chunks
+
+
+def _returns_as_line_feeds(chunks: Chunks) -> Chunks:
+    after_return = False
+    for chunk in filter(None, chunks):
+        text = chunk.removeprefix(b"\n") if after_return else chunk
+        after_return = chunk.endswith(b"\r")
+        yield text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
 def _decoded(source: Source, encoding: str) -> Chunks:

@@ -123,3 +123,46 @@ def test_plain_logs_load_no_library(tmp_path):
         "sys.exit(', '.join({'msgspec', 'pyarrow'} & set(sys.modules)) or 0)"
     )
     subprocess.run([sys.executable, "-c", script, *tmp_path.iterdir()], check=True)
+
+
+TAGS = [["tea", "cats"], ["cats", "tea"], ["tea"], ["news"], ["news"]]
+
+
+def test_a_star_makes_a_row_of_each_item(read):
+    objects = [{"tags": tags} for tags in TAGS]
+    for files in ({"t.jsonl": "\n".join(map(json.dumps, objects))}, {"t.json": json.dumps(objects)}):
+        result = read(files, "tags.*", strict=True)
+        assert (result.counts, result.notes) == ({"tea": 3, "cats": 2, "news": 2}, [])
+
+
+def test_the_columns_of_an_item_stay_together(read):
+    carts = [
+        {"day": 1, "items": [{"sku": "a", "n": 2}, {"sku": "b", "n": 3}]},
+        {"day": 2, "items": [{"sku": "a", "n": 5}]},
+    ]
+    files = {"t.jsonl": json.dumps({"user": "u", "carts": carts})}
+    result = read(files, "user", "carts.*.day", "carts.*.items.*.sku", weight="carts.*.items.*.n", strict=True)
+    assert result.counts == {"u\t1\ta": 2, "u\t1\tb": 3, "u\t2\ta": 5}
+    with pytest.raises(InputError, match='"a" and "carts" are two lists'):
+        read(files, "a.*", "carts.*.day")
+
+
+def test_lines_without_items_are_reported_with_their_place(read):
+    result = read({"t.jsonl": '{"a":[1,1,2]}\n\n{"a":[1\n{"a":[]}\n{"a":"[1]"}\n{"a":[2,null]}\n{"a":{"*":3}}'}, "a.*")
+    assert result.counts == {"1": 2, "2": 2, "3": 1}
+    assert "1 malformed row, at t.jsonl, line 3" in result.notes[0]
+    assert "3 rows without a key, the first at t.jsonl, line 4" in result.notes[1]
+
+
+@pytest.mark.parametrize(
+    ("key", "advice"),
+    [
+        ("tags", "write tags.*"),
+        ("items.sku", "write items.*.sku"),
+        ("body.user", "text that holds JSON, pipe in `jq -c '.body |= fromjson'`"),
+    ],
+)
+def test_a_path_that_meets_a_list_or_text_names_the_cause(read, key, advice):
+    files = {"t.jsonl": json.dumps({"tags": ["tea"], "items": [{"sku": 1}], "body": '{"user": 7}'})}
+    assert advice in read(files, key).notes[0]
+    assert read(files, "items.0.sku").notes == []

@@ -8,9 +8,11 @@ from typing import Any
 
 from countmin._kernel.columns.texts import Texts
 from countmin._kernel.scan.json_lines import JsonPicker
+from countmin._kernel.scan.picker import Picker
 from countmin.messages import option
 from countmin.readers.batch import Part
 from countmin.readers.blocks import Block, read_blocks
+from countmin.readers.formats.json_items import ItemGrammar, advice, check_nested, lists_in
 from countmin.readers.formats.picking import Grammar, Parsed, as_bytes, line_by_line, self_describing_parts
 from countmin.readers.options import Options
 from countmin.readers.source import Source
@@ -26,10 +28,13 @@ def parts(source: Source, options: Options) -> Iterator[Part]:
 
 
 def parts_of(blocks: Iterable[Block], options: Options, grammar: Grammar) -> Iterator[Part]:
-    return self_describing_parts(blocks, options, grammar, "JSON objects", _paths_in)
+    return self_describing_parts(blocks, options, grammar, "JSON objects", _paths_in, partial(advice, options.columns))
 
 
 def grammar_of(paths: Sequence[str]) -> Grammar:
+    if lists := lists_in(paths):
+        check_nested(lists)
+        return ItemGrammar(paths, Picker, partial(_parse, paths), _complaint)
     picker = partial(JsonPicker, list(map(as_bytes, paths)))
     return Grammar(paths, picker, partial(_parse, paths), _complaint)
 
@@ -62,5 +67,7 @@ def _paths_in(line: bytes) -> Iterator[str]:
         for name, value in record.items():
             if isinstance(value, dict):
                 pending.append((f"{prefix}{name}.", value))
+            elif isinstance(value, list):
+                pending.append((f"{prefix}{name}.", {"*": value[0] if value else None}))
             else:
                 yield prefix + name

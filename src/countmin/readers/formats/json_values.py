@@ -2,7 +2,7 @@
 
 import codecs
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, TypedDict
@@ -18,14 +18,48 @@ _encode_leniently = json.JSONEncoder(separators=(",", ":"), default=lambda raw: 
 
 
 def values_of(paths: tuple[str, ...], line: bytes) -> list[bytes | None] | None:
-    try:
-        record: Record | None = _decoder(paths)(line)
-    except REFUSALS:
-        record = _lenient_object(line)
+    record = _object(paths, line)
     try:
         return None if record is None else [_text_at(record, path) for path in paths]
     except RecursionError:  # writing a value can take more of the stack than reading it did
         return None
+
+
+def rows_of(paths: tuple[str, ...], lists: Sequence[str], line: bytes) -> list[list[bytes | None]]:
+    """A row for each item of the last of `lists`, each of which lies in the one before. No row if it is no object."""
+    if (record := _object(paths, line)) is None:
+        return []
+    texts: dict[str, bytes | None] = {}
+
+    def text_at(path: str) -> bytes | None:
+        if path not in texts:
+            texts[path] = _text_at(record, path)
+        return texts[path]
+
+    try:
+        return [list(map(text_at, each)) for each in _numbered(record, paths, lists)]
+    except RecursionError:
+        return []
+
+
+def _numbered(record: Record, paths: Sequence[str], lists: Sequence[str]) -> Iterator[Sequence[str]]:
+    """The paths with each item's number in place of `*`. A list without items leaves them as they are."""
+    items = _follow(record, lists[0]) if lists else None
+    if not (isinstance(items, list) and items):
+        yield paths
+        return
+    each = f"{lists[0]}.*"
+    for number in range(len(items)):
+        item = f"{lists[0]}.{number}"
+        numbered = [item + path[len(each) :] if path.startswith(each) else path for path in paths]
+        yield from _numbered(record, numbered, [item + inner[len(each) :] for inner in lists[1:]])
+
+
+def _object(paths: tuple[str, ...], line: bytes) -> Record | None:
+    try:
+        return _decoder(paths)(line)
+    except REFUSALS:
+        return _lenient_object(line)
 
 
 @lru_cache(maxsize=8)

@@ -33,7 +33,7 @@ class Grammar(NamedTuple):
     library: Callable[[Texts], Parsed]
     complaint: Callable[[bytes], str]  # about a line that the library refused
 
-    def read(self, block: Block, hint: str = "") -> Batch:
+    def read(self, block: Block, hint: str = "", remarks: tuple[str, ...] = ()) -> Batch:
         columns, size, lines, odd_rows, odd_lines = self.picker().pick(block.data, block.line_feeds)
         nothing = Parsed([odd_lines] * len(self.names), odd_rows)
         values, accepted = self.library(odd_lines) if odd_rows else nothing
@@ -42,7 +42,8 @@ class Grammar(NamedTuple):
         elif odd_rows:
             columns = [column.replace(odd_rows, patch) for column, patch in zip(columns, values, strict=True)]
         blank = block.line_feeds + (not block.data.endswith(b"\n")) - size
-        batch = Batch(dict(zip(self.names, columns, strict=True)), size, block.origin, lines, ignored=blank, hint=hint)
+        named = dict(zip(self.names, columns, strict=True))
+        batch = Batch(named, size, block.origin, lines, ignored=blank, remarks=remarks, hint=hint)
         if not (refused := accepted.absent()):
             return batch
         first = odd_lines[refused[0]]
@@ -64,9 +65,11 @@ def self_describing_parts(
     grammar: Grammar,
     records: str,
     names_in: Callable[[bytes], Iterable[str]],
+    advise: Callable[[Sequence[str]], Iterable[str]] = lambda names: (),
 ) -> Iterator[Part]:
     """For a format in which each line names its fields. The first lines give the names that messages list."""
     hint = ""
+    remarks: tuple[str, ...] = ()
     for block in blocks:
         if not hint:
             lines = block.data.lstrip().split(b"\n", SAMPLE)[:SAMPLE]
@@ -75,13 +78,14 @@ def self_describing_parts(
                     way_out = f"choose a field with {option('key')}: {listing(names)}"
                     raise InputError(f"{block.origin.name} holds {records}; {way_out}")
                 hint = f"; the fields of the first {records} include {listing(names)}"
+                remarks = tuple(advise(names))
             elif not options.key and any(lines):
                 first = bytes(lines[0])
                 refused = grammar.library(Texts.of([first])).accepted.missing()
                 problem = grammar.complaint(first) if refused else "has no field to choose"
                 raise InputError(f"{block.origin.name} needs a {option('key')}, and {quote(first)} {problem}")
         if options.key:
-            yield Part(block.turn, partial(grammar.read, block, hint))
+            yield Part(block.turn, partial(grammar.read, block, hint, remarks))
 
 
 def as_bytes(name: str) -> bytes:

@@ -96,3 +96,29 @@ def test_an_unknown_column_lists_the_others(read):
 def test_a_bad_format_is_refused_with_what_is_wrong(pasted, problem):
     with pytest.raises(OptionError, match=problem):
         check(pasted)
+
+
+@pytest.mark.parametrize("name", ["sent_http_content_type", "upstream_http_server", "cookie_name", "http_user_agent"])
+@pytest.mark.parametrize("value", ["text/html; charset=utf-8", "Windows 98 SE", "-"])
+def test_a_header_without_quotes_may_hold_blanks(read, name, value):
+    for pasted, line in [(f"${name} $status $http_x", f"{value} 200 -"), (f"$status ${name}", f"200 {value}")]:
+        assert read({"t": line}, name, "status", log_format=pasted, strict=True).counts == {f"{value}\t200": 1}
+
+
+@pytest.mark.parametrize(
+    ("pasted", "plain", "twofold"),
+    [
+        ("$http_user_agent $status $http_referer", "curl 200 -", "Nokia 100 phone 404 -"),
+        ("$http_user_agent $http_referer", "curl -", "Windows 98 SE -"),
+        ("$http_user_agent $host:$server_port", "curl a:80", "Windows 98 a:80"),
+    ],
+)
+def test_a_line_with_two_readings_is_reported(read, pasted, plain, twofold):
+    result = read({"t": f"{plain}\n{twofold}\n"}, "agent", log_format=pasted)
+    assert result.counts == {"curl": 1}
+    assert f'line 2: "{twofold}" fits log_format= in two ways' in result.notes[0]
+
+
+def test_two_readings_that_agree_on_the_chosen_columns_are_one(read):
+    files = {"t": "200 Windows 98 SE -\n"}
+    assert read(files, "status", log_format="$status $http_user_agent $http_referer", strict=True).counts == {"200": 1}

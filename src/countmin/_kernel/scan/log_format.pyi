@@ -7,7 +7,7 @@ from countmin._kernel.scan.picker import Picker
 class Shape(IntEnum):
     TEXT = 0
     QUOTED = 1
-    DIGITS = 2
+    STATUS = 2
     TWO_WORDS = 3
     LIST = 4
 

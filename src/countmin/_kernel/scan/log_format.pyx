@@ -12,7 +12,7 @@ from .vectors cimport Vector, bits, either, equal, load
 cpdef enum Shape:
     TEXT
     QUOTED  # in which a backslash escapes the next byte
-    DIGITS
+    STATUS  # three digits
     TWO_WORDS
     LIST  # that is odd when it has several items
 
@@ -71,9 +71,9 @@ cdef class LogFormatPicker(Picker):
         for i in range(self.shapes.size):
             literal, shape = self.literals.spans[i + 1], self.shapes.values[i]
             stop = literal.data[0] if literal.size else self.separator
-            if shape == DIGITS:
+            if shape == STATUS:
                 end = skip_digits(text, at)
-                if unlikely(end == at):
+                if unlikely(end != at + 3):
                     return ODD
             elif shape == QUOTED:
                 end = find(text, at, stop, b"\\")

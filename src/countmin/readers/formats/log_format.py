@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
 from countmin._kernel.scan.access_log import pages_of, split_requests
 from countmin._kernel.scan.log_format import LogFormatPicker
@@ -17,6 +18,12 @@ from countmin.readers.formats.nginx import LineLayout, layout_of, literal_patter
 from countmin.readers.formats.picking import Grammar, Parsed, as_bytes
 from countmin.readers.options import Options, field_number
 from countmin.readers.source import Source
+
+NO_READING = f"does not fit {option('log_format')}; paste the whole format with which this file was written"
+TWO_READINGS = (
+    f"fits {option('log_format')} in two ways, since a variable without quotes may hold the text that follows it; "
+    f"describe such lines with {option('pattern')}, or have nginx write the variable in quotes"
+)
 
 
 class LogColumn(NamedTuple):
@@ -81,19 +88,41 @@ def grammar_of(layout: LineLayout, wanted: Sequence[str]) -> Grammar:
     """Of a variable that the format has twice, the first counts."""
     names = [variable.name for variable in layout.variables]
     slots = [wanted.index(name) if name in wanted and name not in names[:i] else -1 for i, name in enumerate(names)]
-    pattern = f"(?P<start>^){literal_pattern(layout.literals[0])}"  # pyarrow wants a group, and none may be chosen
-    for variable, slot, literal in zip(layout.variables, slots, layout.literals[1:], strict=True):
-        pattern += f"(?{':' if slot < 0 else f'P<_{slot}>'}{variable.pattern}){literal_pattern(literal)}"
 
-    def library(lines: Texts) -> Parsed:
+    def fit(lines: Texts, phrase: str | None) -> Parsed:
         from countmin.readers.formats.pattern import extract  # pyarrow is loaded only when a line needs it
 
-        return extract(pattern + " *$", [f"_{slot}" for slot in range(len(wanted))], lines)
+        return extract(_pattern(layout, slots, phrase), [f"_{slot}" for slot in range(len(wanted))], lines)
+
+    def library(lines: Texts) -> Parsed:
+        """Every reading of a line lies between that with the shortest phrases and that with the longest."""
+        shortest = fit(lines, ".*?")
+        if not any(variable.stop for variable in layout.variables):
+            return shortest
+        pairs = zip(shortest.columns, fit(lines, ".*").columns, strict=True)
+        differing = {row for a, b in pairs for row, same in enumerate(map(bytes.__eq__, a, b)) if not same}
+        twofold = Numbers.of(sorted(differing))
+        if twofold and layout.is_plain:
+            twofold = twofold.take(fit(lines.take(twofold), None).accepted.absent())
+        return shortest._replace(accepted=shortest.accepted.replace(twofold, Numbers.of([None] * len(twofold))))
+
+    def complaint(line: bytes) -> str:
+        return NO_READING if fit(Texts.of([line]), ".*?").accepted.missing() else TWO_READINGS
 
     shapes = [variable.shape for variable in layout.variables if variable.shape is not None]
     picker = partial(LogFormatPicker, list(map(as_bytes, layout.literals)), shapes, slots, ord(layout.separator))
-    complaint = f"does not fit {option('log_format')}; paste the whole format with which this file was written"
-    return Grammar(wanted, picker if len(shapes) == len(names) else Picker, library, lambda _: complaint)
+    return Grammar(wanted, picker if len(shapes) == len(names) and layout.is_plain else Picker, library, complaint)
+
+
+def _pattern(layout: LineLayout, slots: Sequence[int], phrase: str | None) -> str:
+    """A line's pattern, with `phrase` for each variable that may hold its stop. With None, none of them does."""
+    pattern = f"(?P<start>^){literal_pattern(layout.literals[0])}"  # pyarrow wants a group, and none may be chosen
+    for variable, slot, literal in zip(layout.variables, slots, layout.literals[1:], strict=True):
+        value = variable.pattern
+        if variable.stop and phrase:
+            value = phrase if literal else ".*?"  # the spaces that end a line are no part of it
+        pattern += f"(?{':' if slot < 0 else f'P<_{slot}>'}{value}){literal_pattern(literal)}"
+    return pattern + " *$"
 
 
 def _read(block: Block, grammar: Grammar, columns: Mapping[str, LogColumn]) -> Batch:

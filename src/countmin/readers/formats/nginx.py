@@ -15,7 +15,8 @@ ESCAPE = re.compile(r"""\\([\\'"tnr])""")
 ESCAPES = {"t": "\t", "n": "\n", "r": "\r"}
 
 LISTS = re.compile(r"upstream_(?!http_|cookie_)\w+|\w*forwarded_for")  # "a, b : c"
-PHRASES = re.compile(r"remote_user|uri|request|request_body|http_(?!host)\w+")  # that may hold any character
+# These may hold any character.
+PHRASES = re.compile(r"remote_user|uri|request|request_body|http_(?!host)\w+|(sent|upstream)_http_\w+|cookie_\w+")
 TIMES = {"time_local": r"[^ ]+ [+-]\d{4}", "time_iso8601": r"[\d-]{10}T[\d:]{8}[+-]\d\d:\d\d", "msec": r"\d+\.\d+"}
 # What can be told from a variable that follows at once, as in $host$uri$is_args$args.
 SELF_ENDING = {
@@ -29,12 +30,14 @@ class Variable(NamedTuple):
     name: str
     pattern: str
     shape: Shape | None  # None if the picker has none for it
+    stop: str = ""  # the character after it, for a phrase that may hold that character too
 
 
 class LineLayout(NamedTuple):
     literals: list[str]  # one before each variable, and one after the last
     variables: list[Variable]
     separator: str  # that a variable at the end of the line cannot hold
+    is_plain: bool  # whether a line in which no phrase holds its stop has no other reading
 
 
 def layout_of(pasted: str) -> LineLayout:
@@ -57,7 +60,15 @@ def layout_of(pasted: str) -> LineLayout:
             )
     separator = literals[-2][-1] if literals[-2].endswith(("\t", "|")) else " "
     stops = [literal[:1] for literal in literals[1:-1]] + [literals[-1][:1] or separator]
-    return LineLayout(literals, list(map(_variable, names, stops)), separator)
+    variables = list(map(_variable, names, stops))
+    # A phrase ends for sure at a quote or a bracket, or if no later variable can take its stop and the text after it.
+    is_plain = all(
+        later.shape is Shape.STATUS or later_stop in (phrase.stop, '"', "]")
+        for i, phrase in enumerate(variables)
+        if phrase.stop and not set(literals[i + 1]) & set('"[]')
+        for later, later_stop in zip(variables[i + 1 :], stops[i + 1 :], strict=True)
+    )
+    return LineLayout(literals, variables, separator, is_plain)
 
 
 def _format_in(pasted: str) -> str:
@@ -83,20 +94,20 @@ def _variable(name: str, stop: str) -> Variable:
     if not stop:
         return Variable(name, SELF_ENDING[name], None)
     if name == "status":
-        return Variable(name, r"\d+", Shape.DIGITS)
+        return Variable(name, r"\d{3}", Shape.STATUS)
     if stop == '"':
         return Variable(name, r'(?:[^"\\]|\\.)*', Shape.QUOTED)
     if stop == " " and name == "time_local":
         return Variable(name, "[^ ]* [^ ]*", Shape.TWO_WORDS)
     if stop == " " and name == "request":
-        return Variable(name, "[^ ]* .*? HTTP/[^ ]*|[^ ]*", None)
+        return Variable(name, "[A-Z_-]+ .*? HTTP/[^ ]*|[^ ]*", None)
     if stop == " " and LISTS.fullmatch(name):
         return Variable(name, "(?:[^ ]*(?:, | : ))*[^ ]*", Shape.LIST)
     if stop in ":.-/+" and name in TIMES:
         return Variable(name, TIMES[name], None)
     if stop == ":" and name.endswith("_addr"):  # which may be IPv6
         return Variable(name, "[^ ]*", None)
-    return Variable(name, ".*?" if PHRASES.fullmatch(name) else f"[^{literal_pattern(stop)}]*", Shape.TEXT)
+    return Variable(name, f"[^{literal_pattern(stop)}]*", Shape.TEXT, stop if PHRASES.fullmatch(name) else "")
 
 
 def literal_pattern(text: str) -> str:

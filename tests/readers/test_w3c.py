@@ -63,3 +63,23 @@ def test_every_line_is_accounted_for_across_blocks(read):
         account = read({"t": "\n".join(chosen) + "\n"}, "c-ip", format="w3c").account
         assert account.rows + account.ignored == len(chosen)
         assert account.ignored == sum(line.strip("\ufeff ")[:1] in "#" for line in chosen)
+
+
+@pytest.mark.parametrize("gap", [" ", "\t"])
+@pytest.mark.parametrize("value", ['say "hi"', 'a "b" c', '" "', '"', "C:\\", "C:\\a b\\", "北 京"])
+def test_a_quote_in_a_string_is_doubled(read, gap, value):
+    row = gap.join(["1", '"' + value.replace('"', '""') + '"', 'x""y', '""'])
+    assert read({"t": f"#Fields: a b c d\n{row}\n"}, "b", format="w3c", strict=True).counts == {value: 1}
+    assert read({"t": f"#Fields: a b c d\n{row}\n"}, "c", format="w3c", strict=True).counts == {'x""y': 1}
+
+
+def test_rows_without_a_date_take_that_of_the_date_line(read):
+    text = (
+        "#Version: 1.0\n#Date: 12-Jan-1996 00:00:00\n#Fields: time cs-uri\n00:34:23 /a\n23:50:00 /a\n"
+        "#Date: 1996-01-14 22:00:00\n21:59:58 /b\n00:10 /b\n"
+    )
+    meant = ["1996-01-12T00:34:23Z", "1996-01-12T23:50Z", "1996-01-14T21:59:58Z", "1996-01-15T00:10Z"]
+    result = read({"t": text}, "cs-uri", format="w3c", since="1990-01-01", strict=True)
+    assert result.times == [datetime.fromisoformat(each).timestamp() for each in meant]
+    with pytest.raises(InputError, match='no column "date"'):
+        read({"t": "#Fields: time cs-uri\n00:34:23 /a\n"}, "cs-uri", format="w3c", since="1990-01-01")

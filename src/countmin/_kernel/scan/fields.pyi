@@ -11,4 +11,5 @@ def split_fields(
     positions: Iterable[int],
     delimiter: bytes | None = None,
     quoted: bool = False,
+    doubled: bool = False,
 ) -> tuple[list[Texts], Numbers]: ...

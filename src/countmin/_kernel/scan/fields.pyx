@@ -109,18 +109,18 @@ cdef inline size_t mark_fields(Marks* marks, const u8* text, size_t at, size_t s
     return at - leading_zeros(feeds) if feeds else start
 
 
-cdef inline bint closes(const u8* text, size_t opening, size_t end) noexcept nogil:
-    """Whether the byte before `end` is a later quote, and no backslash escapes it."""
+cdef inline bint closes(const u8* text, size_t opening, size_t end, u8 escape) noexcept nogil:
+    """Whether the byte before `end` is a later quote, and is not escaped."""
     cdef size_t at = end - 1
     if at <= opening or text[at] != b'"':
         return False
-    while text[at - 1] == b"\\":
+    while at - 1 > opening and text[at - 1] == escape:
         at -= 1
     return (end - at) % 2
 
 
-cdef size_t join_quoted(u32* edges, size_t count, const u8* text) noexcept nogil:
-    """Make one field, less its quotes, of each run of fields from an opening quote to a closing one."""
+cdef size_t join_quoted(u32* edges, size_t count, const u8* text, u8 escape) noexcept nogil:
+    """Make one field of each run of fields from an opening quote to a closing one."""
     cdef size_t field = 0, last, kept = 0
     cdef u32 start, end
     cdef bint may_close = True
@@ -128,11 +128,13 @@ cdef size_t join_quoted(u32* edges, size_t count, const u8* text) noexcept nogil
         start, end = edges[2 * field], edges[2 * field + 1]
         if text[start] == b'"' and may_close:
             last = field
-            while last < count and not closes(text, start, edges[2 * last + 1]):
+            while last < count and not closes(text, start, edges[2 * last + 1], escape):
                 last += 1
             may_close = last < count
             if may_close:
-                start, end, field = start + 1, edges[2 * last + 1] - 1, last
+                end, field = edges[2 * last + 1], last
+                if escape != b'"' or not memchr(text + start + 1, b'"', end - start - 2):
+                    start, end = start + 1, end - 1
         edges[2 * kept], edges[2 * kept + 1] = start, end
         kept += 1
         field += 1
@@ -149,12 +151,12 @@ cdef inline size_t drop_return(u32* edges, size_t count, const u8* text, size_t 
 
 
 cdef inline void count_between_blanks(
-    Marks* marks, const u8* text, size_t size, bint quoted, i64* widths
+    Marks* marks, const u8* text, size_t size, bint quoted, u8 escape, i64* widths
 ) noexcept nogil:
     cdef size_t line, count, first = 0
     for line in range(marks.lines):
         count = drop_return(marks.offsets + first, (marks.ends[line] - first) // 2, text, size)
-        widths[line] = join_quoted(marks.offsets + first, count, text) if quoted else count
+        widths[line] = join_quoted(marks.offsets + first, count, text, escape) if quoted else count
         first = marks.ends[line]
 
 
@@ -186,11 +188,14 @@ cdef inline void copy_delimited(
         first = marks.ends[line]
 
 
-def split_fields(const u8[::1] data, size_t line_feeds, positions, bytes delimiter=None, bint quoted=False):
+def split_fields(
+    const u8[::1] data, size_t line_feeds, positions, bytes delimiter=None, bint quoted=False, bint doubled=False
+):
     """A column for each of `positions`, from 0, and each line's number of fields.
 
     Without a `delimiter`, runs of spaces and tabs separate the fields. If they are `quoted`, a field that starts with
-    a quote runs to the next unescaped quote that ends a field, if the line has one.
+    a quote runs to the next unescaped quote that ends a field, if the line has one, and loses both. A backslash
+    escapes a quote, unless quotes are `doubled`. A field with quotes inside then keeps all, for the caller to undo.
     """
     cdef Numbers wanted = Numbers.of(positions), widths = new_numbers(line_feeds + 1)
     cdef list columns = [new_texts(line_feeds + 1, data) for _ in range(wanted.size)]
@@ -198,6 +203,7 @@ def split_fields(const u8[::1] data, size_t line_feeds, positions, bytes delimit
     cdef const u8* text = &data[0] if data.shape[0] else <const u8*>b""
     cdef size_t size = data.shape[0], at = 0, row = 0, start, i
     cdef int separator = delimiter[0] if delimiter else -1
+    cdef u8 escape = ord('"') if doubled else ord("\\")
     cdef Span* spans
     cdef Marks marks
     if min(wanted, default=0) < 0:
@@ -212,7 +218,7 @@ def split_fields(const u8[::1] data, size_t line_feeds, positions, bytes delimit
                 if unlikely(row + marks.lines > line_feeds + 1):
                     raise ValueError(MISCOUNTED)
                 if separator < 0:
-                    count_between_blanks(&marks, text, size, quoted, widths.values + row)
+                    count_between_blanks(&marks, text, size, quoted, escape, widths.values + row)
                 else:
                     for i in range(marks.lines):
                         widths.values[row + i] = marks.ends[i] - (marks.ends[i - 1] if i else 0)

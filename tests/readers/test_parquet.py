@@ -122,3 +122,33 @@ def test_damage_is_an_error(read):
     for damaged in (data.replace(b"hello", b"jello"), data[:-20], b""):
         with pytest.raises(InputError, match="damaged, or not a whole Parquet file"):
             read({"t.parquet": damaged}, "k")
+
+
+def with_footer(files, old, new):
+    """pyarrow cannot write every type, so this changes some bytes of a file's schema."""
+    data = files["t.parquet"]
+    assert data.count(old) == 1
+    size = int.from_bytes(data[-8:-4], "little") + len(new) - len(old)
+    return {"t.parquet": data[:-8].replace(old, new) + size.to_bytes(4, "little") + b"PAR1"}
+
+
+def test_a_variant_is_refused_by_name(read):
+    plain = parquet({"k": ["a"], "v": [{"metadata": b"\1\0\0", "value": b"\x0c\7"}]}, store_schema=False)
+    files = with_footer(plain, b"\x18\x01v\x15\x04\0", b"\x18\x01v\x15\x04\x5c\x0c\x20\0\0\0")
+    for key in ("v", "v.value", "v.city"):
+        with pytest.raises(InputError, match="VARIANT") as refusal:  # an old pyarrow cannot open the file at all
+            read(files, key)
+        assert "damaged" not in str(refusal.value)
+    assert read(plain, "v.metadata").counts == {"\1\0\0": 1}
+
+
+def test_a_period_or_a_duration_is_not_counted_as_its_stored_number(read):
+    marks = {"ARROW:extension:name": "pandas.period", "ARROW:extension:metadata": '{"freq": "M"}'}
+    schema = pa.schema([pa.field("month", pa.int64(), metadata=marks), ("took", pa.duration("s")), ("k", pa.string())])
+    files = parquet(pa.table([[660], [90], ["a"]], schema=schema))
+    for column, cause in (("month", "pandas.period"), ("took", "duration")):
+        with pytest.raises(InputError, match=f'"{column}" holds {cause}'):
+            read(files, column)
+        with pytest.raises(InputError, match=f'"{column}" holds {cause}'):
+            read(files, "k", time=column)
+    assert read(files, "k", weight="took").counts == {"a": 90}

@@ -1,6 +1,7 @@
 """Parquet, in small batches. One thread decodes the next batch while the others count theirs."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -15,7 +16,7 @@ from countmin.messages import option
 from countmin.readers.batch import Batch, Part, Role
 from countmin.readers.faults import InputError, Place, quote
 from countmin.readers.formats import parquet_values
-from countmin.readers.formats.columns import find_columns
+from countmin.readers.formats.columns import find_columns, loose
 from countmin.readers.options import Options
 from countmin.readers.source import Source
 
@@ -29,6 +30,7 @@ class ParquetColumn(NamedTuple):
     name: str  # with dots, inside a struct
     type: pa.DataType
     leaf: int  # its first among the file's stored columns
+    extension: str = ""  # the name of the type that gives its stored values their meaning
 
 
 def parts(source: Source, options: Options) -> Iterator[Part]:
@@ -80,15 +82,23 @@ def _seekable(source: Source) -> pa.NativeFile:
 
 def _wanted(file: str, reader: ParquetReader, options: Options) -> dict[str | Role, ParquetColumn]:
     columns, leaf = [], 0
-    for name, kind in _named(reader.schema_arrow):
-        columns.append(ParquetColumn(name, kind, leaf))
+    for name, kind, extension in _named(reader.schema_arrow):
+        columns.append(ParquetColumn(name, kind, leaf, extension))
         leaf += _leaves(kind)
+    if any(column.name.endswith(".metadata") for column in columns):
+        _refuse_variants(file, reader, options)
     wanted = {}
     for chosen, position in find_columns(file, [column.name for column in columns], options).items():
         column = columns[position]
         if column.type.num_fields:
             raise InputError(f"{file}: column {quote(column.name)} holds {column.type}; choose one of single values")
         stored = reader.metadata.schema.column(column.leaf)
+        is_weight = chosen == options.weight and chosen not in (*options.text_columns, *options.time)
+        if meaning := _opaque_type(column, stored.logical_type.type, is_weight):
+            raise InputError(
+                f"{file}: column {quote(column.name)} holds {meaning}, whose stored values are not what they mean; "
+                "write the column as text or as plain numbers"
+            )
         if stored.physical_type == "INT96":  # Spark, Hive and Impala write instants so, and name no zone
             column = column._replace(type=pa.timestamp("us", "UTC"))
         elif stored.logical_type.type == "UUID":
@@ -97,12 +107,36 @@ def _wanted(file: str, reader: ParquetReader, options: Options) -> dict[str | Ro
     return wanted
 
 
-def _named(fields: pa.Schema | pa.StructType, prefix: str = "") -> Iterator[tuple[str, pa.DataType]]:
+def _refuse_variants(file: str, reader: ParquetReader, options: Options) -> None:
+    """pyarrow shows a VARIANT as a struct of bytes, and only the text of the file's schema says what it is."""
+    variants = re.findall(r"group field_id=\S+ (.+) \(Variant\b", str(reader.metadata.schema))
+    for column in options.columns:
+        if any(f".{loose(name)}." in f".{loose(column)}." for name in variants):
+            raise InputError(f"{file}: {quote(column)} is stored as VARIANT; write it as a column of its own type")
+
+
+def _opaque_type(column: ParquetColumn, logical_type: str, is_weight: bool) -> str | None:
+    """The name of a type that has no text. Durations can still be added up, in their own unit."""
+    if pa.types.is_duration(column.type) and not is_weight:
+        return str(column.type)
+    if logical_type in ("INTERVAL", "BSON"):
+        return logical_type
+    is_text = logical_type in ("STRING", "JSON", "UUID") or column.type == pa.uuid()
+    return column.extension if column.extension and not is_text else None
+
+
+def _named(fields: pa.Schema | pa.StructType, prefix: str = "") -> Iterator[tuple[str, pa.DataType, str]]:
     for field in fields:
         if pa.types.is_struct(kind := _storage(field.type)):
             yield from _named(kind, f"{prefix}{field.name}.")
         else:
-            yield prefix + field.name, field.type if field.type == pa.uuid() else kind
+            yield prefix + field.name, field.type if field.type == pa.uuid() else kind, _extension(field)
+
+
+def _extension(field: pa.Field) -> str:
+    """The same whether or not the library that defines the type, such as pandas, has been imported."""
+    unknown = (field.metadata or {}).get(b"ARROW:extension:name", b"").decode(errors="replace")
+    return str(getattr(field.type, "extension_name", unknown))
 
 
 def _storage(kind: pa.DataType) -> pa.DataType:
@@ -156,5 +190,10 @@ def _errors(source: Source) -> Iterator[None]:
         if getattr(error, "errno", None):  # the system's, and no fault of the file
             raise
         cause = str(error).strip().splitlines()[0]
+        if isinstance(error, pa.ArrowNotImplementedError) or "LogicalType that is not recognized" in cause:
+            raise InputError(
+                f"{source.name} has a type or an encoding that pyarrow {pa.__version__} does not know, as VARIANT is "
+                f"to older ones ({cause}); upgrade pyarrow, or write the file without it"
+            ) from None
         way_out = f"get a sound copy, or check {option('format')}"
         raise InputError(f"{source.name} is damaged, or not a whole Parquet file ({cause}); {way_out}") from None

@@ -37,23 +37,25 @@ class Reading(NamedTuple):
     kind: TimeKind
 
 
+class Unsettled(NamedTuple):
+    """A time that lacks its year or names a zone, so that its text alone does not fix it."""
+
+    moment: datetime
+    zone_name: str | None
+
+
 def read_time(value: str, time_format: str | None, zone: tzinfo | None) -> Reading | None:
     """None if the value is no time."""
-    text = " ".join(value.split())
-    if len(text) > LONGEST:
-        return None
-    if time_format in EPOCH_UNITS or (time_format is None and PLAIN.fullmatch(text)):
-        return _from_number(text, EPOCH_UNITS.get(time_format or "")) if PLAIN.fullmatch(text) else None
-    if (parsed := _parse(text, time_format)) is None:
-        return None
+    text = value.strip()
+    parsed = _parse(text, time_format) if len(text) <= LONGEST else None
+    if not isinstance(parsed, Unsettled):
+        return parsed
     moment, name = parsed
     if moment.year == NO_YEAR:
         moment = _in_latest_year(moment, latest_reading(moment.tzinfo or zone))
     if name and not moment.tzinfo:
         moment = _in_named_zone(moment, name, zone, text)
-    if moment.date() == NO_DATE:
-        return Reading(since_epoch(moment) % DAY, TimeKind.DATELESS)
-    return Reading(since_epoch(moment), TimeKind.ZONED if moment.tzinfo else TimeKind.LOCAL)
+    return _reading(moment)
 
 
 def latest_reading(zone: tzinfo | None) -> datetime:
@@ -103,21 +105,32 @@ def _refuse_date(number: str) -> None:
         raise AmbiguousValueError(f"the time {quote(number)} may be a date or a number; {way_out}")
     if len(number) == 6 and number.isdigit():
         try:
-            _parse(number, None)
+            recognize(number)
         except AmbiguousValueError as error:
             raise AmbiguousValueError(f"{error}, or {epoch}") from None
+        except ValueError:
+            return
 
 
 @lru_cache(maxsize=REMEMBERED)
-def _parse(text: str, time_format: str | None) -> tuple[datetime, str | None] | None:
-    """What the text itself says, which depends on neither the clock nor the zone in force."""
+def _parse(text: str, time_format: str | None) -> Reading | Unsettled | None:
+    if time_format in EPOCH_UNITS or (time_format is None and PLAIN.fullmatch(text)):
+        return _from_number(text, EPOCH_UNITS.get(time_format or "")) if PLAIN.fullmatch(text) else None
     try:
-        moment, name = _with_format(text, time_format) if time_format else recognize(text)
+        moment, name = _with_format(text, time_format) if time_format else recognize(" ".join(text.split()))
     except AmbiguousValueError:
         raise
     except ValueError:
         return None
-    return (moment.replace(tzinfo=UTC) if name in UNIVERSAL and not moment.tzinfo else moment), name
+    if name in UNIVERSAL and not moment.tzinfo:
+        moment = moment.replace(tzinfo=UTC)
+    return Unsettled(moment, name) if moment.year == NO_YEAR or (name and not moment.tzinfo) else _reading(moment)
+
+
+def _reading(moment: datetime) -> Reading:
+    if moment.date() == NO_DATE:
+        return Reading(since_epoch(moment) % DAY, TimeKind.DATELESS)
+    return Reading(since_epoch(moment), TimeKind.ZONED if moment.tzinfo else TimeKind.LOCAL)
 
 
 def _with_format(text: str, spelling: str) -> tuple[datetime, str | None]:

@@ -14,19 +14,21 @@ MONTHS = {name[:size]: month for month, name in enumerate(MONTH_NAMES.split(), 1
 WEEKDAY = re.compile(r"(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?")
 FILLERS = ("t", "at", "of", "st", "nd", "rd", "th")
 CLOCK = re.compile(
-    r"""(?: (?<=\d{6}[T ]) | (?<=\d{4}-\d\d-\d\d[Tt ]) | (?<!\d)(?=\d\d?(?::\d|\ ?[AaPp]\.?[Mm]\b)) )  # ISO needs no :
-    (?P<H>\d\d|\d(?!\d)) (?: :?(?P<M>\d\d) (?: :?(?P<S>\d\d) (?:[.,](?P<f>\d+))? )? )? (?!\d)
+    r"""(?: (?<!\d)(?=\d\d?(?::\d|\ ?[AaPp]\.?[Mm]\b))  # it has a colon, or AM or PM,
+    | (?<=\d{4}-\d\d-\d\d[Tt ]) | (?<=\d{6}[T ]) | (?<=^\d{8})(?=\d{4}) )  # or follows a date as in ISO 8601
+    (?P<H>\d\d|\d(?!\d)) (?: :?(?P<M>\d\d|(?<=:)\d) (?: :?(?P<S>\d\d|(?<=:)\d) (?:[.,](?P<f>\d+))? )? )? (?!\d)
     (?: \ ?(?P<p>[AaPp]\.?[Mm]\b\.?) )?""",
     re.VERBOSE | re.ASCII,
 )
 ZONE = re.compile(
-    rf"""(?:\ \d{{4}}(?=\ ))?  # the year of ctime
-    (?P<all> (?:\ ?(?!(?i:{"|".join(MONTHS)})\b)(?P<Z>[A-Z]{{1,5}}|z|utc|gmt)\b)?
-    (?: \ ?(?P<z>(?P<hours>[+-]\d\d?)(?::?(?P<minutes>[0-5]\d))?)(?!\d) (?:\ [A-Z]{{2,5}}|\ [+-]\d+)? )?
-    (?:\ ?\([A-Za-z ]+\)|\[[\w/+-]+\]|\ m=\S+)? )  # what JavaScript, Java and Go add""",
+    rf"""(?:\ \d{{4}}(?=\ ))?  # a year may come first
+    (?P<all> (?:\ ?\(?(?!(?i:{"|".join(MONTHS)})\b)(?P<Z>[A-Z]{{1,5}}|z|utc|gmt)\b)?
+    (?: \ ?(?P<z>(?P<hours>[+-]\d\d?)(?::?(?P<minutes>[0-5]\d))?)(?!\d) )?
+    (?(z) (?:\ [A-Z]{{2,5}}|\ [+-]\d+|\ \([A-Za-z ]+\))? (?:\ m=\S+)? )  # after an offset, a name adds nothing
+    (?: (?(z)|(?<=Z)) \[[\w/+-]+\] )? )""",
     re.VERBOSE | re.ASCII,
 )
-WORD = re.compile(r"(?<!\d)\d{4}(?=(?:\d{4})?(?!\d))|\d\d?|[^\d ,./:@\[\]-]+", re.ASCII)  # 250309 is three
+WORD = re.compile(r"(?<!\d)\d{4}(?=(?:\d{4})?(?!\d))|\d\d?|[^\d ,./:@()\[\]_年月日-]+", re.ASCII)  # 250309 is three
 
 
 def recognize(text: str) -> tuple[datetime, str | None]:
@@ -72,8 +74,7 @@ def _date(text: str, rest: str, clock_codes: dict[tuple[int, int], str]) -> date
     readings = {}
     for order in _orders([part[0] for part in parts], rest, bool(clock_codes)):
         with suppress(ValueError, KeyError):
-            fields = {field: part[0] for field, part in zip(order, parts, strict=True)}
-            day, spelled = _date_of(fields)
+            day, spelled = _date_of({field: part[0] for field, part in zip(order, parts, strict=True)})
             readings[day] = codes | {part.span(): spelled[field] for field, part in zip(order, parts, strict=True)}
     if not readings:
         raise ValueError("no date")

@@ -159,10 +159,18 @@ def test_lines_without_items_are_reported_with_their_place(read):
     [
         ("tags", "write tags.*"),
         ("items.sku", "write items.*.sku"),
-        ("body.user", "text that holds JSON, pipe in `jq -c '.body |= fromjson'`"),
+        (
+            "body.user",
+            "is text that holds JSON, and a path does not lead into text; pipe in `jq -c '.body |= fromjson'`",
+        ),
     ],
 )
 def test_a_path_that_meets_a_list_or_text_names_the_cause(read, key, advice):
     files = {"t.jsonl": json.dumps({"tags": ["tea"], "items": [{"sku": 1}], "body": '{"user": 7}'})}
     assert advice in read(files, key).notes[0]
     assert read(files, "items.0.sku").notes == []
+
+
+def test_a_null_or_an_empty_list_gets_no_advice(read):
+    result = read({"t.jsonl": '{"k": 1, "user": null, "items": []}'}, "k", "user.id", "items.*.sku")
+    assert (result.counts, result.notes) == ({"1\t\t": 1}, [])

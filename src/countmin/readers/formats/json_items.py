@@ -11,6 +11,7 @@ from countmin.readers.faults import OptionError, quote
 from countmin.readers.formats.picking import Grammar, Parsed
 
 EACH_ITEM = re.compile(r"\.\*(?![^.])")
+HOLDS_JSON = " (text)"  # after the name of a field whose string holds JSON
 
 
 class ItemGrammar(Grammar):
@@ -54,16 +55,14 @@ def check_nested(lists: Sequence[str]) -> None:
 
 
 def advice(paths: Sequence[str], fields: Sequence[str]) -> Iterator[str]:
-    """On the paths that meet a list or a single value among these fields."""
+    """On the paths that meet a list, or text that holds JSON, among these fields."""
     for path in (path for path in paths if path not in fields):
         for name in lists_in(fields):
             if path == name:
                 yield f"{quote(name)} is a list, which is taken whole; for each of its items, write {name}.*"
             elif re.match(rf"{re.escape(name)}\.(?!\*|\d)", path):
                 yield f"{quote(name)} is a list; for each of its items, write {name}.*{path.removeprefix(name)}"
-        for name in fields:
-            if path.startswith(f"{name}.") and not any(field.startswith(f"{name}.") for field in fields):
-                yield (
-                    f"{quote(name)} is a single value, so {quote(path)} finds nothing in it; "
-                    f"if it is text that holds JSON, pipe in `jq -c '.{name.replace('.*', '[]')} |= fromjson'`"
-                )
+        for name in (field.removesuffix(HOLDS_JSON) for field in fields if field.endswith(HOLDS_JSON)):
+            if path.startswith(f"{name}."):
+                unpack = f"jq -c '.{name.replace('.*', '[]')} |= fromjson'"
+                yield f"{quote(name)} is text that holds JSON, and a path does not lead into text; pipe in `{unpack}`"

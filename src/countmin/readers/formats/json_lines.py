@@ -12,7 +12,7 @@ from countmin._kernel.scan.picker import Picker
 from countmin.messages import option
 from countmin.readers.batch import Part
 from countmin.readers.blocks import Block, read_blocks
-from countmin.readers.formats.json_items import ItemGrammar, advice, check_nested, lists_in
+from countmin.readers.formats.json_items import HOLDS_JSON, ItemGrammar, advice, check_nested, lists_in
 from countmin.readers.formats.picking import Grammar, Parsed, as_bytes, line_by_line, self_describing_parts
 from countmin.readers.options import Options
 from countmin.readers.source import Source
@@ -69,5 +69,7 @@ def _paths_in(line: bytes) -> Iterator[str]:
                 pending.append((f"{prefix}{name}.", value))
             elif isinstance(value, list):
                 pending.append((f"{prefix}{name}.", {"*": value[0] if value else None}))
+            elif isinstance(value, str) and value.startswith(('{"', "[{", '["')):
+                yield prefix + name + HOLDS_JSON
             else:
                 yield prefix + name

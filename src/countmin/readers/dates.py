@@ -9,11 +9,12 @@ from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
 
+from countmin._kernel.scan.time_formats import CODES
 from countmin._kernel.window.ring import FUTURE_LEEWAY
 from countmin.messages import option
 from countmin.readers.faults import AmbiguousValueError, quote
 from countmin.readers.numerals import PLAIN
-from countmin.readers.spellings import NO_DATE, NO_YEAR, recognize
+from countmin.readers.time_grammar import NO_DATE, NO_YEAR, recognize
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
@@ -56,6 +57,24 @@ def read_time(value: str, time_format: str | None, zone: tzinfo | None) -> Readi
     if name and not moment.tzinfo:
         moment = _in_named_zone(moment, name, zone, text)
     return _reading(moment)
+
+
+@lru_cache(maxsize=64)
+def plain_kind(spelling: str) -> TimeKind | None:
+    """What a format gives, if the kernel can read it: it has a whole date or none, and each field once."""
+    codes = re.findall("(?s)%(.?)", spelling)
+    fields = [{"y": "Y", "b": "m"}.get(code, code) for code in codes]
+    is_plain = spelling.isascii() and spelling.isprintable() and spelling == spelling.strip()
+    if not (is_plain and set(codes) <= set(CODES) and len(set(fields)) == len(fields)):
+        return None
+    is_zoned = "z" in fields or _names_utc(spelling)
+    if not (dated := set("Ymd").intersection(fields)):
+        return None if is_zoned else TimeKind.DATELESS
+    return None if len(dated) < 3 else TimeKind.ZONED if is_zoned else TimeKind.LOCAL
+
+
+def _names_utc(spelling: str) -> bool:
+    return bool(re.search("(?<![A-Za-z])(Z|UTC|GMT)(?![A-Za-z])", re.sub("%.", " ", spelling)))
 
 
 def latest_reading(zone: tzinfo | None) -> datetime:
@@ -135,7 +154,7 @@ def _reading(moment: datetime) -> Reading:
 
 def _with_format(text: str, spelling: str) -> tuple[datetime, str | None]:
     text = re.sub(r"(?<=\d:\d\d):60(?!\d)", ":59", text)  # a leap second
-    name = "UTC" if re.search("(?<![A-Za-z])(Z|UTC|GMT)(?![A-Za-z])", re.sub("%.", " ", spelling)) else None
+    name = "UTC" if _names_utc(spelling) else None
     if "%Z" in spelling:  # strptime takes few names, and then forgets them
         name = next(reversed(re.findall(r"(?<![A-Za-z])(?![AP]M\b)[A-Z]{1,5}(?![A-Za-z])", text)), "UTC")
         spelling = spelling.replace("%Z", name)

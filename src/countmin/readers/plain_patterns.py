@@ -207,7 +207,7 @@ def _joined(steps: list[Step]) -> list[Step]:
         new_place.append(len(joined) - 1)
     for at, place in enumerate(new_place):
         if ahead := [new_place[target] - place for target in _targets(steps, at)]:
-            joined[place] = Step(steps[at].operation, *ahead)
+            joined[place] = Step(steps[at].operation, ahead[0], ahead[-1])
     return joined
 
 

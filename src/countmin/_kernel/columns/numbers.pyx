@@ -120,6 +120,10 @@ cdef class Numbers:
                 lowest, highest = min(lowest, self.values[i]), max(highest, self.values[i])
             self.lowest, self.highest, self.measured = lowest, highest, True
 
+    def blanked(self, Numbers rows not None):
+        """A copy in which these rows are missing."""
+        return self.replace(rows, Numbers.repeat(MISSING, rows.size))
+
     def missing(self):
         """How many values are missing."""
         self.measure()

@@ -10,7 +10,7 @@ from libc.string cimport memcpy
 
 from ..columns.numbers cimport Numbers, new_numbers
 from ..columns.texts cimport Span, Texts, new_texts
-from ..core.native cimport allocate_or_raise, i64, read64, trailing_zeros, u8, u32, u64, unlikely
+from ..core.native cimport allocate_or_raise, i64, read64, trailing_zeros, u8, u32, u64
 from .utf8 cimport CODE_POINTS, decode
 
 cpdef enum Kind:

@@ -1,4 +1,4 @@
-"""The common spellings of a time: ISO 8601, epoch numbers, the access log's and syslog's. The rest is left."""
+"""The common spellings of a time: ISO 8601, epoch numbers, the access log's, syslog's, and a clock's alone."""
 
 from libc.string cimport memcmp
 
@@ -6,10 +6,11 @@ from ..columns.numbers cimport MISSING, Numbers, new_numbers
 from ..columns.texts cimport Span, Texts
 from ..core.native cimport i64, read64, u8, u64, u128
 from ..core.values cimport MICROSECONDS
+from .calendar cimport minute_of, month_named, two_digits
 from .numerals cimport Numeral, is_digit, power_of_ten, read_numeral
 
 cdef enum Kind:
-    ODD, ZONED, LOCAL
+    ODD, ZONED, LOCAL, DATELESS
 
 cdef enum:
     ISO_MINUTE = 16  # 2025-03-04T14:05
@@ -29,22 +30,6 @@ cdef struct Present:  # the last minute that a time without a year can mean
     i64 time
 
 
-cdef inline int two_digits(const u8* at) noexcept nogil:
-    """Far below 0 if they are no digits."""
-    return (at[0] - 48) * 10 + at[1] - 48 if is_digit(at[0]) & is_digit(at[1]) else -10000
-
-
-cdef i64 minute_of(int year, int month, int day, int hour, int minute) noexcept nogil:
-    """MISSING if the calendar has no such time."""
-    cdef bint leap = year % 4 == 0 and (year % 100 != 0 or year % 400 == 0)
-    cdef int days = 28 + leap if month == 2 else 30 + ((month + (month > 7)) & 1)
-    if not (year >= 1000 and 1 <= month <= 12 and 1 <= day <= days and 0 <= hour < 24 and 0 <= minute < 60):
-        return MISSING
-    year -= month < 3  # years that start in March end with their leap day
-    days = 365 * year + year // 4 - year // 100 + year // 400 + (153 * ((month + 9) % 12) + 2) // 5 + day - 719469
-    return ((<i64>days * 24 + hour) * 60 + minute) * 60 * MICROSECONDS
-
-
 cdef i64 iso_minute(const u8* at, size_t size) noexcept nogil:
     cdef int hour = 0, minute = 0
     if at[7] != b"-":
@@ -54,15 +39,6 @@ cdef i64 iso_minute(const u8* at, size_t size) noexcept nogil:
             return MISSING
         hour, minute = two_digits(at + 11), two_digits(at + 14)
     return minute_of(two_digits(at) * 100 + two_digits(at + 2), two_digits(at + 5), two_digits(at + 8), hour, minute)
-
-
-cdef int month_named(const u8* at) noexcept nogil:
-    """13 if it is no name."""
-    cdef const char* names = b"JanFebMarAprMayJunJulAugSepOctNovDec"
-    cdef int month = 0
-    while month < 12 and memcmp(names + 3 * month, at, 3):
-        month += 1
-    return month + 1
 
 
 cdef i64 log_minute(const u8* at) noexcept nogil:
@@ -127,6 +103,11 @@ cdef inline Kind read_syslog(Span span, Minute* last, Present present, i64* time
     return LOCAL if last.time != MISSING and read_rest(at + size, at + span.size, time) == LOCAL else ODD
 
 
+cdef inline Kind read_clock(Span span, i64* time) noexcept nogil:
+    time[0] = minute_of(1970, 1, 1, two_digits(span.data), two_digits(span.data + 3))
+    return DATELESS if time[0] != MISSING and read_rest(span.data + 5, span.data + span.size, time) == LOCAL else ODD
+
+
 cdef inline Kind read_calendar(Span span, Minute* last, Present present, i64* time) noexcept nogil:
     cdef const u8* at = span.data
     cdef size_t size
@@ -136,6 +117,8 @@ cdef inline Kind read_calendar(Span span, Minute* last, Present present, i64* ti
         size = ISO_MINUTE
     elif span.size >= SYSLOG_MINUTE and at[3] == b" ":
         return read_syslog(span, last, present, time)
+    elif span.size >= 5 and at[2] == b":":
+        return read_clock(span, time)
     else:
         time[0] = iso_minute(at, 10) if span.size == 10 and at[4] == b"-" else MISSING
         return ODD if time[0] == MISSING else LOCAL
@@ -171,13 +154,14 @@ cdef inline Kind read_epoch(Span span, u64 per_second, i64* time) noexcept nogil
 
 
 def read_common_times(Texts texts not None, latest, u64 per_second=0):
-    """Return (times, local, odd): microseconds, the rows whose time names no zone, and the rows of another spelling.
+    """Return microseconds, and the rows whose time names no zone, has no date, or has another spelling.
 
     With `per_second`, 1 or 1000, only numbers in that unit are read. Without, a number's size gives its unit.
     A time without a year takes the last in which its minute is not past the datetime `latest`.
     """
     cdef Numbers times = new_numbers(texts.size), local = new_numbers(texts.size), odd = new_numbers(texts.size)
-    cdef size_t i, locals_found = 0, odd_found = 0
+    cdef Numbers dateless = new_numbers(texts.size)
+    cdef size_t i, locals_found = 0, dateless_found = 0, odd_found = 0
     cdef Minute last = Minute(0, 0, 0, 0, MISSING)
     cdef Present present = Present(latest.year, 0)
     present.time = minute_of(latest.year, latest.month, latest.day, latest.hour, latest.minute)
@@ -192,8 +176,11 @@ def read_common_times(Texts texts not None, latest, u64 per_second=0):
             if kind == LOCAL:
                 local.values[locals_found] = i
                 locals_found += 1
+            elif kind == DATELESS:
+                dateless.values[dateless_found] = i
+                dateless_found += 1
             elif kind == ODD and texts.spans[i].size:
                 odd.values[odd_found] = i
                 odd_found += 1
-    local.size, odd.size = locals_found, odd_found
-    return times, local, odd
+    local.size, dateless.size, odd.size = locals_found, dateless_found, odd_found
+    return times, local, dateless, odd

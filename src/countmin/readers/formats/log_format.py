@@ -10,6 +10,7 @@ from countmin._kernel.scan.access_log import pages_of, split_requests
 from countmin._kernel.scan.log_format import LogFormatPicker
 from countmin._kernel.scan.picker import Picker
 from countmin.messages import option
+from countmin.readers import regex
 from countmin.readers.batch import Batch, Part
 from countmin.readers.blocks import Block, read_blocks
 from countmin.readers.faults import OptionError, quote
@@ -90,9 +91,9 @@ def grammar_of(layout: LineLayout, wanted: Sequence[str]) -> Grammar:
     slots = [wanted.index(name) if name in wanted and name not in names[:i] else -1 for i, name in enumerate(names)]
 
     def fit(lines: Texts, phrase: str | None) -> Parsed:
-        from countmin.readers.formats.pattern import extract  # pyarrow is loaded only when a line needs it
-
-        return extract(_pattern(layout, slots, phrase), [f"_{slot}" for slot in range(len(wanted))], lines)
+        groups = tuple(f"_{slot}" for slot in range(len(wanted)))
+        matched, columns = regex.named_groups(lines, _pattern(layout, slots, phrase), groups)
+        return Parsed(columns, matched.blanked(matched.between(0, 0)))
 
     def library(lines: Texts) -> Parsed:
         """Every reading of a line lies between that with the shortest phrases and that with the longest."""
@@ -104,7 +105,7 @@ def grammar_of(layout: LineLayout, wanted: Sequence[str]) -> Grammar:
         twofold = Numbers.of(sorted(differing))
         if twofold and layout.is_plain:
             twofold = twofold.take(fit(lines.take(twofold), None).accepted.absent())
-        return shortest._replace(accepted=shortest.accepted.replace(twofold, Numbers.of([None] * len(twofold))))
+        return shortest._replace(accepted=shortest.accepted.blanked(twofold))
 
     def complaint(line: bytes) -> str:
         return NO_READING if fit(Texts.of([line]), ".*?").accepted.missing() else TWO_READINGS

@@ -10,12 +10,14 @@ from typing import NamedTuple
 
 from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
+from countmin._kernel.order.days import on_their_days
 from countmin._kernel.scan.keys import join
+from countmin._kernel.scan.time_formats import read_formatted_times
 from countmin._kernel.scan.times import read_common_times
 from countmin._kernel.window.ring import FUTURE_LEEWAY
 from countmin.messages import option
 from countmin.readers.batch import Batch, Role
-from countmin.readers.dates import DAY, EPOCH_UNITS, SECOND, TimeKind, instants, latest_reading, read_time
+from countmin.readers.dates import EPOCH_UNITS, SECOND, TimeKind, instants, latest_reading, plain_kind, read_time
 from countmin.readers.faults import Fault, quote
 from countmin.readers.options import Options
 from countmin.readers.stages.values import convert_distinct
@@ -82,18 +84,34 @@ def read_times(batch: Batch, options: Options, context: TimeContext) -> Batch:
     else:
         times, local, dateless = _parse(batch, options)
     times, repeated = _localize(times, local, UTC if options.format == "w3c" else options.timezone)
-    if repeated or dateless:
-        times, past = _in_order(times, repeated, dateless, context.before(), options.timezone)
-        context.settle(past)
-        if repeated:
-            batch = batch._replace(remarks=(*batch.remarks, REPEATED_HOUR))
-        return batch.with_column(Role.TIME, times)._replace(dateless=past.dateless)
-    if span := times.extremes():
-        if not EARLIEST < span[0] <= span[1] < LATEST:
-            sound = times.between(EARLIEST + 1, LATEST - 1)
-            times = Numbers.of([None] * batch.size).replace(sound, times.take(sound))
-        context.settle(LastTimes(span[1] if times[-1] is None else times[-1]))
+    if (span := times.extremes()) and not EARLIEST < span[0] <= span[1] < LATEST:
+        times = _only(times, times.between(EARLIEST + 1, LATEST - 1))
+    if dateless and _has_no_dates(times, dateless, past := context.before()):
+        times, *last = on_their_days(_only(times, dateless), past.previous, past.earlier, DISORDER)
+        context.settle(LastTimes(last[0], last[1], dateless=True))
+        return batch.with_column(Role.TIME, times)._replace(dateless=True)
+    if dateless:
+        times = times.blanked(dateless)  # a file's times have dates, or they have none
+    if repeated:
+        times = _in_repeated_hour(times, repeated, context.before().previous, options.timezone)
+        batch = batch._replace(remarks=(*batch.remarks, REPEATED_HOUR))
+    if span:
+        context.settle(_last_of(times))
     return batch.with_column(Role.TIME, times)
+
+
+def _only(times: Numbers, rows: Numbers) -> Numbers:
+    return times if len(rows) == len(times) else Numbers.of([None] * len(times)).replace(rows, times.take(rows))
+
+
+def _has_no_dates(times: Numbers, dateless: Numbers, past: LastTimes) -> bool:
+    """A file's first time decides."""
+    return past.dateless if past.previous is not None else times.present()[0] == dateless[0]
+
+
+def _last_of(times: Numbers) -> LastTimes | None:
+    last = next((times[row] for row in reversed(range(len(times))) if times[row] is not None), None)
+    return None if last is None else LastTimes(last)
 
 
 def _texts(batch: Batch, options: Options) -> Texts:
@@ -106,16 +124,28 @@ def _parse(batch: Batch, options: Options) -> tuple[Numbers, Numbers, Numbers]:
     texts, spelling = _texts(batch, options), options.time_format
     if spelling is None or spelling in EPOCH_UNITS:
         latest = latest_reading(options.timezone)
-        times, local, odd = read_common_times(texts, latest, EPOCH_UNITS.get(spelling or "", 0))
+        times, local, dateless, odd = read_common_times(texts, latest, EPOCH_UNITS.get(spelling or "", 0))
     else:
-        times, local, odd = Numbers.of([None] * batch.size), Numbers.of([]), texts.present()
+        times, local, dateless, odd = _read_formatted(texts, spelling)
     if not odd:
-        return times, local, odd
+        return times, local, dateless
     readings, codes = convert_distinct(batch, texts, odd, lambda text: read_time(text, spelling, options.timezone))
     kinds = Numbers.repeat(TimeKind.ZONED, batch.size).replace(local, Numbers.repeat(TimeKind.LOCAL, len(local)))
+    kinds = kinds.replace(dateless, Numbers.repeat(TimeKind.DATELESS, len(dateless)))
     kinds = kinds.replace(odd, Numbers.of(reading and reading.kind for reading in readings).take(codes))
     times = times.replace(odd, Numbers.of(reading and reading.time for reading in readings).take(codes))
     return times, kinds.between(TimeKind.LOCAL, TimeKind.LOCAL), kinds.between(TimeKind.DATELESS, TimeKind.DATELESS)
+
+
+def _read_formatted(texts: Texts, spelling: str) -> tuple[Numbers, Numbers, Numbers, Numbers]:
+    """As `read_common_times`."""
+    none, kind = Numbers.of([]), plain_kind(spelling)
+    if kind is None:
+        return Numbers.of([None] * len(texts)), none, none, texts.present()
+    times = read_formatted_times(texts, spelling.encode())
+    local, dateless = (times.present() if kind is each else none for each in (TimeKind.LOCAL, TimeKind.DATELESS))
+    unread = times.absent()
+    return times, local, dateless, unread.take(texts.take(unread).present())
 
 
 def _localize(times: Numbers, local: Numbers, zone: tzinfo | None) -> tuple[Numbers, Numbers]:
@@ -138,36 +168,15 @@ def _shift(reading: int | None, zone: tzinfo | None, machine_zone: object) -> in
     return meant[0] - reading if meant[0] == meant[1] else None
 
 
-def _in_order(
-    times: Numbers, repeated: Numbers, dateless: Numbers, past: LastTimes, zone: tzinfo | None
-) -> tuple[Numbers, LastTimes]:
-    twofold, of_day, settled = set(repeated), set(dateless), []
+def _in_repeated_hour(times: Numbers, repeated: Numbers, previous: int | None, zone: tzinfo | None) -> Numbers:
+    """Each of these readings is in the first such hour, unless the row before it has passed that."""
+    twofold, settled = set(repeated), []
     for row, at in enumerate(times):
-        previous = past.previous
-        if at is None or (previous is not None and (row in of_day) != past.dateless):
-            at = None  # a file's times have dates, or they have none
-        elif row in of_day:
-            at = _on_its_day(at, past)
-        elif row in twofold and (meant := instants(at, zone)):
+        if row in twofold and at is not None and (meant := instants(at, zone)):
             at = meant[previous is not None and meant[0] < previous - DISORDER]
-        elif not EARLIEST < at < LATEST:
-            at = None
         settled.append(at)
-        past = past if at is None else LastTimes(at, previous, row in of_day)
-    return Numbers.of(settled), past
-
-
-def _on_its_day(of_day: int, past: LastTimes) -> int:
-    if past.previous is None:
-        return DAY + of_day
-    if past.earlier is not None and abs(step := (of_day - past.earlier + DAY // 2) % DAY - DAY // 2) < DISORDER:
-        return past.earlier + step  # the previous row does not matter, and may have been a stray
-    at = past.previous // DAY * DAY + of_day
-    if at < past.previous - DAY // 2:  # it is past midnight
-        return at + DAY
-    if at > past.previous + DAY * 23 // 24:  # a straggler from before midnight
-        return at - DAY
-    return at
+        previous = previous if at is None else at
+    return Numbers.of(settled)
 
 
 def skip_timeless(batch: Batch, options: Options) -> Batch:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from countmin.sketches.range import Range, RangeSketch
     from countmin.sketches.ranking import Entry, Ranking
     from countmin.sketches.topk import TopK
-    from countmin.trending.alarms import Alarms
+    from countmin.trending.alarms import Alarms, Ending
     from countmin.trending.rising import Riser
     from countmin.trending.spikes import Spike
     from countmin.trending.surges import Surge
@@ -42,6 +42,7 @@ __all__ = [
     "DistinctEntry",
     "DistinctGroup",
     "DistinctRanking",
+    "Ending",
     "Entry",
     "Estimate",
     "FormatError",
@@ -95,7 +96,7 @@ _NAMES_IN = {
     "countmin.sketches.range": ["Range", "RangeSketch"],
     "countmin.sketches.ranking": ["Entry", "Ranking"],
     "countmin.sketches.topk": ["TopK"],
-    "countmin.trending.alarms": ["Alarms"],
+    "countmin.trending.alarms": ["Alarms", "Ending"],
     "countmin.trending.rising": ["Riser"],
     "countmin.trending.spikes": ["Spike"],
     "countmin.trending.surges": ["Surge"],

@@ -76,7 +76,7 @@ def test_counting_and_merging_match(first, second, width, depth, conservative):
         assert all(sketch[key] == model.estimate(key) for key, _ in events)
     sketches[0].merge(sketches[1])
     models[0].merge(models[1])
-    assert sketches[0].to_bytes()[:-4].endswith(models[0].to_bytes())
+    assert parts(sketches[0].to_bytes())[2].endswith(models[0].to_bytes())
 
 
 @given(streams, st.integers(0, 3), st.booleans(), st.data())

@@ -1,6 +1,6 @@
 import re
 import time
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, timezone
 from zoneinfo import ZoneInfo
 
 import pyarrow as pa
@@ -10,6 +10,7 @@ from fuzzing import rounds
 
 from countmin import InputError
 from countmin._kernel.columns.texts import Texts
+from countmin._kernel.scan.time_formats import read_formatted_times
 from countmin._kernel.scan.times import read_common_times
 from countmin.readers import dates
 from countmin.readers.dates import latest_reading, read_time
@@ -248,13 +249,32 @@ def test_the_kernel_reads_times_as_python_does(monkeypatch):
         number = f"{rng.randrange(10 ** rng.randint(1, 19))}{rng.choice(['', '.5', '.123456789'])}"
         syslog = f"{near:%b} {near.day:{rng.choice(['2', '02', ''])}} {near:%H:%M:%S}{rng.choice(['', '.25'])}"
         text = rng.choice([moment.strftime(rng.choice(spellings)) + zone, f"{moment:%Y-%m-%d}", number, syslog])
+        text = rng.choice([text] * 5 + [moment.strftime(rng.choice(["%H:%M", "%H:%M:%S", "%H:%M:%S,%f"]))])
         places = rng.choices(range(len(text)), k=3)
         texts = [text, text[: places[0]], *(text[:at] + rng.choice("0369 ") + text[at + 1 :] for at in places)]
-        times, local, _ = read_common_times(Texts.of(each.encode() for each in texts), latest_reading(UTC))
+        times, local, dateless, _ = read_common_times(Texts.of(each.encode() for each in texts), latest_reading(UTC))
         assert text is number or times[0] is not None
         for row, each in enumerate(texts):
             if times[row] is not None:
-                assert read_time(each, None, UTC) == (times[row], row in list(local)), each
+                kind = (row in list(local)) + 2 * (row in list(dateless))
+                assert read_time(each, None, UTC) == (times[row], kind), each
+
+
+def test_the_kernel_reads_formats_as_strptime_does():
+    dates_ = ["%Y-%m-%d", "%d.%m.%y", "%m/%d/%Y", "%Y%m%d", "%d %b %Y", ""]
+    clocks = ["%H:%M", "%H%M%S", "%H:%M:%S.%f", "%H:%M:%S%f", "%Hh"]
+    for rng in rounds(3000):
+        spelling = f"{rng.choice(dates_)} {rng.choice(clocks)}".strip()
+        spelling += rng.choice(["", "", "Z", " UTC", "%z", " %z"]) if "%d" in spelling else ""
+        zone = timezone(timedelta(minutes=15 * rng.randint(-48, 48)))
+        moment = datetime(rng.randint(1969, 2068), 1, 1, tzinfo=zone)
+        text = (moment + timedelta(microseconds=rng.randrange(365 * 86400 * 10**6))).strftime(spelling)
+        places = rng.choices(range(len(text)), k=4)
+        texts = [text, text[: places[0]], *(text[:at] + rng.choice("0369 ") + text[at + 1 :] for at in places)]
+        times = read_formatted_times(Texts.of(each.encode() for each in texts), spelling.encode())
+        assert times[0] is not None
+        for time_, each in zip(times, texts, strict=True):
+            assert time_ is None or read_time(each, spelling, UTC) == (time_, dates.plain_kind(spelling)), each
 
 
 def test_a_text_that_an_earlier_batch_had_is_not_parsed_again(read, monkeypatch):

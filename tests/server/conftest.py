@@ -1,6 +1,8 @@
 import contextlib
+import threading
 
 import pytest
+from server.receivers import Receiver
 from server.servers import Server
 
 
@@ -26,3 +28,12 @@ def shared(tmp_path_factory):
     """One server for the tests of a module that do not mind each other's events."""
     with Server("--data", tmp_path_factory.mktemp("shared")) as server:
         yield server
+
+
+@pytest.fixture
+def receiver():
+    with Receiver() as receiver:
+        threading.Thread(target=receiver.serve_forever, args=(0.02,)).start()
+        yield receiver
+        receiver.ready.set()
+        receiver.shutdown()

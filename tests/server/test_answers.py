@@ -83,7 +83,7 @@ def test_an_idle_window_empties(serve):
 def test_spikes_are_current_or_recent(serve):
     server, now = serve(*SLOW), time.time()
     events = [{"key": f"k{key}", "count": 100, "time": now - age * YEAR} for key in range(20) for age in range(10)]
-    server.post([*events, {"key": "before", "count": 500, "time": now - 2 * YEAR}, {"key": "now", "count": 700}])
+    server.post([*events, {"key": "before", "count": 500, "time": now - 4 * YEAR}, {"key": "now", "count": 700}])
     spikes = server.get("/spikes")
     found = {name: [(spike["key"], spike["count"]) for spike in each] for name, each in spikes.items()}
     assert found == {"current": [("now", 700)], "recent": [("now", 700), ("before", 500)]}

@@ -206,7 +206,10 @@ def test_a_surge_is_listed_once_and_all_traffic_on_request(serve):
     (current,), (recent,) = spikes["current"], spikes["recent"]
     assert (current["key"], current["since"], current["end"]) == ("flood", recent["start"], None)
     assert (recent["end"], recent["rate"], current["start"] > recent["start"]) == (None, 0.0002854, True)
+    assert len(server.get("/spikes", total="true")["current"]) == 1  # one key's flood is not all traffic
+    server.post([{"key": f"k{key}", "count": 400} for key in range(20)])
     assert {spike["key"] for spike in server.get("/spikes", total="true")["current"]} == {"flood", None}
+    assert [spike["key"] for spike in server.get("/spikes")["current"]] == ["flood"]
 
 
 def test_a_list_that_is_cut_short_says_so(serve):
@@ -311,7 +314,7 @@ def test_posts_are_taken_while_a_backfill_is_judged(folder, monkeypatch):
         board, judged, go_on, all_judged = boards[DEFAULT], [0], Future(), Future()
 
         def post_again(reply):  # on the writer's thread, so that a post is always waiting
-            judged.append(len(board.windows[0].state().spikes))
+            judged.append(len(board.windows[0].state().surges))
             if reply.exception() or judged[-1] == len(ages):
                 all_judged.set_result(reply.exception())
             else:

@@ -119,7 +119,7 @@ def test_a_spike_outlasts_its_history(books):
     books.restart(8 * 60)
     books.wait(0)
     books.restart(60)
-    assert books.spikes().current == []
+    assert books.spikes().current == books.spikes().recent  # silence is no sign that it has ended
     assert [(each.key, each.start, each.count) for each in books.spikes().recent] == [("surge", spikes[0].start, 900)]
     books.wait(60)
     assert books.spikes().recent == []
@@ -196,7 +196,7 @@ def test_a_flood_is_one_surge_from_start_to_end_across_restarts(tmp_path):
         for minute in range(24):
             books.post([{"key": f"k{number}", "count": 50} for number in range(5)])
             books.post([{"key": "flood", "count": 900 * (12 <= minute < 20)}])
-            since = [iso_time(START + 12 * 60)] * (12 <= minute < 20)
+            since = [iso_time(START + 12 * 60)] * (12 <= minute < 23)
             assert [spike.since for spike in books.spikes().current] == since
             books.wait(30)
             books.restart(30)
@@ -236,7 +236,7 @@ def test_a_changed_or_missing_row_is_refused(books, harm):
 
 
 def test_a_restart_under_load_changes_no_verdict(tmp_path):
-    """Judged anew with the history that is left, a key that comes every seventh minute would spike."""
+    """Judged anew with the history that is left, the surges of a key that comes every seventh minute would differ."""
     with contextlib.closing(Books(tmp_path, windows=[1800])) as books:
         for minute in range(70):
             books.post([{"key": "steady", "count": 5000}, {"key": "periodic", "count": 60 * (minute % 7 == 4)}])
@@ -246,3 +246,27 @@ def test_a_restart_under_load_changes_no_verdict(tmp_path):
         books.wait(0)
         books.restart()
         assert books.spikes() == before
+
+
+def test_daily_peaks_outlast_restarts_and_a_clock_that_steps_back(books):
+    def is_alarm(count):
+        for _ in range(6):
+            books.post([{"key": "steady", "count": 5000}])
+            books.wait(60)
+        books.post([{"key": "steady", "count": 5000}, {"key": "job", "count": count}])
+        return bool(books.spikes().current)
+
+    assert is_alarm(400)
+    books.restart(86400)  # the day's peaks are still in the journal
+    assert is_alarm(400)
+    for _ in range(20):
+        books.wait(86400)
+        assert not is_alarm(400)
+        books.restart()
+    assert books.rows("peaks") == 15
+    books.wait(3600)
+    books.now -= 30 * 86400
+    books.wait(0)
+    before = books.snapshots()
+    books.restart()
+    assert (books.snapshots(), is_alarm(999), is_alarm(1000)) == (before, False, True)

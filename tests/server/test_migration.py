@@ -25,6 +25,7 @@ from countmin.server.boards import questions, store
 from countmin.server.boards.registry import DEFAULT, Boards
 from countmin.server.boards.settings import SettingsAsked
 from countmin.server.http.bodies import Form, open_body
+from countmin.trending import shape
 
 GOLDEN = Path(__file__).parent / "folders"
 RETRY = b'[{"key": "tea"}, {"key": "old", "time": 0}, {"key": "ahead", "time": 1e12}]'
@@ -43,8 +44,10 @@ def default_board(folder, released, **options):
         yield boards[DEFAULT]
 
 
-def as_saved_now(data):
-    return Trending.from_bytes(data).to_bytes()
+def counts_of(data):
+    """A snapshot's parameters and buckets, without its surges."""
+    window = Trending.from_bytes(data)
+    return window.stats(), window.rules, b"".join(shape.dump(window._sink, window.clock))
 
 
 def in_any_zone(answer, names):
@@ -54,13 +57,12 @@ def in_any_zone(answer, names):
 
 def assert_whole(folder, released):
     with default_board(folder, released) as board:
-        assert board.windows[0].to_bytes() == as_saved_now((folder / "snapshot.cms").read_bytes())
+        assert counts_of(board.windows[0].to_bytes()) == counts_of((folder / "snapshot.cms").read_bytes())
         top = msgspec.to_builtins(questions.top(board, 100, Period()))
         assert in_any_zone(top, released["top"]) == in_any_zone(released["top"], released["top"])
         spikes, names = msgspec.to_builtins(questions.spikes(board, Period())), ("key", "start", "count")
-        spikes["recent"] = [surge for surge in spikes["recent"] if surge["end"]]  # it had only those that were over
-        for which, listed in released["spikes"].items():
-            assert [in_any_zone(each, names) for each in spikes[which]] == [in_any_zone(each, names) for each in listed]
+        listed = released["spikes"]["current"] + released["spikes"]["recent"]  # it had each surge in one of the two
+        assert [in_any_zone(each, names) for each in spikes["recent"]] == [in_any_zone(each, names) for each in listed]
         retry = board.post(partial(open_body, bytearray(RETRY), Form(is_json=True)), b"receipt").result()
         assert retry == ((1, 1, 1, None), True)
 
@@ -139,3 +141,14 @@ def test_a_folder_of_every_format_opens(golden, folder):
         assert (books.window.late, books.window.future, books.window.end) == (1, 1, START + 60)
         assert [spike.key for spike in books.spikes().recent] == ["surge"]
         assert books.ledger.store.receipt(b"receipt").tally == (1, 1, 1, None)
+
+
+def test_a_surge_that_was_running_in_release_0_2_goes_on(folder):
+    shutil.copytree(GOLDEN / "format-2-surging", folder)
+    with contextlib.closing(Books(folder)) as books:
+        assert (books.counts()["flood"], books.rows("peaks")) == (4 * 900 + 6 * 10, 0)
+        for minute in range(1, 17):
+            books.restart(60)
+            books.post([{"key": "k0", "count": 50}, {"key": "flood", "count": 900 if minute < 13 else 10}])
+        (surge,) = books.window.surges()
+        assert (surge.key, surge.expected, surge.since, surge.end) == ("flood", 10, START - 180, START + 13 * 60)

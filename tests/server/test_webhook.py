@@ -1,64 +1,23 @@
 """Alarms, as a receiver on loopback gets them."""
 
 import json
+import sqlite3
 import threading
 import time
+from contextlib import closing
 from functools import partial
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import pairwise
 
 import pytest
 from server.servers import PATIENCE, SLOW, YEAR, eventually, refusal
 
 from countmin.server.boards import alarm_queue
+from countmin.server.boards.alarm_messages import Storm
 from countmin.server.boards.alarm_queue import AlarmQueue
 from countmin.server.boards.registry import DEFAULT, Boards
 from countmin.server.boards.settings import SettingsAsked
 from countmin.server.boards.webhook import announcing
 from countmin.server.http.bodies import Form, open_body
-
-
-class Receiver(ThreadingHTTPServer):
-    """Answers with `status`, once `ready` is set."""
-
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.url, self.status, self.ready = f"http://127.0.0.1:{self.server_port}/secret", 200, threading.Event()
-        self.attempts, self.taken = [], []
-        self.ready.set()
-
-    def named(self):
-        return [alarm["key"] for alarm in self.taken]
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        receiver, alarm = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        assert (self.headers["Content-Type"], self.headers["Idempotency-Key"]) == ("application/json", alarm["id"])
-        status = receiver.status
-        receiver.attempts.append((time.monotonic(), alarm))
-        receiver.ready.wait(PATIENCE)
-        if status == 200:
-            receiver.taken.append(alarm)
-        self.send_response(status)
-        self.send_header("Location", "/elsewhere")
-        self.send_header("Retry-After", "2" if status == 429 else "")
-        self.end_headers()
-
-    def do_GET(self):
-        self.send_response(200)
-        self.end_headers()
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def receiver():
-    with Receiver() as receiver:
-        threading.Thread(target=receiver.serve_forever, args=(0.02,)).start()
-        yield receiver
-        receiver.ready.set()
-        receiver.shutdown()
 
 
 @pytest.fixture
@@ -102,9 +61,12 @@ def test_all_traffic_and_other_boards_raise_alarms(server, receiver):
 
 
 def test_hidden_keys_and_surges_that_are_long_over_raise_none(server, receiver):
+    flood(server, "first")  # so the webhook has looked at the board
+    eventually(receiver.named)
+    receiver.taken, receiver.attempts = [], []
     server.put("/hidden", ["rude"])
     flood(server, "RUDE word")
-    flood(server, "backfilled", time=time.time() - 3 * YEAR)
+    flood(server, "backfilled", time=time.time() - 4 * YEAR)
     eventually(lambda: server.get("/spikes")["recent"])
     receiver.status = 500
     flood(server, "hidden while it waits")
@@ -117,7 +79,7 @@ def test_hidden_keys_and_surges_that_are_long_over_raise_none(server, receiver):
     assert receiver.named() == ["shown", "and another"]
 
 
-@pytest.mark.parametrize(("status", "pauses"), [(500, [0.5, 1]), (302, [0.5]), (429, [2])])
+@pytest.mark.parametrize(("status", "pauses"), [(500, [1, 2]), (302, [1]), (429, [2])])
 def test_an_alarm_is_sent_again_with_backoff_and_after_a_kill(server, receiver, status, pauses):
     receiver.status = status
     flood(server, "kept")
@@ -129,6 +91,77 @@ def test_an_alarm_is_sent_again_with_backoff_and_after_a_kill(server, receiver, 
     server.start()
     assert eventually(lambda: receiver.taken) == [receiver.attempts[0][1]]
     assert (server.log.count("the webhook failed"), "secret" in server.log) == (1, False)
+
+
+def test_a_key_that_is_an_address_is_sent_as_plain_text(server, receiver):
+    flood(server, "https://spam.example/?a=1&b=*2*")
+    (alarm,) = eventually(lambda: receiver.taken)
+    assert alarm["blocks"] == [
+        {"type": "section", "text": {"type": "plain_text", "text": alarm["text"], "emoji": False}}
+    ]
+    assert '"https://spam.example/?a=1&amp;b=*2*" has 500' in alarm["text"]
+
+
+def test_a_revoked_address_is_logged_once_with_the_receivers_reason(server, receiver):
+    receiver.status, receiver.reason = 404, b"no_service\x1b[2J at /secret"
+    flood(server, "lost")
+    eventually(lambda: len(receiver.attempts) > 2)
+    assert server.log.count("the webhook failed (404 Not Found: no_service [2J at /…)") == 1
+
+
+def test_a_storm_gets_a_few_paced_messages_even_across_a_kill(server, receiver):
+    server.post([{"key": f"new {number}", "count": 500} for number in range(2000)])
+    eventually(lambda: len(receiver.taken) == 3)
+    assert all(later - earlier >= 1 for (earlier, _), (later, _) in pairwise(receiver.attempts))
+    server.crash_and_restart()
+    eventually(lambda: receiver.taken[-1]["more"])
+    alarms = list({alarm["id"]: alarm for alarm in receiver.taken}.values())
+    assert [(alarm["key"] is None, alarm["more"]) for alarm in alarms] == [(True, 0), *[(False, 0)] * 5, (False, 1994)]
+    assert alarms[-1]["text"].endswith("1,994 more surges began too.")
+
+
+def test_a_storm_that_goes_on_gets_one_summary_a_minute():
+    storm, sent = Storm(), []
+    for second in range(400):
+        contents = [{"event": "began", "key": second, "text": ""}] * (second < 150 or second == 399)
+        sent += [(second, alarm["more"]) for alarm in storm.messages(contents, second)]
+    assert sent == [*((second, 0) for second in range(5)), (10, 5), (70, 59), (130, 59), (190, 18), (399, 0)]
+
+
+def test_a_surge_just_before_a_kill_is_told_of_although_it_has_ended_by_the_restart(serve, receiver):
+    server = serve("--window", "1m", "--bucket", "0.2s", "--memory", "4MiB", "--webhook", receiver.url, no_proxy="*")
+    server.post(history(0.2))
+    flood(server, "earlier")
+    eventually(receiver.named)
+    flood(server, "last words")
+    server.kill()
+    time.sleep(2.5)  # over ten buckets
+    server.start()
+    eventually(lambda: "last words" in receiver.named("ended"))
+    assert len({alarm["id"] for alarm in receiver.taken if alarm["key"] == "last words"}) == 2
+    assert "last words" in receiver.named()
+
+
+def test_alarms_for_all_traffic_can_be_turned_off(serve, receiver):
+    server = serve(*SLOW, "--webhook", receiver.url, "--no-traffic-alarms", no_proxy="*")
+    server.post(history() + [{"key": f"k{key}", "count": 9000} for key in range(20)])
+    flood(server, "key")
+    assert eventually(receiver.named) == ["key"]
+    assert None in [spike["key"] for spike in server.get("/spikes", total="true")["current"]]
+
+
+def test_the_record_of_release_0_2_keeps_a_surge_from_a_second_message(server, receiver, folder):
+    flood(server, "told")
+    eventually(receiver.named)
+    server.stop()
+    with closing(sqlite3.connect(folder / alarm_queue.FILE)) as database, database:
+        start = time.time() // YEAR * YEAR
+        database.execute("UPDATE raised SET surges = ?", [json.dumps([["told", start, start]])])
+        database.execute("DELETE FROM messages")
+    server.start()
+    flood(server, "next")
+    eventually(lambda: "next" in receiver.named())
+    assert receiver.named() == ["told", "next"]
 
 
 def test_a_receiver_that_hangs_holds_up_no_post(server, receiver):

@@ -19,13 +19,12 @@ USUAL = {"big": 10_000, "gaining": 100, "falling": 500, "slowly": 1000}
 
 def test_what_gains_comes_before_what_is_big():
     window = replay([USUAL] * 55 + [USUAL | {"gaining": 180, "falling": 100, "slowly": 1050, "big": 10_270}] * 5)
-    first, *others = window.rising()
-    x, b, p = 900, 5500, 5 * 11_420 / (5 * 11_420 + 55 * 11_500)
-    p = max(p, 5 / 60)
+    (riser,) = window.rising()
+    x, worth = 900, 5 * 1.027  # the median leader is "big"
+    b, p = 5500, worth / (55 + worth)
     score = x * math.log(x / ((x + b) * p)) + b * math.log(b / ((x + b) * (1 - p)))
-    assert first == ("gaining", 900, pytest.approx(500), pytest.approx(score))
-    assert [riser.key for riser in others] == ["big"]  # "slowly" is up by no more than chance would explain
-    assert (window.rising(1), window.rising(last="5m"), window.spikes()) == ([first], [first, *others], [])
+    assert riser == ("gaining", 900, pytest.approx(100 * worth), pytest.approx(score))
+    assert (window.rising(last="5m"), window.spikes()) == ([riser], [])
 
 
 def test_a_rise_in_all_traffic_lifts_no_key():

@@ -57,13 +57,13 @@ def test_threshold_and_lift_are_options():
 
 
 def test_an_earlier_bucket_can_be_judged():
-    window = replay([STEADY] * 10 + [STEADY | {"a": 1000}, STEADY])
+    window = replay([STEADY] * 10 + [STEADY | {"a": 1000}] + [STEADY] * 4)
     assert (keys(window.spikes(at=NOON + 600)), window.spikes(), window.spikes(at=NOON + 9999)) == (["a"], [], [])
 
 
 def test_a_bursty_key_needs_more():
-    calm, bursty = [STEADY | {"k": 100}] * 20, [STEADY | {"k": 500 * (minute % 5 == 0)} for minute in range(20)]
-    surge = STEADY | {"k": 600}
+    calm, bursty = [STEADY | {"k": 100}] * 20, [STEADY | {"k": 50 * (minute % 5)} for minute in range(20)]
+    surge = STEADY | {"k": 400}
     assert (keys(replay([*calm, surge]).spikes()), replay([*bursty, surge]).spikes()) == (["k"], [])
 
 

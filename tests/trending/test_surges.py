@@ -7,8 +7,8 @@ import pandas
 import pytest
 from streams import NOON, zipf_numbers
 
-from countmin import Trending
-from countmin.trending.alarms import Alarms
+from countmin import Alarms, Ending, Trending
+from countmin.trending import surges
 
 STEADY = {"a": 100, "b": 1000, "c": 10}
 
@@ -34,20 +34,20 @@ def play(minutes, window=None, **options):
 
 @pytest.mark.parametrize("size", [250, 100_000])
 def test_a_flood_is_a_spike_throughout_and_one_alarm(size):
-    raised, listed = play([STEADY] * 10 + [STEADY | {"a": size}] * 8 + [STEADY] * 2)
-    assert (raised, listed) == ([("a", 10)], [[]] * 10 + [["a"]] * 8 + [[]] * 2)
+    raised, listed = play([STEADY] * 10 + [STEADY | {"a": size}] * 8 + [STEADY] * 5)
+    assert (raised, listed) == ([("a", 10)], [[]] * 10 + [["a"]] * 11 + [[]] * 2)
 
 
-def test_a_running_flood_is_listed_at_every_moment_and_ends_within_a_bucket():
+def test_a_running_flood_is_listed_at_every_moment_until_three_buckets_are_calm():
     window, source, listed = small(), np.random.default_rng(0), []
-    for second in range(20 * 60):
+    for second in range(23 * 60):
         flood = source.poisson(20) * (600 <= second < 1080)
         window.update(np.append(zipf_numbers(50, 1000, seed=second), [-1] * flood).astype("i8"), at=NOON + second)
         listed += [(second, spike.key, minute(spike)) for spike in window.spikes()]
     seconds = [second for second, *_ in listed]
     assert {(key, since) for _, key, since in listed} == {(-1, 10)}
     assert seconds == list(range(seconds[0], seconds[-1] + 1))
-    assert (seconds[0] <= 601, 1079 <= seconds[-1] < 1140) == (True, True)
+    assert (seconds[0] <= 601, seconds[-1]) == (True, 1259)
 
 
 def test_a_window_that_was_never_asked_knows_when_the_surge_began():
@@ -60,9 +60,73 @@ def test_a_window_that_was_never_asked_knows_when_the_surge_began():
     assert [spike.start for spike in window.spike_history()] == [NOON + 60 * number for number in range(10, 18)]
 
 
-def test_a_flood_becomes_normal_when_too_little_other_history_is_left():
-    raised, listed = play([STEADY] * 30 + [STEADY | {"a": 5000}] * 60, small(window="20m"))
-    assert (raised, listed) == ([("a", 30)], [[]] * 30 + [["a"]] * 16 + [[]] * 44)  # the 16th is open
+@pytest.mark.parametrize(("length", "bucket", "lasts"), [("5h", 900, 86400), ("3d", 7200, 3 * 86400)])
+def test_a_surge_is_the_new_normal_after_a_day_or_a_longer_window(length, bucket, lasts):
+    window = small(window=length, bucket=bucket)
+    alarms, raised, ended = Alarms(window), [], []
+    for number in range(300):
+        window.update(STEADY | {"a": 5000 if number >= 10 else 100}, at=NOON + bucket * number)
+        raised += alarms.fresh()
+        ended += alarms.ended()
+    since = NOON + 10 * bucket
+    assert ([spike.since for spike in raised], ended) == ([since], [Ending("a", since, since + lasts, True)])
+
+
+def test_a_surge_ends_although_all_traffic_has_grown_meanwhile():
+    window = small()
+    usual = {f"key {rank}": 6000 // rank for rank in range(1, 30)}
+    minutes = [{key: round(count * 1.008**number) for key, count in usual.items()} for number in range(200)]
+    for counts in minutes[20:190]:
+        counts["key 9"] *= 10
+    assert play(minutes, window)[0] == [("key 9", 20)]
+    assert [surge.end for surge in window.surges()] == [NOON + 190 * 60]
+
+
+@pytest.mark.parametrize("length", ["8m", "1h"])
+def test_a_surge_ends_in_a_long_silence(length):
+    window = small(window=length, bucket="1m")
+    alarms = Alarms(window)
+    play([STEADY] * 10 + [STEADY | {"a": 5000}], window)
+    window.advance(NOON + 17 * 60)
+    assert (len(alarms.fresh()), alarms.ended()) == (1, [])
+    window.advance(NOON + 21 * 60)
+    assert (alarms.fresh(), window.spikes()) == ([], [])
+    assert (alarms.ended(), alarms.ended()) == ([Ending("a", NOON + 600, NOON + 660, False)], [])
+
+
+@pytest.mark.parametrize("key", ["a", "\udcff", -(2**63), 2**64 - 1])
+def test_a_surge_outlasts_its_history_in_a_file_and_a_copy(key):
+    window, others = small(window="10m"), {type(key)(number): 1000 for number in range(5)}
+    play([others | {key: 100}] * 10 + [others | {key: 5000}] * 30, window)
+    for twin in (Trending.from_bytes(window.to_bytes()), window.copy()):
+        assert twin.to_bytes() == window.to_bytes()
+        twin.update(others | {key: 4000}, at=NOON + 40 * 60)
+        assert [spike[:4] for spike in twin.spikes()] == [(key, NOON + 40 * 60, 4000, 100)]
+        assert twin.surges()[0].since == NOON + 600
+
+
+@pytest.mark.parametrize("other", [5000, 100])
+def test_a_merged_surge_expects_what_both_windows_did(other):
+    first, second = small(window="10m"), small(window="10m")
+    play([STEADY] * 10 + [STEADY | {"a": 5000}] * 30, first)
+    play([STEADY] * 10 + [STEADY | {"a": other}] * 30, second)
+    for merged in (first + second, second + first):
+        assert [(minute(spike), spike.count, spike.expected) for spike in merged.spikes()] == [(10, 5000 + other, 200)]
+
+
+def test_a_window_keeps_the_strongest_surges_that_it_has_room_for(monkeypatch):
+    monkeypatch.setattr(surges, "ROOM", 4000)
+    raised, _ = play([STEADY] * 10 + [STEADY | {f"new {n}": 100 + n for n in range(10, 50)}] * 3)
+    assert raised == [(f"new {n}", 10) for n in range(49, 38, -1)]  # all traffic has the twelfth place
+
+
+def test_alarms_that_carry_on_tell_of_a_surge_that_came_and_went_meanwhile():
+    window = small()
+    raised = Alarms(window).raised
+    play([STEADY] * 10 + [STEADY | {"a": 5000}] + [STEADY] * 4, window)
+    alarms = Alarms(window, raised=raised)
+    assert ([spike.key for spike in alarms.fresh()], [each.key for each in alarms.ended()]) == (["a"], ["a"])
+    assert Alarms(window).fresh() == []
 
 
 @pytest.mark.parametrize("window", ["1m", "2m"])
@@ -88,10 +152,10 @@ def test_a_flood_from_many_hosts_raises_no_alarms_on_the_visitors_after_it():
 
 def test_a_surge_of_all_traffic_moves_no_key():
     tripled = {key: 3 * count for key, count in STEADY.items()}
-    minutes = [STEADY] * 10 + [tripled] * 3 + [STEADY] * 2
-    assert play(minutes) == ([], [[]] * 15)
+    minutes = [STEADY] * 10 + [tripled] * 3 + [STEADY] * 4
+    assert play(minutes) == ([], [[]] * 17)
     raised, listed = play(minutes, total=True)
-    assert (raised, listed) == ([(None, 10)], [[]] * 10 + [[None]] * 4 + [[]])  # a bucket must end to show a fall
+    assert (raised, listed) == ([(None, 10)], [[]] * 10 + [[None]] * 6 + [[]])
 
 
 def test_a_frame_of_spikes_has_the_start_of_each_surge():
@@ -119,12 +183,12 @@ def test_a_late_event_takes_back_no_spike_whose_history_has_left():
 
 def test_new_alarms_skip_what_is_over_or_was_raised():
     window = small()
-    play([STEADY] * 10 + [STEADY | {"a": 5000}] + [STEADY] + [STEADY | {"c": 5000}] * 2, window)
+    play([STEADY] * 10 + [STEADY | {"a": 5000}] + [STEADY] * 3 + [STEADY | {"c": 5000}] * 2, window)
     alarms = Alarms(window)
-    assert [(spike.key, minute(spike)) for spike in alarms.fresh()] == [("c", 12)]
+    assert [(spike.key, minute(spike)) for spike in alarms.fresh()] == [("c", 14)]
     restarted = Trending.from_bytes(window.to_bytes())
     alarms = Alarms(restarted, raised=alarms.raised)
-    restarted.update(STEADY | {"c": 5000, "new": 500}, at=NOON + 14 * 60)
+    restarted.update(STEADY | {"c": 5000, "new": 500}, at=NOON + 16 * 60)
     assert [spike.key for spike in alarms.fresh()] == ["new"]
 
 

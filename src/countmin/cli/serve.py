@@ -69,8 +69,9 @@ def _webhook_url(text: str) -> str:
     "--webhook",
     type=values.ParsedBy("url", _webhook_url),
     envvar="COUNTMIN_WEBHOOK",
-    help="Where to POST an alarm when a surge begins, also from COUNTMIN_WEBHOOK. Slack's incoming webhooks take it.",
+    help="Where to POST when a surge begins or ends, also from COUNTMIN_WEBHOOK. Slack's incoming webhooks take it.",
 )
+@click.option("--no-traffic-alarms", is_flag=True, help="Tell the webhook only of keys, and not of all traffic.")
 @click.option(
     "--seed",
     type=int,
@@ -79,7 +80,14 @@ def _webhook_url(text: str) -> str:
     help="The hash seed, also from COUNTMIN_SEED. Servers whose snapshots are merged share one.  [default: random]",
 )
 def serve(
-    data: str | None, demo: bool, host: str, port: int, total_memory: int | None, webhook: str | None, **options: Any
+    data: str | None,
+    demo: bool,
+    host: str,
+    port: int,
+    total_memory: int | None,
+    webhook: str | None,
+    no_traffic_alarms: bool,
+    **options: Any,
 ) -> None:
     """Count events that are posted over HTTP, and show the hot lists on a live dashboard.
 
@@ -116,7 +124,7 @@ def serve(
         if webhook:
             from countmin.server.boards.webhook import announcing
 
-            stack.enter_context(announcing(boards, webhook))
+            stack.enter_context(announcing(boards, webhook, total=not no_traffic_alarms))
         source = "simulated searches" if demo else for_terminal(path)
         click.echo(f"Serving {source} at {url_of(listener)} ({_summary(boards)})", err=True)
         run(boards, listener, tokens)

@@ -206,7 +206,7 @@ class Client:
     ) -> list[Spike]:
         """The surges that are running as a period ends. With `total`, one of all traffic too, whose key is None."""
         answer = self._ask("spikes", Period.of(last, since, until), allow_fewer, total=json.dumps(bool(total)))
-        return Tabular(Spike(*surge[:-1]) for surge in _surges(answer, "current"))
+        return Tabular(Spike(*surge[:-2]) for surge in _surges(answer, "current"))
 
     def surges(
         self,
@@ -288,7 +288,7 @@ def _surges(answer: dict[str, Any], name: str) -> list[Surge]:
     rows = (
         row | {time: _seconds(row[time]) for time in ("start", "since", "end") if row[time]} for row in answer[name]
     )
-    return Tabular(Surge(*(row[field] for field in Surge._fields)) for row in rows)
+    return Tabular(Surge(**{field: row[field] for field in Surge._fields if field in row}) for row in rows)
 
 
 def _warn_of_first_left_out(before: Tally, after: Tally) -> None:

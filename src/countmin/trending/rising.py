@@ -1,6 +1,5 @@
-"""What is gaining: the spike score of a part of a window against the buckets before it."""
+"""What is gaining: a part of a window against the buckets before it, by the figures that tell a spike."""
 
-import functools
 import heapq
 import math
 from typing import NamedTuple
@@ -8,9 +7,10 @@ from typing import NamedTuple
 from countmin._kernel.window.history import History
 from countmin._kernel.window.ring import Ring
 from countmin.sketches.ranking import to_key
-from countmin.trending.spikes import oldest_bucket, score
+from countmin.trending.spikes import oldest_bucket
 
-LEAST_SCORE = 8  # four standard deviations, for a count that is not small
+LEAST_SCORE = 14  # over five standard deviations, for a count that is not small
+LEAST_LIFT = 1.3
 
 
 class Riser(NamedTuple):
@@ -29,14 +29,26 @@ def recent_buckets(buckets: int) -> int:
 
 def risers(ring: Ring, judged: range, n: int, kind: int) -> list[Riser]:
     """The `n` keys that gained most in these buckets, highest score first."""
-    oldest = oldest_bucket(ring)
-    if oldest >= judged.start:
+    history = History(ring, oldest_bucket(ring), judged.start, kind)
+    if not len(history) or not any(ring.totals(judged[0], judged[-1])):
         return []
-    history = History(ring, oldest, judged.start - 1)
-    typical = functools.cache(history.typical_dispersion)
-    gainers = history.gainers(judged[0], judged[-1], 1, LEAST_SCORE, kind, {})
-    rows = []
-    for raw, count, expected, evidence, dispersion, rare in gainers:
-        if (found := score(evidence, dispersion, rare, typical, LEAST_SCORE)) > LEAST_SCORE:
-            rows.append((-found, raw, count, expected))
-    return [Riser(to_key(raw), count, expected, -negated) for negated, raw, count, expected in heapq.nsmallest(n, rows)]
+    gainers = history.gainers(judged[0], judged[-1], _worth(ring, history, judged), LEAST_LIFT, LEAST_SCORE, 0)
+    best = heapq.nsmallest(n, ((-score, raw, count, expected) for raw, count, expected, score, *_ in gainers))
+    return [Riser(to_key(raw), count, expected, -negated) for negated, raw, count, expected in best]
+
+
+def _worth(ring: Ring, history: History, judged: range) -> tuple[float, float]:
+    """How many usual buckets these are worth, as `History.worth` gives it.
+
+    A finished bucket with events is worth one, or more if the leading keys are up. The newest is worth the part that
+    those have filled, or without leaders the part that all traffic has.
+    """
+    finished = range(judged.start, min(judged.stop, ring.newest))
+    whole = older = 0.0
+    if filled := sum(map(bool, ring.totals(finished.start, finished.stop - 1))):
+        whole, older = (max(each, filled) for each in history.worth(finished[0], finished[-1]))
+    if ring.newest in judged and (traffic := ring.tracker(ring.newest).total):
+        part = min(traffic / history.usual_traffic(), 1)
+        of_whole, of_older = history.worth(ring.newest, ring.newest)
+        whole, older = whole + (of_whole or part), older + (of_older or part)
+    return whole, older

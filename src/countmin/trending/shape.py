@@ -17,7 +17,7 @@ CLOCKS: tuple[Literal["wall", "event"] | None, ...] = (None, "wall", "event")  #
 MAX_BUCKETS = 100_000
 SHORTEST_BUCKET = 1000  # microseconds
 LONGEST_WINDOW = 100 * 366 * 86400 * MICROSECONDS
-_CALENDAR = 254_000_000_000 * MICROSECONDS  # no time is further from the epoch
+CALENDAR = 254_000_000_000 * MICROSECONDS  # no time is further from the epoch
 
 
 def for_window(window: float | str | timedelta, bucket: float | str | timedelta, memory: int | str, seed: int) -> Shape:
@@ -76,7 +76,7 @@ def dump(ring: Ring, clock: Literal["wall", "event"] | None) -> Iterator[Bytes]:
 def restore(file: SavedFile, ring: Ring, kind: int) -> int:
     """Fill the ring, and return the number of its clock."""
     clock, started, newest, first = file.numbers(4)
-    furthest = _CALENDAR // ring.length
+    furthest = CALENDAR // ring.length
     file.require(0 <= clock < len(CLOCKS) and started in (0, 1) and (clock or not started), "its clock is impossible")
     file.require(abs(newest) <= furthest and (first == NEVER or -furthest <= first <= newest), "a time is impossible")
     ring.started, ring.newest, ring.first = bool(started), newest, first

@@ -1,16 +1,23 @@
-"""A window's spikes, joined into surges."""
+"""Surges: as a caller gets them, and as a window keeps them."""
 
-from collections.abc import Callable
+import dataclasses
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from countmin._kernel.window.history import score
 from countmin.sketches.ranking import RawKey
-from countmin.trending.spikes import Verdict
+
+CALM = 3  # finished buckets with events, near the expectation, that end a surge
+SILENT = 10  # buckets after which a surge has ended even if they have no events
+ROOM = 1 << 20  # bytes for a window's surges
+_RUN_BYTES = 320  # besides its key
 
 
 class Surge(NamedTuple):
-    """A run of buckets in which a key spikes, from `since` to `end`, which is None while it lasts.
+    """A key that was far above its expectation from `since` to `end`, which is None while it lasts.
 
-    The other figures are those of its first bucket that is still in the window, which begins at `start`.
+    The other figures are those of its first bucket, which begins at `start`. `new_normal` says that it ended only
+    because it had lasted so long.
     """
 
     key: Any  # str or int; None only for a caller who asked for all traffic
@@ -20,19 +27,45 @@ class Surge(NamedTuple):
     score: float
     since: float
     end: float | None
+    new_normal: bool = False
 
 
-def surges_of(verdicts: dict[int, Verdict], running: Verdict, start_of: Callable[[int], float]) -> list[Surge]:
-    """The surges of these buckets' spikes, newest first."""
-    surges: list[Surge] = []
-    latest: dict[RawKey | None, int] = {}  # the place of each key's last surge
-    for number in sorted(verdicts):
-        for raw, spike in verdicts[number].items():
-            if raw in verdicts.get(number - 1, ()):
-                surges[latest[raw]] = surges[latest[raw]]._replace(end=start_of(number + 1))
-            else:
-                latest[raw] = len(surges)
-                surges.append(Surge(*spike, end=start_of(number + 1)))
-    for raw in running:
-        surges[latest[raw]] = surges[latest[raw]]._replace(end=None)
-    return sorted(surges, key=lambda surge: -surge.start)
+@dataclasses.dataclass(slots=True)
+class SurgeRun:
+    """A surge, by the numbers of its first bucket and of the last in which it was high. The figures are the first's."""
+
+    raw: RawKey | None
+    first: int
+    last: int
+    count: int
+    expected: float
+    score: float
+    weight: float  # how many buckets of history stood behind `expected`
+    burstiness: float
+    crowd: float = 0  # the count of the median other leader when it began; 0 if that is not known
+
+    def score_of(self, count: int, growth: float = 1) -> float:
+        """For a later bucket, when the other traffic has grown by this factor."""
+        return score(count, self.expected * growth, self.weight / growth, self.burstiness)
+
+
+def joined(runs: Iterable[SurgeRun]) -> list[SurgeRun]:
+    """The runs, oldest first. Where two of one key overlap or adjoin, the earlier grows and the later is left out."""
+    kept: list[SurgeRun] = []
+    latest: dict[RawKey | None, SurgeRun] = {}
+    for run in sorted(runs, key=lambda run: run.first):
+        if (earlier := latest.get(run.raw)) and run.first <= earlier.last + 1:
+            earlier.last = max(earlier.last, run.last)
+        else:
+            latest[run.raw] = run
+            kept.append(run)
+    return kept
+
+
+def size_of(run: SurgeRun) -> int:
+    return _RUN_BYTES + (len(run.raw) if isinstance(run.raw, bytes) else 0)
+
+
+def in_order(runs: Iterable[SurgeRun]) -> list[SurgeRun]:
+    """Newest first, and then by score."""
+    return sorted(runs, key=lambda run: (-run.first, -run.score, run.raw is not None, run.raw))

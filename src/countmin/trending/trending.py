@@ -13,7 +13,8 @@ from countmin.periods import Duration
 from countmin.sketches.base import Sketch
 from countmin.sketches.columns import feed
 from countmin.storage import SavedFile
-from countmin.storage.envelope import Bytes
+from countmin.storage.envelope import UNCOMPRESSED, Bytes
+from countmin.trending import saved_alarms
 from countmin.trending import shape as ring_shape
 from countmin.trending.defaults import default_bucket
 from countmin.trending.shape import CLOCKS, MICROSECONDS
@@ -171,15 +172,17 @@ class Trending(TimedBase, Window, kind=3):
         if not ring.clock:
             ring.clock, ring.paused, self._chosen_clock = other._sink.clock, other._sink.paused, other._chosen_clock
             ring.once_per = ring.once_per or other._sink.once_per
-        ring.merge(other._sink)
+        super()._absorb(other)
 
     def _pieces(self) -> Iterator[Bytes]:
         self._current()
         return super()._pieces()
 
     def _payload(self) -> Iterator[Bytes]:
-        return ring_shape.dump(self._sink, self.clock)
+        return self._saved_as(self.clock)
 
     def _restore(self, file: SavedFile) -> None:
         self._chosen_clock = self._sink.clock = ring_shape.restore(file, self._sink, self._kind)
         self._sink.paused = True
+        if file.version != UNCOMPRESSED:
+            saved_alarms.restore(file, self._sink, self._judge(), self._key_type)

@@ -2,7 +2,8 @@
 
 import math
 import warnings
-from typing import Any, ClassVar, NamedTuple, NoReturn
+from collections.abc import Iterator
+from typing import Any, ClassVar, Literal, NamedTuple, NoReturn, Self
 
 from countmin._kernel.core.base import HashedKey, shaped
 from countmin._kernel.core.values import epoch_microseconds
@@ -14,15 +15,18 @@ from countmin.sketches import checks, layout
 from countmin.sketches.base import Key, Sketch
 from countmin.sketches.ranking import Floors, ListsLeaders, Ranking, RawKey, rank
 from countmin.sketches.tabular import Dated, Tabular
+from countmin.storage.envelope import Bytes
+from countmin.trending import saved_alarms
 from countmin.trending import shape as ring_shape
+from countmin.trending.judge import Judge
 from countmin.trending.rising import Riser, recent_buckets, risers
 from countmin.trending.shape import MICROSECONDS
-from countmin.trending.spikes import LIFT, THRESHOLD, Judge, Spike, Verdict, check_rule, in_order, still_running
-from countmin.trending.surges import Surge, surges_of
+from countmin.trending.spikes import LIFT, THRESHOLD, Spike, check_rule
+from countmin.trending.surges import Surge
 from countmin.units import format_duration, format_size, format_time
 
 _JUDGED_BUCKETS = 240  # how many of the latest buckets a question about spikes judges; the work grows with the square
-_JUDGES = 4  # how many pairs of threshold and lift a window keeps its verdicts for
+_JUDGES = 4  # how many pairs of threshold and lift a window keeps its surges for
 
 
 class Point(NamedTuple):
@@ -286,25 +290,25 @@ class Window(ListsLeaders, Sketch):
     ) -> list[Spike]:
         """The surges that are running as a period ends, or with `at` the spikes of its bucket, highest score first.
 
-        A key spikes when its count is at least `lift` times what its history and the other keys' traffic lead one to
-        expect, and its score passes `threshold`. With fewer than five earlier buckets there are no spikes. While the
-        current bucket is too young to tell, a surge is listed with the figures of the bucket before. With `total`, a
-        surge of all traffic is listed too, with the key None.
+        A surge begins when a key's count is at least `lift` times what its history and the other keys' traffic lead
+        one to expect, is well above its usual daily peak, and has a score over `threshold`. That takes five earlier
+        buckets with events. Until it has been calm for three buckets, a surge is listed with the figures of its latest
+        high one. With `total`, a surge of all traffic is listed too, with the key None.
         """
         with self._lock:
             whole, ring = self._buckets(), self._sink
             number = self._buckets(Period.of(last, since, until))[-1]
             if at is not None:
                 number = epoch_microseconds(at) // ring.length
-            verdicts = self._verdicts(threshold, lift, number)
-            if at is None and number == ring.newest:
-                found = self._running(verdicts, threshold, lift)
+            judge = self._caught_up(threshold, lift, number)
+            if at is None:
+                found = judge.running_spikes(number, self._hashed_raw)
             else:
-                found = verdicts.get(number, {})
+                found = list(judge.spikes_in(range(max(number, whole.start), number + 1), self._hashed_raw))
             remark = self._long_keys_remark(range(number, number + 1)) if number in whole else None
         if remark and not allow_fewer:
             warnings.warn(remark, stacklevel=2)
-        listed = (spike for spike in found.values() if total or spike.key is not None)
+        listed = (spike for spike in found if total or spike.key is not None)
         return Tabular(sorted(listed, key=lambda spike: -spike.score))
 
     def surges(
@@ -321,24 +325,20 @@ class Window(ListsLeaders, Sketch):
         with self._lock:
             buckets = self._buckets(Period.of(last, since, until))
             start, end = self._seconds(buckets.start), self._seconds(buckets.stop)
-            verdicts = self._verdicts(threshold, lift)
-            found = surges_of(verdicts, self._running(verdicts, threshold, lift), self._seconds)
+            found = self._caught_up(threshold, lift).surges()
         within = (surge for surge in found if surge.start < end and (surge.end is None or surge.end > start))
         return Tabular(surge for surge in within if total or surge.key is not None)
 
     def spike_history(self, threshold: float = THRESHOLD, lift: float = LIFT, *, total: bool = False) -> list[Spike]:
         """The spikes in the window, oldest first: of its last 240 buckets, and of any that were judged before."""
         with self._lock:
-            self._current()
-            return in_order(self._verdicts(threshold, lift), total)
+            whole = self._buckets()
+            found = list(self._caught_up(threshold, lift).spikes_in(whole, self._hashed_raw))
+        listed = (spike for spike in found if total or spike.key is not None)
+        return Tabular(sorted(listed, key=lambda spike: (spike.start, -spike.score)))
 
-    def _running(self, verdicts: dict[int, Verdict], threshold: float, lift: float) -> Verdict:
-        def hashed(raw: RawKey) -> HashedKey:
-            return self._hashed(shaped(raw))
-
-        ring = self._sink
-        undecided = still_running(ring, verdicts.get(ring.newest - 1, {}), hashed, threshold, lift)
-        return undecided | verdicts.get(ring.newest, {})
+    def _hashed_raw(self, raw: RawKey) -> HashedKey:
+        return self._hashed(shaped(raw))
 
     def _judge(self, threshold: float = THRESHOLD, lift: float = LIFT) -> Judge:
         check_rule(threshold, lift)
@@ -346,10 +346,26 @@ class Window(ListsLeaders, Sketch):
         self._judges = dict([*self._judges.items(), ((threshold, lift), judge)][-_JUDGES:])
         return judge
 
-    def _verdicts(self, threshold: float, lift: float, also: int | None = None) -> dict[int, Verdict]:
+    def _caught_up(self, threshold: float, lift: float, also: int | None = None) -> Judge:
         judge = self._judge(threshold, lift)
-        judge.catch_up(self._kind, _JUDGED_BUCKETS, self._JUDGING_SECONDS, also)
-        return judge.verdicts
+        judge.catch_up(self._kind, self._hashed_raw, _JUDGED_BUCKETS, self._JUDGING_SECONDS, also)
+        return judge
+
+    def _absorb(self, other: Self) -> None:
+        is_copy = not self._sink.started
+        pairs = [(self._judge(*rule), other._judge(*rule)) for rule in [*(other._judges | self._judges)][-_JUDGES:]]
+        if not is_copy:
+            for mine, theirs in pairs:
+                mine.absorb(theirs, self._hashed_raw)
+        self._sink.merge(other._sink)
+        if is_copy:
+            for mine, theirs in pairs:
+                mine.restore(theirs.runs, theirs.judged())
+
+    def _saved_as(self, clock: Literal["wall", "event"] | None) -> Iterator[Bytes]:
+        """Of the surges, only those by the default threshold and lift are saved."""
+        yield from ring_shape.dump(self._sink, clock)
+        yield from saved_alarms.dump(self._sink, self._judge())
 
     def clear(self) -> None:
         """Forget every event and the time."""

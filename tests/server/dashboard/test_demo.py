@@ -22,7 +22,7 @@ def test_the_demo_shows_everything_and_says_that_it_is_simulated(visit, expect):
         expect(page.locator("#earlier")).to_contain_text("election results")
         page.select_option("#boards", WITH_BOTS)
         expect(page.locator("#rows .key").first).to_have_text(BOT_TERM)
-        expect(page.locator("#running")).to_contain_text("All traffic")
+        expect(page.locator("#running")).to_contain_text(BOT_TERM)
 
 
 def test_the_demo_fits_its_window_goes_on_and_leaves_nothing(tmp_path):

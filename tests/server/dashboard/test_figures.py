@@ -38,8 +38,8 @@ def test_a_flood_is_running_and_a_crowd_of_spikes_hides_no_other(site, visit, ex
     expect(page.locator("#running")).to_contain_text("more that began at 12:00")
     expect(page.locator("#spikes-note")).to_have_text("Showing 6 of 122 running spikes.")
     expect(page.locator("#running")).to_contain_text("flood")
-    site.move_to("12:02:30")
-    site.post(USUAL)
+    site.move_to("12:04:30")
+    site.backfill(USUAL, "12:01", "12:04")
     refresh(page)
     expect(page.locator("#spiking")).to_have_text("none running now")
     expect(page.locator("#spikes-note")).to_have_text("Showing 7 of 123 earlier spikes.")
@@ -56,7 +56,7 @@ def test_a_rate_over_a_long_bucket_is_not_called_the_rate_now(start, visit, expe
 
 def test_a_surge_of_all_traffic_and_what_is_rising(site, visit, expect):
     site.backfill(USUAL, "11:10", "11:59")
-    site.backfill({"oats": 60}, "11:56", "11:59")
+    site.backfill({"oats": 90}, "11:56", "11:59")
     site.move_to("12:00:29")
     site.post({key: 3 * count for key, count in USUAL.items()})
     page = visit(site.url)
@@ -64,8 +64,8 @@ def test_a_surge_of_all_traffic_and_what_is_rising(site, visit, expect):
     expect(page.locator("#running li")).to_have_text([re.compile(r"All traffic\s*6×\s*Began 12:00 · 102 a second now")])
     expect(page.locator("#total-note")).to_have_text("Surging since 12:00")
     expect(page.locator("#rising .key")).to_have_text(["oats"])
-    # The other keys had 6,300 since 11:56, and oats usually has 120 to their 900.
-    expect(page.locator("#rising .detail")).to_have_text("Counted 1,080, usually 840")
+    # Oats usually has 120 a minute. The four whole minutes count as four, and the last as three, as for the others.
+    expect(page.locator("#rising .detail")).to_have_text("Counted 1,200, usually 840")
     expect(page.locator("#rising-interval")).to_have_text("since 11:56")
 
 

@@ -7,7 +7,7 @@ from countmin._kernel.columns.texts import Texts
 MOST_GROUPS: int
 MOST_TEXT: int
 
-class Operation(IntEnum):
+class Instruction(IntEnum):
     TEXT = 0
     GREEDY = 1
     LAZY = 2

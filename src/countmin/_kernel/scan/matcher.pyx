@@ -15,7 +15,7 @@ from ..core.native cimport allocate_or_raise, i64, read32, read64, trailing_zero
 from .utf8 cimport STRAY, decode
 from .vectors cimport Vector, bits, either, equal, load, load_padded
 
-cpdef enum Operation:
+cpdef enum Instruction:
     TEXT, GREEDY, LAZY, POSSESSIVE, SPLIT, JUMP, SAVE, BEGIN, END, BOUNDARY, MATCH
 
 cdef enum Outcome:
@@ -32,7 +32,7 @@ MOST_GROUPS, MOST_TEXT = GROUPS, LONGEST_TEXT
 cdef u64 ONES = 0x0101010101010101ULL, HIGHS = 0x8080808080808080ULL
 
 cdef struct Step:
-    Operation operation
+    Instruction instruction
     size_t least, most  # of a run, its characters. SPLIT and JUMP keep their targets here, and SAVE its slot.
     size_t size  # of `text`
     bint takes_all
@@ -106,18 +106,18 @@ cdef inline Outcome match_at(const Step* steps, Span span, size_t at, size_t* sa
         if unlikely(budget[0] < 0 or depth == DEPTH):
             return ODD
         goes_on = True
-        if step.operation == TEXT:
+        if step.instruction == TEXT:
             goes_on, i = step.size <= span.size - at, 0
             while goes_on and i < step.size:
                 goes_on = span.data[at + i] == step.text[i]
                 i += 1
             at += step.size
-        elif step.operation <= POSSESSIVE:
+        elif step.instruction <= POSSESSIVE:
             start = at
             at = skip(step, span, at, step.least, &taken)
             goes_on, i = taken == step.least, at
             if goes_on and step.least < step.most:
-                if step.operation == LAZY:
+                if step.instruction == LAZY:
                     choices[depth] = Choice(step, at, step.most - step.least)
                     depth += 1
                 elif step.most != <size_t>-1 or step.takes_wide != NULL:
@@ -127,25 +127,25 @@ cdef inline Outcome match_at(const Step* steps, Span span, size_t at, size_t* sa
                 else:
                     while at < span.size and step.takes[span.data[at]]:
                         at += 1
-                if step.operation == GREEDY and at > i:
+                if step.instruction == GREEDY and at > i:
                     choices[depth] = Choice(step, at, i)
                     depth += 1
             budget[0] -= at - start
-        elif step.operation == SAVE:
+        elif step.instruction == SAVE:
             choices[depth], saved[step.least] = Choice(step, saved[step.least], 0), at
             depth += 1
-        elif step.operation == MATCH:
+        elif step.instruction == MATCH:
             return FOUND
-        elif step.operation == SPLIT or step.operation == JUMP:
-            if step.operation == SPLIT:
+        elif step.instruction == SPLIT or step.instruction == JUMP:
+            if step.instruction == SPLIT:
                 choices[depth] = Choice(step, at, 0)
                 depth += 1
             step = steps + step.least
             continue
-        elif step.operation == BOUNDARY:
+        elif step.instruction == BOUNDARY:
             goes_on = is_word(span, at - 1) != is_word(span, at)
         else:
-            goes_on = at == (0 if step.operation == BEGIN else span.size)
+            goes_on = at == (0 if step.instruction == BEGIN else span.size)
         step += 1
 
         while not goes_on:
@@ -153,13 +153,13 @@ cdef inline Outcome match_at(const Step* steps, Span span, size_t at, size_t* sa
                 return FAILED
             choice = choices + depth - 1
             step, at = choice.step, choice.at
-            if step.operation == SAVE:
+            if step.instruction == SAVE:
                 saved[step.least] = at
-            elif step.operation == SPLIT:
+            elif step.instruction == SPLIT:
                 step, goes_on = steps + step.most, True
                 depth -= 1
                 continue
-            elif step.operation == GREEDY:
+            elif step.instruction == GREEDY:
                 while at > choice.limit and not goes_on:
                     at -= 1
                     goes_on = step[1].begins[span.data[at]]
@@ -169,8 +169,8 @@ cdef inline Outcome match_at(const Step* steps, Span span, size_t at, size_t* sa
                     at = skip(step, span, at, 1, &taken)
                     choice.limit -= 1
                     goes_on = taken != 0 and may_begin(step + 1, span, at)
-            if step.operation != SAVE:
-                budget[0] -= at - choice.at if step.operation == LAZY else choice.at - at
+            if step.instruction != SAVE:
+                budget[0] -= at - choice.at if step.instruction == LAZY else choice.at - at
             choice.at = at
             step += 1
             depth -= not goes_on
@@ -178,7 +178,7 @@ cdef inline Outcome match_at(const Step* steps, Span span, size_t at, size_t* sa
 
 @cython.final
 cdef class Matcher:
-    """A step is (operation, least, most, text, takes, takes_wide, begins). Threads may share a matcher.
+    """A step is (instruction, least, most, text, takes, takes_wide, begins). Threads may share a matcher.
 
     `signs` is None, or (bytes, distance, bytes): a match begins with one of two bytes, and has one of the other two at
     that distance. A row with a code point above `highest` is odd, and `takes_wide` is empty or reaches that far.
@@ -199,10 +199,10 @@ cdef class Matcher:
         self.steps = step = <Step*>allocate_or_raise(len(steps) * sizeof(Step))
         self.groups, self.is_anchored, self.highest, self.has_signs = groups, is_anchored, highest, bool(signs)
         self.program = list(steps)
-        for operation, least, most, text, takes, takes_wide, begins in steps:
+        for instruction, least, most, text, takes, takes_wide, begins in steps:
             if len(text) > LONGEST_TEXT or len(takes) != 256 or len(begins) != 256 or 0 < len(takes_wide) <= highest:
                 raise ValueError("a step's text or tables have the wrong size")
-            step.operation, step.least, step.most = operation, least, <size_t>-1 if most is None else most
+            step.instruction, step.least, step.most = instruction, least, <size_t>-1 if most is None else most
             step.size, step.takes_all = len(text), all(takes[32:]) and takes[9]
             step.takes_wide = <const u8*>takes_wide if takes_wide else NULL
             memcpy(step.text, <const char*>text, len(text))

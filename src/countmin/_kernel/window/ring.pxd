@@ -1,5 +1,6 @@
 from ..core.key cimport Event, Key
 from ..core.native cimport i64
+from .peaks cimport Peaks
 from .repeats cimport Repeats
 from ..core.sink cimport Bounds, Sink
 
@@ -16,6 +17,7 @@ cdef class Ring(Sink):
     cdef public bint started
     cdef public i64 newest, first, cut, late, future, repeats, once_per
     cdef public Repeats filter
+    cdef readonly Peaks peaks
 
     cdef void* bucket(self, i64 number) noexcept nogil
     cdef void move(self, i64 number) noexcept nogil

@@ -5,6 +5,7 @@ from typing_extensions import disjoint_base
 from countmin._kernel.core.base import HashedKey
 from countmin._kernel.core.sink import Sink
 from countmin._kernel.leaders.tracker import Tracker
+from countmin._kernel.window.peaks import Peaks
 from countmin._kernel.window.repeats import Repeats
 
 FUTURE_LEEWAY: int
@@ -23,6 +24,8 @@ class Ring(Sink):
     once_per: int
     filter: Repeats | None
     def __new__(cls, trackers: tuple[Tracker, ...], length: int) -> Self: ...
+    @property
+    def peaks(self) -> Peaks: ...
     @property
     def size(self) -> int: ...
     @property

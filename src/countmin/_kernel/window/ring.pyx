@@ -9,12 +9,18 @@ from libc.stdlib cimport free
 from ..leaders.entries cimport home_of
 from ..core.base cimport HashedKey
 from ..core.native cimport MAX_TOTAL, allocate_or_raise, floor_divide, prefetch
+from .peaks cimport DAY
 from ..leaders.tracker cimport Tracker
 from ..core.values cimport NO_TIME
 
 FUTURE_LEEWAY = LEEWAY
 BUCKET_OVERHEAD = 384  # the objects around a tracker's arrays
 NEVER = NO_BUCKET
+
+cdef enum:
+    PEAKS_SHARE = 16  # a day's table of peaks is this fraction of the buckets' tables, within these widths
+    NARROWEST_PEAKS = 16
+    WIDEST_PEAKS = 2048
 
 
 @cython.no_gc_clear
@@ -23,7 +29,7 @@ cdef class Ring(Sink):
 
     `first` is the earliest bucket that an event went to. `cut` is a time within the newest bucket that no event has
     reached. Each is NEVER if there is none. `shift` is how many buckets the ring has stepped back, and `once_per` is 0
-    for the length of the window.
+    for the length of the window. A bucket that leaves goes into `peaks`.
     """
 
     def __cinit__(self, tuple trackers not None, i64 length):
@@ -34,13 +40,14 @@ cdef class Ring(Sink):
         self.buckets = <void**>allocate_or_raise(self.size * sizeof(void*))
         for i in range(self.size):
             self.buckets[i] = <void*><Tracker?>trackers[i]
+        self.peaks = Peaks(min(max(self.size * trackers[0].table.width // PEAKS_SHARE, NARROWEST_PEAKS), WIDEST_PEAKS))
 
     def __dealloc__(self):
         free(self.buckets)
 
     @property
     def nbytes(self):
-        return self.bucket_bytes + (self.filter.nbytes if self.filter else 0)
+        return self.bucket_bytes + self.peaks.nbytes + (self.filter.nbytes if self.filter else 0)
 
     @property
     def bucket_bytes(self):
@@ -52,13 +59,14 @@ cdef class Ring(Sink):
         return self.buckets[number - floor_divide(number, self.size) * self.size]
 
     cdef void move(self, i64 number) noexcept nogil:
-        cdef i64 opened
+        cdef i64 leaving
         if self.started and number <= self.newest:
             return
         if self.started:
-            for opened in range(max(self.newest, number - self.size) + 1, number + 1):
-                self.total -= (<Tracker>self.bucket(opened)).total
-                (<Tracker>self.bucket(opened)).wipe()
+            for leaving in range(self.newest - self.size + 1, min(self.newest, number - self.size) + 1):
+                self.peaks.take(<Tracker>self.bucket(leaving), leaving * self.length)
+                self.total -= (<Tracker>self.bucket(leaving)).total
+                (<Tracker>self.bucket(leaving)).wipe()
         self.started, self.newest, self.cut = True, number, NO_BUCKET
 
     cdef void consume(self, const Event* events, size_t n) noexcept nogil:
@@ -147,7 +155,9 @@ cdef class Ring(Sink):
         return self.newest - floor_divide(now, self.length)
 
     cdef void renumber(self, i64 buckets) noexcept nogil:
+        cdef i64 today = floor_divide(self.newest * self.length, DAY)
         self.newest -= buckets
+        self.peaks.renumber(today - floor_divide(self.newest * self.length, DAY))
         self.shift += buckets
         if self.first != NO_BUCKET:
             self.first -= buckets
@@ -168,6 +178,7 @@ cdef class Ring(Sink):
 
     def merge(self, Ring other not None):
         """Add a ring of the same shape, bucket by bucket. The window ends where the later of the two does."""
+        cdef Peaks theirs = Peaks(self.peaks.width)
         cdef i64 number
         if other.started:
             if self.started and self.newest == other.newest:
@@ -175,6 +186,10 @@ cdef class Ring(Sink):
             elif not self.started or self.newest < other.newest:
                 self.move(other.newest)
                 self.cut = other.cut
+            theirs.merge(other.peaks)
+            for number in range(other.newest - self.size + 1, min(other.newest, self.newest - self.size) + 1):
+                theirs.take(<Tracker>other.bucket(number), number * self.length)
+            self.peaks.merge(theirs)
             for number in range(self.newest - self.size + 1, other.newest + 1):
                 if other.tracker(number).total:
                     self.tracker(number).merge(other.tracker(number))
@@ -187,6 +202,7 @@ cdef class Ring(Sink):
     def clear(self):
         for tracker in self.trackers:
             tracker.clear()
+        self.peaks.clear()
         self.total = self.late = self.future = self.repeats = self.newest = 0
         self.first = self.cut = NO_BUCKET
         self.started, self.filter = False, None

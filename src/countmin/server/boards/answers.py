@@ -104,6 +104,7 @@ class Spike(msgspec.Struct):
     since: Time
     end: Annotated[Time | None, Meta(description="Null while it lasts.")]
     rate: Annotated[float, Meta(description="The count for each second that has passed of that bucket.")]
+    new_normal: Annotated[bool, Meta(description="It ended only because it had lasted so long.")]
 
 
 class Spikes(Answer):

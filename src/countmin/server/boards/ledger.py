@@ -70,6 +70,7 @@ class Ledger:
                 raise FormatError("it has no tables, so it was emptied or its log was lost")
             with self.store.transaction():
                 self.store.create_tables()
+        self.store.add_missing_tables()
 
     def _recover(self) -> None:
         state = self.store.state()

@@ -12,7 +12,7 @@ import msgspec
 
 from countmin.server.boards.events import JournalRow, PostCounts
 from countmin.server.boards.settings import FORMAT, WindowSettings
-from countmin.server.boards.store import Receipt, State, Store, StoredSpike, WindowState
+from countmin.server.boards.store import Receipt, State, Store, StoredSurge, WindowState
 from countmin.trending.shape import MICROSECONDS
 
 _OLD_TABLES = ("state", "journal", "buckets", "receipts")
@@ -39,10 +39,10 @@ def upgrade_tables(store: Store, window: WindowSettings, write_settings: Callabl
                 times = array("d", [middle_of(number)] * len(keys)).tobytes()
                 yield JournalRow(arrival, [key.encode() for key in keys], array("q", counts).tobytes(), "q", times)
 
-    def spikes(newest: int) -> Iterator[StoredSpike]:
+    def spikes(newest: int) -> Iterator[StoredSurge]:
         for number, data in run("SELECT number, spikes FROM old_buckets ORDER BY number"):
             for spike in msgspec.msgpack.decode(data, type=_Spikes):
-                yield StoredSpike(*spike, newest - number, newest - number)
+                yield StoredSurge(*spike, newest - number, newest - number)
 
     with store.transaction():
         for table in _OLD_TABLES:

@@ -105,9 +105,10 @@ def spikes(board: Board, period: Period, total: bool = False) -> Spikes:
 
 
 def _spike(surge: countmin.Surge, bucket: float, now: float) -> Spike:
-    key, start, count, expected, score, since, end = surge
+    key, start, count, expected, score, since, end, new_normal = surge
     rate = float(f"{count / min(max(now - start, 1), bucket):.4g}")
-    return Spike(key, iso_time(start), count, expected, score, iso_time(since), iso_time(end) if end else None, rate)
+    ended = iso_time(end) if end else None
+    return Spike(key, iso_time(start), count, expected, score, iso_time(since), ended, rate, new_normal)
 
 
 @contextmanager

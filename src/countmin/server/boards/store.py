@@ -36,10 +36,14 @@ _TABLES = (
     "receipts (id INTEGER PRIMARY KEY, key BLOB UNIQUE NOT NULL, digest BLOB NOT NULL, time REAL NOT NULL,"
     " accepted INTEGER NOT NULL, late INTEGER NOT NULL, future INTEGER NOT NULL, repeats INTEGER)",
 )
+_PEAKS = "peaks (span INTEGER, age INTEGER, data BLOB NOT NULL, checksum INTEGER NOT NULL, UNIQUE (span, age))"
 
 
-class StoredSpike(NamedTuple):
-    """`age` and `began` count back from the newest bucket, to its own and to its surge's first."""
+class StoredSurge(NamedTuple):
+    """`age` and `began` count back from the newest bucket, to the surge's last high bucket and to its first.
+
+    Up to release 0.2 a surge had a row for each of its buckets, without the last three fields.
+    """
 
     key: bytes | None
     count: int  # type: ignore[assignment]  # hides tuple.count
@@ -47,16 +51,19 @@ class StoredSpike(NamedTuple):
     score: float
     age: int
     began: int
+    weight: float = 0
+    burstiness: float = 1
+    crowd: float = 0
 
 
 class WindowState(NamedTuple):
-    """What a window knows besides its buckets. Its spikes are `settled` if no bucket was left to judge."""
+    """What a window knows besides its buckets. Its surges are `settled` if no bucket was left to judge."""
 
     newest: int
     first: int | None
     late: int
     future: int
-    spikes: list[StoredSpike]
+    surges: list[StoredSurge]
     settled: bool
 
 
@@ -116,6 +123,10 @@ class Store:
         self.connection.execute(f"PRAGMA user_version = {FORMAT}")
         self.put_state(State(0, {}))
 
+    def add_missing_tables(self) -> None:
+        """Release 0.2 wrote this format without peaks."""
+        self.connection.execute(f"CREATE TABLE IF NOT EXISTS {_PEAKS}")
+
     def state(self) -> State:
         for _, data in self._checked("state", "SELECT * FROM state"):
             return msgspec.msgpack.decode(data, type=State)
@@ -146,6 +157,15 @@ class Store:
 
     def drop_before(self, span: int, oldest: int) -> None:
         self.connection.execute("DELETE FROM buckets WHERE span = ? AND number < ?", (span, oldest))
+
+    def peaks(self, span: int) -> Iterator[tuple[int, bytes]]:
+        """Each day's, with its age in days as of the state's newest bucket."""
+        found = self._checked("peaks", "SELECT * FROM peaks WHERE span = ? ORDER BY age DESC", span)
+        return ((age, data) for _, age, data in found)
+
+    def put_peaks(self, span: int, days: Iterable[tuple[int, bytes]], gone: Iterable[int]) -> None:
+        self.connection.executemany("DELETE FROM peaks WHERE span = ? AND age = ?", ((span, age) for age in gone))
+        self._put("peaks", ((span, age, data) for age, data in days))
 
     def move_back(self, span: int, steps: int) -> None:
         """Date a window's buckets `steps` earlier."""
@@ -185,7 +205,7 @@ class Store:
         return zlib.crc32(data, zlib.crc32(repr((self._seed, *numbers)).encode()))
 
     def _put(self, table: str, rows: Iterable[tuple[Any, ...]]) -> None:
-        places = "?, ?, ?, ?" if table == "buckets" else "?, ?, ?"
+        places = "?, ?, ?, ?" if table in ("buckets", "peaks") else "?, ?, ?"
         self.connection.executemany(f"REPLACE INTO {table} VALUES ({places})", ((*r, self._checksum(r)) for r in rows))
 
     def _checked(self, table: str, query: str, *values: int) -> Iterator[list[Any]]:

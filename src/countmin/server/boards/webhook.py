@@ -1,48 +1,52 @@
-"""One POST to the operator's address for each surge that begins in a board's shortest window.
+"""One POST to the operator's address when a surge begins in a board's shortest window, and one when it ends.
 
 One thread looks for surges and queues their messages on disk, and another delivers them. Neither is in the way of
 a post. A message is sent again until it is taken, so a receiver may get one twice, with the same `id`.
 """
 
 import contextlib
-import html
+import dataclasses
 import http.client
 import json
 import logging
+import math
 import re
 import sqlite3
 import threading
 import time
 import urllib.error
+import urllib.parse
 import urllib.request
-import uuid
 from collections.abc import Iterator
 from concurrent.futures import Future, wait
 from typing import Any
 
 import countmin
-from countmin import Alarms, Spike, report
+from countmin import Alarms, report
+from countmin.server.boards.alarm_messages import Content, Storm, beginning, ending
 from countmin.server.boards.alarm_queue import AlarmQueue, QueuedAlarm
 from countmin.server.boards.board import Board
 from countmin.server.boards.errors import UnknownBoardError
 from countmin.server.boards.registry import Boards
 from countmin.server.boards.window import BoardWindow
-from countmin.units import format_duration
+from countmin.trending.surges import CALM
 
-PAUSE = 0.5  # seconds between two looks, and after the first failure
+PAUSE = 0.5  # seconds between two looks
+PACE = 1.0  # the least seconds between two requests, which is what Slack allows
 LONGEST_PAUSE = 60
 LONGEST_RETRY_AFTER = 3600
 PATIENCE = 10  # seconds for the receiver to answer
-SHOWN = 200  # characters of a key in `text`
+REASON_LENGTH = 200  # characters of a refusal in the log
 
 log = logging.getLogger("countmin")
 
 
 @contextlib.contextmanager
-def announcing(boards: Boards, url: str) -> Iterator[None]:
+def announcing(boards: Boards, url: str, total: bool = True) -> Iterator[None]:
+    """Without `total`, the surges of all traffic get no message."""
     stop = threading.Event()
     with contextlib.closing(AlarmQueue(boards.path)) as queue:
-        watcher, sender = _Watcher(boards, queue), _Sender(boards, queue, url)
+        watcher, sender = _Watcher(boards, queue, total), _Sender(boards, queue, url)
         threads = [threading.Thread(target=each.run, args=(stop,), daemon=True) for each in (watcher, sender)]
         for thread in threads:
             thread.start()
@@ -54,70 +58,66 @@ def announcing(boards: Boards, url: str) -> Iterator[None]:
                 thread.join(2)  # a delivery that takes longer is made again at the next start
 
 
-def message(board: str, spike: Spike, bucket: float) -> dict[str, Any]:
-    r"""In `text`, Slack obeys nothing but &, < and >, which are escaped, and the markup, which `mrkdwn` turns off.
-
-    >>> print(message("shop", Spike("<!channel> *a*\n", 0, 1200, 3.456, 99, 0), 60)["text"])
-    Surge on shop: "&lt;!channel&gt; *a*\n" has 1,200 within 1m, where 3 would be usual.
-    """
-    key = str(spike.key)
-    subject = "all traffic" if spike.key is None else report.dumps(f"{key[:SHOWN]}…" if len(key) > SHOWN else key)
-    figures = f"{spike.count:,} within {format_duration(bucket)}, where {spike.expected:,.0f} would be usual"
-    return {
-        "id": str(uuid.uuid4()),
-        "board": board,
-        "key": spike.key,
-        "start": report.iso_time(spike.start),
-        "count": spike.count,
-        "expected": round(spike.expected, 2),
-        "score": round(spike.score, 2),
-        "text": html.escape(f"Surge on {board}: {subject} has {figures}.", quote=False),
-        "mrkdwn": False,
-        "unfurl_links": False,
-        "unfurl_media": False,
-    }
-
-
 class _Watch:
-    """One board's surges. `raised` is the record, as JSON, of those whose messages `take` has given."""
+    """One board's surges. `record` is JSON: the surges whose messages `take` has given, and those held for a summary.
 
-    def __init__(self, board: Board, raised: str) -> None:
-        self._board, self.raised = board, raised
+    It is None for a board that has not been watched before, whose earlier surges are no news.
+    """
+
+    def __init__(self, board: Board, record: str | None, total: bool) -> None:
+        self._board, self.record, self._total = board, record, total
+        saved = json.loads(record or "{}")
+        if isinstance(saved, list):  # as release 0.2 wrote it
+            saved = {"raised": saved}
+        self._raised = saved.get("raised")
+        self._storms = {event: Storm(**saved.get(event, {})) for event in ("began", "ended")}
         self._window: BoardWindow | None = None
+        self._looked_at = -math.inf  # where the newest bucket began at the last look
         self._look: Future[tuple[list[str], str]] | None = None
 
     def ask(self) -> Future[tuple[list[str], str]]:
-        """Have the board look for new surges, unless it still has to."""
-        self._look = self._look or self._board.ask(self._news)
+        """Have the board look for news, unless it still has to."""
+        self._look = self._look or self._board.ask(self._messages)
         return self._look
 
     def take(self) -> list[str]:
         """The new messages, or none while the board has not looked."""
         if not (self._look and self._look.done()):
             return []
-        (bodies, self.raised), self._look = self._look.result(), None
+        (bodies, self.record), self._look = self._look.result(), None
         return bodies
 
-    def _news(self) -> tuple[list[str], str]:
-        """The new messages, and all that has been raised. A surge that a backfill shows to be over is no news."""
-        board, window = self._board, self._board.windows[0]
+    def _messages(self) -> tuple[list[str], str]:
+        news, now = [each for each in self._news() if not _hides(self._board, each["key"])], self._board.clock()
+        bodies = [
+            report.dumps(message)
+            for event, storm in self._storms.items()
+            for message in storm.messages([each for each in news if each["event"] == event], now)
+        ]
+        storms = {event: dataclasses.asdict(storm) for event, storm in self._storms.items()}
+        return bodies, json.dumps({"raised": self._raised} | storms)
+
+    def _news(self) -> list[Content]:
+        """A surge that a backfill shows to have been over by the last look is no news."""
+        name, window = self._board.name, self._board.windows[0]
         with window.held():
             if window is not self._window:
-                self._window, self._alarms = window, Alarms(window, total=True, raised=json.loads(self.raised))
-            fresh, raised = self._alarms.fresh(), self._alarms.raised
-            running = {(each.key, each.since) for each in window.spikes(total=True, allow_fewer=True)}
-            recent = window.start_of(window.newest - 1)
-        news = (spike for spike in fresh if spike.start >= recent or (spike.key, spike.since) in running)
-        shown = (spike for spike in news if not _hides(board, spike.key))
-        return [report.dumps(message(board.name, spike, window.bucket)) for spike in shown], json.dumps(raised)
+                self._window, self._alarms = window, Alarms(window, total=self._total, raised=self._raised)
+            fresh, ended, self._raised = self._alarms.fresh(), self._alarms.ended(), self._alarms.raised
+            over_by, self._looked_at = self._looked_at - (CALM - 0.5) * window.bucket, window.newest_start
+        stale = {(each.key, each.since) for each in fresh}
+        stale &= {(each.key, each.since) for each in ended if each.end < over_by}
+        began = [beginning(name, each, window.bucket) for each in fresh if (each.key, each.since) not in stale]
+        told = (each for each in ended if (each.key, each.since) not in stale and (self._total or each.key is not None))
+        return began + [ending(name, each) for each in told]
 
 
 class _Watcher:
     """A board that is slow to look is passed over until it has, so that it holds up no other's alarms."""
 
-    def __init__(self, boards: Boards, queue: AlarmQueue) -> None:
-        self._boards, self._queue, self._stored = boards, queue, queue.raised()
-        self._watches = {board: _Watch(board, self._stored.get(board.name, "[]")) for board in boards}
+    def __init__(self, boards: Boards, queue: AlarmQueue, total: bool) -> None:
+        self._boards, self._queue, self._total, self._stored = boards, queue, total, queue.raised()
+        self._watches = {board: _Watch(board, self._stored.get(board.name), total) for board in boards}
         self._unstored: list[str] = []
 
     def run(self, stop: threading.Event) -> None:
@@ -128,14 +128,14 @@ class _Watcher:
                 return
 
     def _look(self) -> None:
-        self._watches = {board: self._watches.get(board) or _Watch(board, "[]") for board in self._boards}
+        self._watches = {board: self._watches.get(board) or _Watch(board, None, self._total) for board in self._boards}
         looks = []
         for watch in self._watches.values():
             with contextlib.suppress(UnknownBoardError):
                 looks.append(watch.ask())
         wait(looks, PAUSE)
         self._unstored += (body for watch in self._watches.values() for body in watch.take())
-        raised = {board.name: watch.raised for board, watch in self._watches.items()}
+        raised = {board.name: watch.record for board, watch in self._watches.items() if watch.record}
         if self._unstored or raised != self._stored:
             self._queue.add(self._unstored, raised, time.time())
             self._unstored, self._stored = [], raised
@@ -151,6 +151,7 @@ class _Sender:
         self._boards, self._queue, self._url = boards, queue, url
         self._opener = urllib.request.build_opener(_NoRedirects)
         self._failures = 0  # in a row
+        self._logged: set[int | None] = set()  # their statuses, with None for no answer
 
     def run(self, stop: threading.Event) -> None:
         pause = 0.0
@@ -163,38 +164,61 @@ class _Sender:
     def _deliver(self, waiting: QueuedAlarm) -> float:
         """Return the seconds to wait before the next."""
         content = json.loads(waiting.body)
+        if self._is_dropped(content):
+            self._queue.remove(waiting)
+            return 0
         headers = {
             "Content-Type": "application/json",
             "Idempotency-Key": content["id"],
             "User-Agent": f"countmin/{countmin.__version__}",
         }
         try:
-            if not _hides(self._boards[content["board"]], content["key"]):  # it may have been hidden since
-                self._opener.open(
-                    urllib.request.Request(self._url, waiting.body.encode(), headers), None, PATIENCE
-                ).close()
-                if self._failures:
-                    log.warning("the webhook takes alarms again")
-                self._failures = 0
-        except UnknownBoardError:
-            pass
+            self._opener.open(urllib.request.Request(self._url, waiting.body.encode(), headers), None, PATIENCE).close()
         except (OSError, http.client.HTTPException) as error:
             pause = self._pause_after(error)
             self._queue.count_failure(waiting)
             return pause
+        if self._failures:
+            log.warning("the webhook takes alarms again")
+        self._failures, self._logged = 0, set()
         self._queue.remove(waiting)
-        return 0
+        return PACE
+
+    def _is_dropped(self, content: Content) -> bool:
+        """Whether its board has been removed since, or its key hidden."""
+        try:
+            return _hides(self._boards[content["board"]], content["key"])
+        except UnknownBoardError:
+            return True
 
     def _pause_after(self, error: Exception) -> float:
-        if not self._failures:  # the address is a secret, and is never logged
-            log.warning("the webhook failed (%s); its alarms wait, and are sent again", error)
-        self._failures += 1
-        asked = ""
+        status, reason, asked = None, str(error), ""
         if isinstance(error, urllib.error.HTTPError):
             with error:
-                asked = error.headers.get("Retry-After", "")
+                status, reason, asked = error.code, _reason_of(error), error.headers.get("Retry-After", "")
+        if status not in self._logged:
+            log.warning("the webhook failed (%s); its alarms wait, and are sent again", self._for_the_log(reason))
+        self._logged.add(status)
+        self._failures += 1
         least = min(int(asked), LONGEST_RETRY_AFTER) if re.fullmatch("[0-9]{1,9}", asked) else 0
-        return max(min(PAUSE * (1 << min(self._failures - 1, 16)), LONGEST_PAUSE), least)
+        return max(min(PACE * (1 << min(self._failures - 1, 16)), LONGEST_PAUSE), least)
+
+    def _for_the_log(self, reason: str) -> str:
+        """One short, printable line. The address is a secret, and a receiver may repeat any piece of it."""
+        address = urllib.parse.urlsplit(self._url)
+        secret = f"{address.path}?{address.query}"
+        pieces = set(re.findall(r"[\w%-]{4,}", f"{secret} {urllib.parse.unquote(secret)}"))
+        for piece in sorted(pieces, key=len, reverse=True):
+            reason = reason.replace(piece, "…")
+        return "".join(each if each.isprintable() else " " for each in reason[:REASON_LENGTH]).strip()
+
+
+def _reason_of(refusal: urllib.error.HTTPError) -> str:
+    """Its status, and the start of its body, where Slack says what is wrong."""
+    body = b""
+    with contextlib.suppress(OSError, http.client.HTTPException):
+        body = refusal.read(REASON_LENGTH << 6)
+    return f"{refusal.code} {refusal.reason}: {body.decode(errors='replace')}".removesuffix(": ")
 
 
 def _hides(board: Board, key: str | int | None) -> bool:

@@ -1,11 +1,12 @@
 """One of a board's windows, and what of it is on disk.
 
-It never reads the clock, so the same journal always gives the same counts. Its spikes are stored as they were judged,
+It never reads the clock, so the same journal always gives the same counts. Its surges are stored as they were judged,
 since the history by which a bucket was judged leaves before the bucket does.
 """
 
 import contextlib
 import io
+import zlib
 from collections.abc import Iterator
 from typing import IO
 
@@ -16,14 +17,14 @@ from countmin._kernel.window.ring import FUTURE_LEEWAY, NEVER, Ring
 from countmin.periods import Period
 from countmin.server.boards.events import JournalRow
 from countmin.server.boards.settings import WindowSettings
-from countmin.server.boards.store import Store, StoredSpike, WindowState
+from countmin.server.boards.store import Store, StoredSurge, WindowState
 from countmin.sketches import payloads
 from countmin.sketches.columns import feed
 from countmin.storage import SavedFile, seal_uncompressed
 from countmin.storage.envelope import Bytes
-from countmin.trending import shape as ring_shape
+from countmin.trending import saved_alarms
 from countmin.trending.shape import MICROSECONDS
-from countmin.trending.spikes import Spike, in_order
+from countmin.trending.surges import SurgeRun
 from countmin.trending.window import Window
 
 JUDGING = 0.02  # seconds that one spell of judging buckets holds the window for
@@ -57,6 +58,7 @@ class BoardWindow(Window):
         self._start(settings.shape)
         self.span, self._added = settings.span, settings.added
         self._stored_totals: dict[int, int] = {}
+        self._stored_peaks: dict[int, int] = {}  # a checksum for each day, by its age
         self._sink.move_to(self.number_at(now))
 
     def held(self) -> contextlib.AbstractContextManager[None]:
@@ -115,7 +117,8 @@ class BoardWindow(Window):
     def judge_some(self, seconds: float | None = None) -> bool:
         """Judge the changed buckets, oldest first, for a spell or these seconds. Return whether none is left."""
         with self._lock:
-            return self._judge().catch_up(self._kind, self._sink.size, JUDGING if seconds is None else seconds)
+            spell = JUDGING if seconds is None else seconds
+            return self._judge().catch_up(self._kind, self._hashed_raw, self._sink.size, spell)
 
     def accepted_times(self, now: float) -> tuple[float, float]:
         """The earliest and the latest time of an event that is neither late nor future when the machine's is `now`."""
@@ -155,25 +158,29 @@ class BoardWindow(Window):
         with self._lock:
             file.writelines(self._pieces())
 
+    def _pieces(self) -> Iterator[Bytes]:
+        self.judge_some()
+        return super()._pieces()
+
     def _payload(self) -> Iterator[Bytes]:
-        return ring_shape.dump(self._sink, "wall")
+        return self._saved_as("wall")
 
     def state(self, steps_back: int = 0) -> WindowState:
         with self._lock:
             settled = self.judge_some()
-            spikes = [self._stored(spike) for spike in in_order(self._judge().verdicts, total=True)]
+            surges = [self._stored(run) for run in self._judge().runs]
             first = None if self.first is None else self.first - steps_back
-            return WindowState(self.newest - steps_back, first, self.late, self.future, spikes, settled)
+            return WindowState(self.newest - steps_back, first, self.late, self.future, surges, settled)
 
-    def _stored(self, spike: Spike) -> StoredSpike:
-        key = None if spike.key is None else str(spike.key).encode(errors="surrogateescape")
-        age, began = (round((self.newest_start - start) / self.bucket) for start in (spike.start, spike.since))
-        return StoredSpike(key, spike.count, spike.expected, spike.score, age, began)
+    def _stored(self, run: SurgeRun) -> StoredSurge:
+        assert not isinstance(run.raw, int)
+        ages = self.newest - run.last, self.newest - run.first
+        return StoredSurge(run.raw, run.count, run.expected, run.score, *ages, run.weight, run.burstiness, run.crowd)
 
-    def _restored(self, spike: StoredSpike) -> Spike:
-        key = None if spike.key is None else spike.key.decode(errors="surrogateescape")
-        start, since = (self.start_of(self.newest - age) for age in (spike.age, spike.began))
-        return Spike(key, start, spike.count, spike.expected, spike.score, since)
+    def _restored(self, surge: StoredSurge) -> SurgeRun:
+        key, count, expected, score, age, began, weight, burstiness, crowd = surge
+        first, last = self.newest - began, self.newest - age
+        return SurgeRun(key, first, last, count, expected, score, weight or self._sink.size, burstiness, crowd)
 
     def restore(self, store: Store, state: WindowState) -> None:
         """Raises FormatError on any damage."""
@@ -185,18 +192,29 @@ class BoardWindow(Window):
             for number, data in store.buckets(self.span, self.numbers[0]):
                 payloads.read_tracker(SavedFile(io.BytesIO(data)), ring.tracker(number), self._kind)
                 ring.total += ring.tracker(number).total
-            self._judge().restore(map(self._restored, state.spikes), state.settled)
+            for age, data in store.peaks(self.span):
+                saved_alarms.read_day(SavedFile(io.BytesIO(data)), ring, age)
+            self._judge().restore(map(self._restored, state.surges), [state.settled] * ring.size)
+            self._stored_peaks = self._peak_checksums()
         self._stored_totals = self._filled_buckets()
 
     @contextlib.contextmanager
     def storing(self, store: Store) -> Iterator[None]:
-        """Write the changed buckets. They count as stored if the block ends well, so it must include the commit."""
+        """Write the changed buckets and peaks. They count as stored if the block, which must commit, ends well."""
         totals = self._filled_buckets()
         changed = (number for number, total in totals.items() if total != self._stored_totals.get(number))
         store.drop_before(self.span, self.numbers[0])
         store.put_buckets(self.span, ((number, self._dump_bucket(number)) for number in changed))
+        with self._lock:
+            checksums, days = self._peak_checksums(), saved_alarms.dump_days(self._sink)
+            raised = [age for age in days if checksums[age] != self._stored_peaks.get(age)]
+            peaks = [(age, seal_uncompressed(self._KIND, days[age])) for age in raised]
+        store.put_peaks(self.span, peaks, gone=self._stored_peaks.keys() - checksums.keys())
         yield
-        self._stored_totals = totals
+        self._stored_totals, self._stored_peaks = totals, checksums
+
+    def _peak_checksums(self) -> dict[int, int]:
+        return {age: zlib.crc32(b"".join(pieces)) for age, pieces in saved_alarms.dump_days(self._sink).items()}
 
     def _dump_bucket(self, number: int) -> bytes:
         with self._lock:

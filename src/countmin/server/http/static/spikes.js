@@ -14,11 +14,11 @@ export function showSpikes(overview, page) {
     lift(spike.key === null ? spike.rate * running.bucket : spike.count, spike.expected),
     `Began ${page.time(spike.since)} · ${rate(spike.rate).join(" ")} ${when(spike)}`,
   ]);
-  showList("earlier", overview, page, ({ since, start, end, count, expected }) => {
+  showList("earlier", overview, page, ({ since, end, count, expected, new_normal }) => {
     const span = end ? `${page.time(since)} to ${page.time(end)}` : `From ${page.time(since)}`;
     const step = duration(bucket).replace(/^1 /, "");
-    const part = since === start ? `its first ${step}` : `the ${step} from ${page.time(start)}`;
-    return [lift(count, expected), `${span} · ${whole(count)} in ${part}`];
+    const ending = new_normal ? " · now the new normal" : "";
+    return [lift(count, expected), `${span} · ${whole(count)} in its first ${step}${ending}`];
   });
 
   const count = `${running.capped ? "at least " : ""}${plural(running.count, "spike")}`;
@@ -32,7 +32,7 @@ export function showSpikes(overview, page) {
   const from = judged_from ? ` from ${page.time(judged_from)} on,` : "";
   const none = from || overview.unused
     ? `Spikes can be told${from} once there is traffic to compare with.`
-    : `No spike since ${page.time(window_since)}. A spike is a key far above its usual share of the traffic.`;
+    : `No spike since ${page.time(window_since)}. A spike is a key far above its usual count.`;
   const notes = [!running.count && !earlier.count && none, omitted(running, "running"), omitted(earlier, "earlier")];
   say("spikes-note", sentences(...notes));
 }

@@ -1,0 +1,99 @@
+"""What the webhook says of a surge, and how it sums up a storm of them."""
+
+import dataclasses
+import html
+import uuid
+from typing import Any
+
+from countmin import Ending, Spike, report
+from countmin.messages import number_of
+from countmin.units import format_duration
+
+SHOWN = 200  # characters of a key in `text`
+FEW = 5  # surges in a minute that each get a message
+MINUTE = 60
+GATHERING = 5  # seconds for which a storm's first summary waits
+
+Content = dict[str, Any]
+
+
+def beginning(board: str, spike: Spike, bucket: float) -> Content:
+    figures = f"{spike.count:,} within {format_duration(bucket)}, where {spike.expected:,.0f} would be usual"
+    return {
+        "board": board,
+        "event": "began",
+        "key": spike.key,
+        "start": report.iso_time(spike.start),
+        "count": spike.count,
+        "expected": round(spike.expected, 2),
+        "score": round(spike.score, 2),
+        "text": f"Surge on {board}: {_subject(spike.key)} has {figures}.",
+    }
+
+
+def ending(board: str, surge: Ending) -> Content:
+    length = format_duration(round(surge.end - surge.since, 3))
+    outcome = f"has been up for {length}, which is the new normal" if surge.new_normal else f"was up for {length}"
+    return {
+        "board": board,
+        "event": "ended",
+        "key": surge.key,
+        "start": report.iso_time(surge.since),
+        "end": report.iso_time(surge.end),
+        "new_normal": surge.new_normal,
+        "text": f"Surge ended on {board}: {_subject(surge.key)} {outcome}.",
+    }
+
+
+def _subject(key: str | int | None) -> str:
+    text = str(key)
+    return "all traffic" if key is None else report.dumps(f"{text[:SHOWN]}…" if len(text) > SHOWN else text)
+
+
+def message(content: Content, more: int = 0) -> Content:
+    r"""Slack shows the block, in which nothing is markup or a link. It takes &, < and > only when they are escaped.
+
+    >>> print(message(beginning("shop", Spike("<!channel> *a*\n", 0, 1200, 3.456, 99, 0), 60), more=2)["text"])
+    Surge on shop: "&lt;!channel&gt; *a*\n" has 1,200 within 1m, where 3 would be usual. 2 more surges began too.
+    """
+    rest = f" {number_of(more, 'more surge')} {content['event']} too." if more else ""
+    text = html.escape(content["text"] + rest, quote=False)
+    return (
+        {"id": str(uuid.uuid4())}
+        | content
+        | {
+            "more": more,
+            "text": text,
+            "blocks": [{"type": "section", "text": {"type": "plain_text", "text": text, "emoji": False}}],
+            "mrkdwn": False,
+            "unfurl_links": False,
+            "unfurl_media": False,
+        }
+    )
+
+
+@dataclasses.dataclass
+class Storm:
+    """One board's beginnings, or its endings. Past a few in a minute, they are held and sent as one."""
+
+    latest: list[float] = dataclasses.field(default_factory=list)  # when the last few came
+    held: Content | None = None  # the first of those that wait
+    more: int = 0
+    due: float = 0  # when they go, or else the earliest that the next summary may
+
+    def messages(self, contents: list[Content], now: float) -> list[Content]:
+        """What to send now that these have come. All traffic is never held."""
+        sent = [message(content) for content in contents if content["key"] is None]
+        self.due = min(self.due, now + MINUTE)  # the clock may have been set back
+        for content in (content for content in contents if content["key"] is not None):
+            self.latest = [moment for moment in self.latest[-FEW:] if now - MINUTE < moment <= now] + [now]
+            if self.held:
+                self.more += 1
+            elif len(self.latest) > FEW:
+                self.held, self.due = content, max(self.due, now + GATHERING)
+            else:
+                sent.append(message(content))
+        if self.held and now >= self.due:
+            sent.append(message(self.held, self.more))
+            self.held, self.more, self.due = None, 0, now + MINUTE
+        return sent

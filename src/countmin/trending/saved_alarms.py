@@ -1,0 +1,86 @@
+"""The saved forms of daily peaks and of surges. See docs/file-format.md."""
+
+import math
+import struct
+from collections.abc import Iterator
+
+from countmin._kernel.leaders.tracker import TABLE_DEPTH
+from countmin._kernel.tables.table import Table
+from countmin._kernel.window.peaks import DAY_MICROSECONDS, MOST_DAYS
+from countmin._kernel.window.ring import Ring
+from countmin.sketches import payloads
+from countmin.sketches.checks import MAX_TOTAL
+from countmin.sketches.ranking import RawKey
+from countmin.storage import SavedFile, pack_numbers
+from countmin.storage.envelope import Bytes
+from countmin.trending import surges
+from countmin.trending.judge import Judge
+from countmin.trending.shape import CALENDAR
+from countmin.trending.surges import SurgeRun
+
+_FIGURES = struct.Struct("<5d")
+_ALL_TRAFFIC = -1  # for the size of a key
+
+
+def dump(ring: Ring, judge: Judge) -> Iterator[Bytes]:
+    days = dump_days(ring)
+    yield pack_numbers(len(days))
+    for age, pieces in days.items():
+        yield pack_numbers(age)
+        yield from pieces
+    runs = surges.in_order(judge.runs)
+    yield pack_numbers(len(runs))
+    for run in runs:
+        key = run.raw.to_bytes(9, "little", signed=True) if isinstance(run.raw, int) else run.raw
+        yield pack_numbers(run.first, run.last, run.count, _ALL_TRAFFIC if key is None else len(key)) + (key or b"")
+        yield _FIGURES.pack(run.expected, run.score, run.weight, run.burstiness, run.crowd)
+    yield bytes(judge.judged())
+
+
+def restore(file: SavedFile, ring: Ring, judge: Judge, key_type: type | None) -> None:
+    (days,) = file.numbers(1)
+    file.require(0 <= days <= MOST_DAYS * ring.started, "it has too many days of peaks")
+    for _ in range(days):
+        read_day(file, ring, file.numbers(1)[0])
+    (count,) = file.numbers(1)
+    file.require(0 <= count <= surges.ROOM * ring.started // _FIGURES.size, "it has too many surges")
+    runs = [_read_run(file, ring, key_type) for _ in range(count)]
+    judged = file.take(ring.size)
+    file.require(max(judged) <= 1, "a flag is impossible")
+    judge.restore(runs, list(map(bool, judged)))
+
+
+def dump_days(ring: Ring) -> dict[int, list[Bytes]]:
+    """The peaks of each day, by how many days it lies before that of the newest bucket."""
+    rows = ring.peaks.rows()
+    return {_today(ring) - day: [pack_numbers(*figures), memoryview(table)] for (day, *figures), table in rows}
+
+
+def read_day(file: SavedFile, ring: Ring, age: int) -> None:
+    first, last, traffic, floor = file.numbers(4)
+    file.require(0 <= age <= 2 * CALENDAR // DAY_MICROSECONDS, "a time is impossible")
+    file.require(0 <= first <= last < DAY_MICROSECONDS, "a time is impossible")
+    file.require(0 < traffic <= MAX_TOTAL and 0 <= floor <= traffic, "a peak is impossible")
+    table = Table(ring.peaks.width, TABLE_DEPTH, True)
+    payloads.read_table(file, table, traffic)
+    ring.peaks.add((_today(ring) - age, first, last, traffic, floor), table)
+
+
+def _today(ring: Ring) -> int:
+    return ring.newest * ring.length // DAY_MICROSECONDS
+
+
+def _read_run(file: SavedFile, ring: Ring, key_type: type | None) -> SurgeRun:
+    first, last, count, size = file.numbers(4)
+    file.require(-CALENDAR // ring.length <= first <= last <= ring.newest, "a time is impossible")
+    raw: RawKey | None = None
+    if size != _ALL_TRAFFIC:
+        file.require(key_type and 0 <= size <= ring.tracker(last).longest_key, "a key is impossible")
+        raw = file.take(size)
+        if key_type is int:
+            raw = int.from_bytes(raw, "little", signed=True)
+            file.require(-(1 << 63) <= raw < 1 << 64, "a key is impossible")
+    expected, score, weight, burstiness, crowd = figures = _FIGURES.unpack(file.take(_FIGURES.size))
+    are_sound = all(0 <= figure < math.inf for figure in figures) and weight > 0 and burstiness >= 1
+    file.require(are_sound and count >= 0, "a surge is impossible")
+    return SurgeRun(raw, first, last, count, expected, score, weight, burstiness, crowd)

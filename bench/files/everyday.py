@@ -19,6 +19,11 @@ def quoted(pattern: str) -> str:
     return "'" + pattern.replace("\\", "\\\\") + "'"
 
 
+def pairs_of_words(lines: str) -> str:
+    pairs = "arrayMap((a, b) -> concat(a, ' ', b), arrayPopBack(words), arrayPopFront(words))"
+    return f"(SELECT arrayJoin({pairs}) AS gram FROM (SELECT tokens(lowerUTF8(line)) AS words FROM {lines}))"
+
+
 class Job(NamedTuple):
     title: str
     path: Callable[[], Path]
@@ -26,6 +31,7 @@ class Job(NamedTuple):
     key: str  # this and the next two are ClickHouse's
     rows: str
     least: float  # speed-up
+    true_rows: str | None = None  # for the truth, where the peer's differ
 
 
 JOBS = {
@@ -114,9 +120,9 @@ JOBS = {
         inputs.text,
         ("top", "--ngram", "2", "--ignore-case"),
         "gram",
-        "(SELECT arrayJoin(arrayMap((a, b) -> concat(a, ' ', b), arrayPopBack(words), arrayPopFront(words))) AS gram "
-        f"FROM (SELECT tokens(lowerUTF8(line)) AS words FROM {LINES}))",
+        pairs_of_words(LINES),
         1.5,
+        pairs_of_words("file('{}', RawBLOB, 'line String')"),  # ours go on across line breaks
     ),
 }
 ROWS = tuple(JOBS)
@@ -143,7 +149,8 @@ def run(rows: Sequence[str]) -> Iterator[Table]:
         source = job.rows.format(path)
         peer = clickhouse(f"SELECT topK(100)({job.key}) FROM {source}")
         ours, theirs = race({"ours": countmin(verb, path, *options), "theirs": peer}).values()
-        counted = f"SELECT {job.key}, toInt32(count()) n FROM {source} GROUP BY 1 ORDER BY n DESC, 1 LIMIT 100"
+        truth = (job.true_rows or job.rows).format(path)
+        counted = f"SELECT {job.key}, toInt32(count()) n FROM {truth} GROUP BY 1 ORDER BY n DESC, 1 LIMIT 100"
         exact = run_process(clickhouse(counted))
         ratio = theirs.seconds / ours.seconds
         table.add(

@@ -8,9 +8,11 @@ from collections import Counter
 import pytest
 from fuzzing import rounds
 
+import countmin
 from countmin import InputError
 from countmin.compound import join_key
 from countmin.readers import formats
+from countmin.readers.formats import small_tables
 from countmin.readers.options import Options
 from countmin.readers.source import Source
 
@@ -304,3 +306,25 @@ def test_csv_spectrum(read, data_dir):
         rows = json.loads((data_dir / f"csv-spectrum/json/{path.stem}.json").read_text())
         counts = read({path: None}, *rows[0], strict=True).counts
         assert counts == Counter(join_key(row.values()) for row in rows), path.name
+
+
+def test_small_files_give_the_same_joined_as_one_by_one(tmp_path, monkeypatch):
+    heads = ["k,v\n"] * 8 + ["k,v\r\n", "\ufeffk,v\n", "v,k\n", "Title,\nk,v\n", "k;v\n", "k,v,\n", ""]
+    lines = ["a,1\n", "b,2\n"] * 6 + ['"c\nd",3\n', "e,4,\n", "f\n", "\n", ",5\n", '"open,6\n', "g,7", "k,v\n"]
+    joined, join = [], small_tables.JoinedOrigin
+    monkeypatch.setattr(small_tables, "JoinedOrigin", lambda *place: joined.append(place) or join(*place))
+
+    def outcome(paths, small):
+        monkeypatch.setattr(small_tables, "SMALL", small)
+        rows = countmin.read(paths, key="k", threads=1)
+        try:
+            return [key for batch in rows for key in batch["key"].to_pylist()], rows.remarks, rows.skipped
+        except InputError as error:
+            return str(error)
+
+    for seed in range(150):
+        rng, paths = random.Random(seed), [tmp_path / f"{number}.csv" for number in range(5)]
+        for path in paths:
+            path.write_bytes((rng.choice(heads) + "".join(rng.choices(lines, k=rng.randrange(5)))).encode())
+        assert outcome(paths, 1 << 19) == outcome(paths, -1), seed
+    assert len(joined) > 50

@@ -1,8 +1,10 @@
 """One pass over some sources: the way of a row from its file to its key."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
+from itertools import groupby
 
 from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
@@ -29,7 +31,7 @@ class Reader:
 
     def __init__(self, sources: Sequence[Source], options: Options, for_window: bool = False) -> None:
         self.account = Account(options.strict)
-        self.inputs = {source: _for_source(source, options, for_window) for source in sources}
+        self.inputs = _for_sources(sources, options, for_window)
         self.last_stage: Callable[[Batch, Source], Batch] | None = None
         self.after_time_of_day: int | None = None
         self._for_window = for_window
@@ -62,12 +64,18 @@ class Reader:
     def parts(self, sources: Iterable[Source] | None = None) -> Iterator[Part]:
         """The parts of all sources, or of these, one source after another."""
         context = times.TimeContext.after(self.after_time_of_day)
-        for source in self.inputs if sources is None else sources:
-            options = self.inputs[source]
-            for number, (turn, read) in enumerate(formats.parts(source, options)):
-                if options.time:
-                    context = times.TimeContext(context, begins_file=number == 0)
-                yield Part(source.origin.source + turn, partial(self._read, read, source, context))
+        for (options, _), alike in groupby(self.inputs if sources is None else sources, self._settings_of):
+            following = deque(alike)
+            while following:
+                source = following.popleft()
+                for number, (turn, read) in enumerate(formats.parts(source, options, following)):
+                    if options.time:
+                        context = times.TimeContext(context, begins_file=number == 0)
+                    yield Part(source.origin.source + turn, partial(self._read, read, source, context))
+
+    def _settings_of(self, source: Source) -> tuple[Options, list[str]]:
+        options = self.inputs[source]
+        return options, [source.folder_columns[name] for name in sorted(options.from_folder)]
 
     def _read(self, read: Callable[[], Batch], source: Source, context: times.TimeContext) -> Batch:
         options = self.inputs[source]
@@ -112,11 +120,18 @@ def _with_times(batch: Batch, options: Options, context: times.TimeContext) -> B
     return batch
 
 
-def _for_source(source: Source, options: Options, for_window: bool) -> Options:
-    """With the source's format, and that format's defaults."""
-    chosen = [column for column in options.columns if column in source.folder_columns]
-    options = replace(options, from_folder=frozenset(chosen))
-    format = formats.format_of(source, options)
+def _for_sources(sources: Sequence[Source], options: Options, for_window: bool) -> dict[Source, Options]:
+    """Each source's options, with its format and that format's defaults. Sources that are alike share them."""
+    with_folder = cache(lambda chosen: replace(options, from_folder=chosen))
+    with_format = cache(lambda chosen, format: _with_format(with_folder(chosen), format, for_window))
+    inputs = {}
+    for source in sources:
+        chosen = frozenset(source.folder_columns.keys() & options.columns if source.folder_columns else ())
+        inputs[source] = with_format(chosen, formats.format_of(source, with_folder(chosen)))
+    return inputs
+
+
+def _with_format(options: Options, format: str, for_window: bool) -> Options:
     defaults = formats.describe(format)
     needs_time = for_window or any(getattr(options, name) is not None for name in NEED_TIMES)
     time = options.time or (defaults.time if needs_time else ())

@@ -79,6 +79,14 @@ class Source:
             raise InputError(f"{self.name} is truncated: it is too short to be an archive; get a whole copy")
         return self._from_pipe() if self.live else self._from_file(CHUNK, whole_lines=True)
 
+    def whole(self) -> bytearray:
+        """A small file's bytes, as they are stored."""
+        with self._open() as file:
+            data = unwritten(min(self.size, self._end))
+            del data[file.readinto(data) :]
+        self.position = self._end = len(data)
+        return data
+
     def _from_file(self, step: int, whole_lines: bool) -> Iterator[bytearray]:
         """Reading the start of a line again costs less than joining it to the next chunk.
 

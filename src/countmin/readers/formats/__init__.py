@@ -6,6 +6,7 @@ That batch has a column for each of `options.columns`, which may be none, and ac
 import importlib
 import os
 import re
+from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -83,9 +84,10 @@ def describe(format: str) -> Format:
     return DESCRIBED.get(format) or FORMATS[format]
 
 
-def parts(source: Source, options: Options) -> Iterator[Part]:
-    """`options.format` is what `format_of` gave."""
+def parts(source: Source, options: Options, following: deque[Source] | None = None) -> Iterator[Part]:
+    """`options.format` is what `format_of` gave. A table may take small ones from the sources that follow it."""
     assert options.format is not None
-    module = importlib.import_module(f"{__name__}.{describe(options.format).module}")
-    found: Iterator[Part] = module.parts(source, options)
+    name = describe(options.format).module
+    others = [following or deque()] if name == "delimited" else []
+    found: Iterator[Part] = importlib.import_module(f"{__name__}.{name}").parts(source, options, *others)
     return found

@@ -1,6 +1,7 @@
 """CSV and TSV. The kernel takes the fields of plain records, and Python's `csv` judges each of the others."""
 
 import codecs
+from collections import deque
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain
@@ -17,6 +18,7 @@ from countmin.readers.formats.columns import no_rows, wrong_width
 from countmin.readers.formats.dialect import Dialect, is_blank
 from countmin.readers.formats.header import HeaderSearch, Layout
 from countmin.readers.formats.opening import Opening
+from countmin.readers.formats.small_tables import joined_blocks
 from countmin.readers.options import Options
 from countmin.readers.source import Source
 
@@ -28,16 +30,22 @@ WRONG_QUOTES = {
 }
 
 
-def parts(source: Source, options: Options) -> Iterator[Part]:
+def parts(source: Source, options: Options, following: deque[Source]) -> Iterator[Part]:
+    """It may go on with some of the sources that follow, and then removes those."""
     blocks = read_blocks(source, options.encoding, too_long=LONG_RECORD)
     layout, first, above = HeaderSearch(Opening(blocks, source.origin), options).read()
     if layout is None:
         yield Part(first.turn, partial(no_rows, first, options))
         return
-    remarks = layout.remarks
+    remarks, turn = layout.remarks, 0
     for block, has_quotes in between_records(chain([first], blocks), layout.dialect):
         yield Part(block.turn, partial(read_block, block, layout, has_quotes, above, remarks))
-        above, remarks = 0, ()
+        above, remarks, turn = 0, (), block.turn
+    is_plain = layout.header and layout.origin.number == 1 and layout.fewest == layout.most
+    if is_plain and not (options.encoding or options.time):  # times depend on the rows before them in their file
+        for block, headers in joined_blocks(following, layout, turn):
+            has_quotes = layout.dialect.quoted and b'"' in block.data
+            yield Part(block.turn, partial(read_block, block, layout, has_quotes, headers))
 
 
 def between_records(blocks: Iterator[Block], dialect: Dialect) -> Iterator[tuple[Block, bool]]:

@@ -5,11 +5,14 @@ from typing import TYPE_CHECKING
 
 from countmin.errors import FormatError, IncompatibleSketchError
 from countmin.rules import Rules
-from countmin.sketches.base import Found, Sketch
+from countmin.sketches.base import Sketch
+from countmin.sketches.ruled import Found
 
 if TYPE_CHECKING:
     from countmin.client.client import Client
     from countmin.client.connection import ServiceError
+    from countmin.history.history import History
+    from countmin.history.view import RankedPoint
     from countmin.pipeline.distinct_groups import DistinctGroup, distinct_by_group
     from countmin.pipeline.replay import replay, replay_spikes
     from countmin.pipeline.rows import Rows, read
@@ -47,6 +50,7 @@ __all__ = [
     "Estimate",
     "FormatError",
     "Found",
+    "History",
     "IncompatibleSketchError",
     "InputError",
     "MisraGries",
@@ -55,6 +59,7 @@ __all__ = [
     "PrefixSketch",
     "Range",
     "RangeSketch",
+    "RankedPoint",
     "Ranking",
     "Riser",
     "Rows",
@@ -82,6 +87,8 @@ from_bytes = Sketch.from_bytes
 _NAMES_IN = {
     "countmin.client.client": ["Client"],
     "countmin.client.connection": ["ServiceError"],
+    "countmin.history.history": ["History"],
+    "countmin.history.view": ["RankedPoint"],
     "countmin.pipeline.distinct_groups": ["DistinctGroup", "distinct_by_group"],
     "countmin.pipeline.replay": ["replay", "replay_spikes"],
     "countmin.pipeline.rows": ["Rows", "read"],

@@ -1,7 +1,7 @@
 """The part of time that a question is about."""
 
-from datetime import date, datetime, timedelta
-from typing import NamedTuple
+from datetime import date, datetime, timedelta, tzinfo
+from typing import Any, NamedTuple
 
 from countmin._kernel.core.values import END_OF_TIME, epoch_microseconds
 from countmin.units import format_time, parse_duration
@@ -22,14 +22,22 @@ class Period(NamedTuple):
     until: float | None = None
 
     @classmethod
-    def of(cls, last: Duration | None = None, since: Time | None = None, until: Time | None = None) -> "Period":
+    def of(
+        cls,
+        last: Duration | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+        zone: tzinfo | None = None,
+    ) -> "Period":
+        """A time that names no zone is in `zone`, or in the machine's."""
         if last is since is until is None:
             return WHOLE
         if last is not None:
             if since is not None or until is not None:
                 raise ValueError("a period is given by last, or by since and until; leave out one or the other")
             return cls(parse_duration(last))
-        start, end = _epoch_seconds("since", since), _epoch_seconds("until", until)
+        start = None if since is None else epoch_seconds("since", since, zone)
+        end = None if until is None else epoch_seconds("until", until, zone)
         if start is not None and end is not None and start >= end:
             raise ValueError(f"since must be before until, not {format_time(start)} and {format_time(end)}")
         return cls(None, start, end)
@@ -42,9 +50,9 @@ class Period(NamedTuple):
 WHOLE = Period()
 
 
-def _epoch_seconds(name: str, moment: Time | None) -> float | None:
-    if moment is None:
-        return None
+def epoch_seconds(name: str, moment: Any, zone: tzinfo | None = None) -> float:
+    if type(moment).__name__ == "datetime64":
+        moment = moment.astype("datetime64[us]").item()
     if isinstance(moment, str):
         try:
             moment = datetime.fromisoformat(moment.strip())
@@ -52,6 +60,8 @@ def _epoch_seconds(name: str, moment: Time | None) -> float | None:
             raise ValueError(f"{name}={moment!r:.80} is no time; write it like 2025-03-04T14:05:00Z") from None
     elif type(moment) is date:
         moment = datetime(moment.year, moment.month, moment.day)
+    if isinstance(moment, datetime) and moment.tzinfo is None and moment == moment:  # pandas' NaT is a datetime
+        moment = datetime.combine(moment.date(), moment.time(), zone)
     if (microseconds := epoch_microseconds(moment)) >= END_OF_TIME:
         raise ValueError(f"{name}={moment} is past the year 9999; give epoch seconds, not milliseconds")
     return microseconds / 1e6

@@ -19,7 +19,7 @@ from countmin.cli.escape import for_terminal
 from countmin.cli.output import note, with_flags
 
 # Each is the function of that name in the module of that name, imported only when it runs.
-COMMANDS = ("top", "diff", "trending", "spikes", "query", "merge", "info", "serve", "send", "completion")
+COMMANDS = ("top", "diff", "trending", "spikes", "record", "query", "merge", "info", "serve", "send", "completion")
 INTERRUPTED = 130
 
 
@@ -65,6 +65,7 @@ def cli() -> None:
       countmin top --key Query --weight Hits searches.csv.gz
       tail -F search.log | countmin trending
       countmin spikes --key ip access.log*
+      countmin record past --key page access.log* && countmin top past --last 7d
     """
 
 

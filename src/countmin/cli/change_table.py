@@ -25,7 +25,7 @@ def bars(change: float, largest: float) -> Text:
     return Text.assemble(" " * SIDE, ("│", "dim"), ("█" * whole + "▌" * half, "green"))
 
 
-def change_table(found: Changes, totals: tuple[int, int], share: bool, spelling: Spelling) -> RenderableType:
+def change_table(found: Changes, share: bool, spelling: Spelling) -> RenderableType:
     """Bounds appear only where they differ. With `share`, a change is in percentage points."""
 
     # Enough decimals for two digits of the smallest change.
@@ -51,6 +51,6 @@ def change_table(found: Changes, totals: tuple[int, int], share: bool, spelling:
             *bounds,
             bars(change, abs(found[0].change)),
         )
-    old, new = (grouped(spelling.amount(total)) for total in totals)
+    old, new = (grouped(spelling.amount(total)) for total in found.totals)
     footer = f"{old} in all before, and {new} after" + ("" if found or not found.exact else "; no key changed")
     return with_footer(table, footer)

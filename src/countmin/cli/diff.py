@@ -10,8 +10,10 @@ import countmin
 from countmin import Changes, InputError, OptionError, Rows
 from countmin.cli import INTERRUPTED, output, saved, values
 from countmin.cli.counting import count, new_sketch
+from countmin.cli.lists import interval_of
 from countmin.cli.options import INPUT, limit_option, output_option, read_files, stacked, take_keywords, threads_option
 from countmin.cli.output import Cell, with_flags
+from countmin.cli.past import history_options, past_among
 from countmin.cli.spelling import Spelling
 
 PATH = click.Path(allow_dash=True, readable=False)
@@ -20,28 +22,45 @@ NUMBERS = ("before", "after", "change", "lower", "upper")
 
 @click.command()
 @click.argument("before", type=PATH)
-@click.argument("after", type=PATH)
+@click.argument("after", type=PATH, required=False)
 @limit_option
 @click.option("--share", is_flag=True, help="Compare each key's share of the total, for periods of unlike traffic.")
 @stacked(*INPUT)
 @click.option("--memory", type=values.SIZE, help="The size of each sketch.  [default: 4MiB; 8MiB with --weight]")
+@history_options
 @threads_option
 @output_option
-def diff(before: str, after: str, limit: int, share: bool, memory: int | None, form: str, **given: Any) -> None:
+def diff(before: str, after: str | None, limit: int, share: bool, form: str, **given: Any) -> None:
     """List the keys that rose and fell most from BEFORE to AFTER.
 
     Each is a file or a folder, as for `countmin top`, or a saved sketch. New and vanished keys are listed too. The true
-    change of a key always lies between its lower and upper bound.
+    change of a key always lies between its lower and upper bound. Give a history alone, and its period is compared with
+    the one before it.
 
     \b
     Examples:
       countmin diff monday.txt tuesday.txt
       countmin diff --key path --share access.log.1 access.log
       countmin diff -n 30 last-week.cms this-week.cms
+      countmin diff searches --last 7d
     """
+    if past := past_among([before] if after is None else [before, after], given):
+        found = past.history.changes(limit, share=share, **past.asked)
+        _print(found, share, past.spelling, form)
+        if not found:
+            past.remark_on_group()
+        output.note(*_doubts(found, limit, form))
+    elif after is None:
+        raise OptionError("there is nothing to compare with; give two files, or a history alone")
+    else:
+        _compare_files(before, after, limit, share, form, given.pop("memory"), take_keywords(given))
+
+
+def _compare_files(
+    before: str, after: str, limit: int, share: bool, form: str, memory: int | None, keywords: dict[str, Any]
+) -> None:
     if before == after == "-":
         raise OptionError("standard input can be read only once; give - once")
-    keywords = take_keywords(given)
     sides = _sides([read_files((path,), keywords) for path in (before, after)], limit, memory)
     (old, _), (new, _) = sides
     try:
@@ -55,7 +74,7 @@ def diff(before: str, after: str, limit: int, share: bool, memory: int | None, f
         count(sketch, rows)
         remarks += (f"{side}: {with_flags(remark)}" for remark in rows.remarks + saved.long_keys_remarks(sketch))
     found = new.changes(old, limit, share=share)
-    _print(found, (old.total, new.total), share, spelling, form)
+    _print(found, share, spelling, form)
     output.note(*remarks, *_doubts(found, limit, form))
     if any(rows.stopped for _, rows in sides):
         raise click.exceptions.Exit(INTERRUPTED)
@@ -76,20 +95,22 @@ def _sides(inputs: list[Rows], limit: int, memory: int | None) -> list[tuple[sav
     return [(new_sketch(rows, limit, memory) if sketch is None else sketch, rows) for sketch, rows in parted]
 
 
-def _print(found: Changes, totals: tuple[int, int], share: bool, spelling: Spelling, form: str) -> None:
+def _print(found: Changes, share: bool, spelling: Spelling, form: str) -> None:
     if form == "json":
         amount = float if share else spelling.json_amount
         entries = [
             {"key": spelling.json_key(key), **dict(zip(NUMBERS, map(amount, numbers), strict=True))}
             for key, *numbers in found
         ]
-        before, after = map(spelling.json_amount, totals)
-        output.print_json({"before_total": before, "after_total": after, "exact": found.exact, "entries": entries})
+        before, after = map(spelling.json_amount, found.totals)
+        head = {"before_total": before, "after_total": after, **spelling.json_interval(interval_of(found))}
+        output.print_json({**head, "exact": found.exact, "entries": entries})
     elif form == "table":
         from countmin.cli.change_table import change_table
-        from countmin.cli.tables import console
+        from countmin.cli.tables import console, print_interval
 
-        console().print(change_table(found, totals, share, spelling))
+        print_interval(interval_of(found), spelling)
+        console().print(change_table(found, share, spelling))
     else:
         names = NUMBERS[:3] if form == "tsv" else NUMBERS
         rows: list[list[Cell]] = [

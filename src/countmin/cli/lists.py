@@ -13,7 +13,7 @@ from countmin.cli.spelling import Interval, Spelling
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from countmin import DistinctRanking, Ranking
+    from countmin import Changes, DistinctRanking, Ranking
 
 
 @dataclass(frozen=True)
@@ -123,3 +123,20 @@ def print_groups(
     else:
         rows = ([name, *row] for name, found in lists for row in found.rows(form))
         output.RowWriter(form).write(["group", *header], rows)
+
+
+def interval_of(found: Ranking | Changes) -> Interval | None:
+    return None if found.start is None or found.end is None else (found.start, found.end)
+
+
+def print_dated_lists(lists: Sequence[KeyList], spelling: Spelling, form: str) -> None:
+    """Each has its interval: as a heading, in its line of JSON, or at the end of its rows."""
+    if form in ("tsv", "csv"):
+        dated = ((found, spelling.json_interval(interval_of(found.entries)).values()) for found in lists)
+        rows = ([*row, *interval] for found, interval in dated for row in found.rows(form))
+        output.RowWriter(form).write([*KeyList.header(spelling, form), "start", "end"], rows)
+        return
+    for place, found in enumerate(lists):
+        if place and form == "table":
+            print()
+        print_list(found, form, interval_of(found.entries))

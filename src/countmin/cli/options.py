@@ -15,6 +15,10 @@ from countmin.readers.formats import FORMATS
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 option = click.option
 
+files_argument = click.argument(
+    "files", nargs=-1, metavar="[FILE]...", type=click.Path(allow_dash=True, readable=False)
+)
+
 INPUT = (
     option(
         "-k",
@@ -86,8 +90,7 @@ def input_options(command: Callable[..., None]) -> Callable[..., None]:
     def run(files: tuple[str, ...], **given: Any) -> None:
         command(rows=read_files(files, take_keywords(given)), **given)
 
-    files = click.argument("files", nargs=-1, metavar="[FILE]...", type=click.Path(allow_dash=True, readable=False))
-    return stacked(files, *INPUT)(run)
+    return stacked(files_argument, *INPUT)(run)
 
 
 output_option = option(
@@ -106,5 +109,10 @@ threads_option = option(
     type=click.IntRange(1, 256),
     metavar="N",
     help="How many read and count.  [default: all cores, up to 6]",
+)
+period_options = stacked(
+    option("--since", metavar="TIME", help="Of a history or a saved window, count only from this time on."),
+    option("--until", metavar="TIME", help="Of a history or a saved window, count only before this time."),
+    option("--timezone", metavar="ZONE", help="The zone of times that name none, and of output."),
 )
 save_option = option("--save", type=click.Path(dir_okay=False), metavar="PATH", help="Keep the sketch in this file.")

@@ -7,14 +7,17 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 import click
 
 from countmin import Found, read
 from countmin.cli import saved
-from countmin.cli.options import output_option
+from countmin.cli.lists import interval_of
+from countmin.cli.options import output_option, period_options
 from countmin.cli.output import Cell, RowWriter, note, print_json
-from countmin.cli.spelling import Spelling
+from countmin.cli.past import Past, every_option, history_options, past_among
+from countmin.cli.spelling import Interval, Spelling
 from countmin.compound import join_key
 
 FIGURES = Found._fields[1:]
@@ -23,12 +26,12 @@ FIGURES = Found._fields[1:]
 @click.command()
 @click.argument("path", metavar="SKETCH...", type=click.Path(allow_dash=True, readable=False))
 @click.argument("arguments", metavar="KEY...", nargs=-1, required=True)
-@click.option("--since", metavar="TIME", help="Of a saved window, count only from this time on.")
-@click.option("--until", metavar="TIME", help="Of a saved window, count only before this time.")
-@click.option("--timezone", metavar="ZONE", help="The zone of times that name none, and of output.  [default: local]")
+@period_options
+@history_options
+@every_option
 @output_option
-def query(path: str, arguments: tuple[str, ...], form: str, since: str, until: str, timezone: str) -> None:
-    """Look keys up in saved sketches, which are added together.
+def query(path: str, arguments: tuple[str, ...], form: str, **given: Any) -> None:
+    """Look keys up in saved sketches, which are added together, or in a history.
 
     Each key gets its count, and a lower and an upper bound on the true one. A key is shaped as the counted ones were:
     folded, normalized, cut to its network or split into words. With - for the keys, they are the lines of standard
@@ -39,6 +42,7 @@ def query(path: str, arguments: tuple[str, ...], form: str, since: str, until: s
       countmin query monday.cms coronavirus "corona virus"
       countmin query daily/*.cms - < products.txt
       countmin query by-method-and-path.cms GET /index.html
+      countmin query searches tea --last 30d --every 1d
     """
     paths = [path, *itertools.takewhile(_is_sketch, arguments)]
     if not (texts := list(arguments[len(paths) - 1 :])):
@@ -49,23 +53,68 @@ def query(path: str, arguments: tuple[str, ...], form: str, since: str, until: s
         if "-" in paths:
             raise click.UsageError("standard input can be read only once; give - once")
         texts = _lines_of_input()
-    inputs = read(paths, since=since, until=until, timezone=timezone)
+    if past := past_among(paths, given):
+        history, spelling = past.history, past.spelling
+        keys = _keys(texts, history.key_type, spelling, path)
+        if past.every is not None:
+            _print_series(past, history.look_up(*keys, **past.asked), form)
+            return
+        found, covered = history.look_up(*keys, **past.asked), history.top(0, **past.asked)
+        _print(found, covered.total or 0, interval_of(covered), {}, spelling, form)
+        if not covered.total:
+            past.remark_on_group()
+        return
+    inputs = read(paths, **given)
     sketch = saved.load_merged(inputs.sources)
     period, spelling = saved.period_asked(sketch, inputs), Spelling(sketch.rules, inputs.options.timezone)
-    keys = [_integer(text, path) for text in texts] if sketch.key_type is int else _whole_keys(texts, spelling.columns)
-    found = [each for key in keys for each in sketch.look_up(key, **period)]
+    found = [each for key in _keys(texts, sketch.key_type, spelling, path) for each in sketch.look_up(key, **period)]
     interval = sketch.interval(**period) if saved.is_window(sketch) else None
     exact = {"exact": sketch.exact} if hasattr(sketch, "exact") else {}
+    _print(found, sketch.total_of(**period) if period else sketch.total, interval, exact, spelling, form)
+    if form != "json" and not exact.get("exact", True):
+        note("the counts are estimates; each lies within its bounds with a confidence of 99%")
+
+
+def _print(
+    found: list[Found], total: int, interval: Interval | None, exact: dict[str, bool], spelling: Spelling, form: str
+) -> None:
     if form == "json":
         entries = [
             {"key": spelling.json_key(key), **dict(zip(FIGURES, map(spelling.json_amount, figures), strict=True))}
             for key, *figures in found
         ]
-        total = spelling.json_amount(sketch.total_of(**period) if period else sketch.total)
-        print_json({"total": total, **exact, **spelling.json_interval(interval), "entries": entries})
-        return
-    header = [*spelling.columns, *FIGURES]
-    rows: list[list[Cell]] = [[*spelling.parts(each.key), *map(spelling.amount, each[1:])] for each in found]
+        print_json(
+            {"total": spelling.json_amount(total), **exact, **spelling.json_interval(interval), "entries": entries}
+        )
+    else:
+        rows: list[list[Cell]] = [[*spelling.parts(each.key), *map(spelling.amount, each[1:])] for each in found]
+        _print_rows([*spelling.columns, *FIGURES], rows, interval, spelling, form)
+
+
+def _print_series(past: Past, found: list[Found], form: str) -> None:
+    spelling, step = past.spelling, past.every or 0
+    series = [(each.key, past.history.series(each.key, step=step, **past.asked)) for each in found]
+    if form == "json":
+        amount, entries = spelling.json_amount, []
+        for key, points in series:
+            listed = [
+                {"start": spelling.time(start), "count": amount(count), "lower": amount(lower), "rank": rank}
+                for start, count, lower, rank in points
+            ]
+            entries.append({"key": spelling.json_key(key), "series": listed})
+        print_json({"entries": entries})
+    else:
+        rows: list[list[Cell]] = [
+            [*spelling.parts(key), spelling.amount(count), spelling.amount(lower), rank or "", spelling.time(start)]
+            for key, points in series
+            for start, count, lower, rank in points
+        ]
+        _print_rows([*spelling.columns, "count", "lower", "rank", "start"], rows, None, spelling, form)
+
+
+def _print_rows(
+    header: list[str], rows: list[list[Cell]], interval: Interval | None, spelling: Spelling, form: str
+) -> None:
     if form == "table":
         from countmin.cli import tables
 
@@ -73,8 +122,10 @@ def query(path: str, arguments: tuple[str, ...], form: str, since: str, until: s
         tables.console().print(tables.plain_table(header, rows))
     else:
         RowWriter(form).write(header, rows)
-    if not exact.get("exact", True):
-        note("the counts are estimates; each lies within its bounds with a confidence of 99%")
+
+
+def _keys(texts: list[str], key_type: type | None, spelling: Spelling, path: str) -> Sequence[str | int]:
+    return [_integer(text, path) for text in texts] if key_type is int else _whole_keys(texts, spelling.columns)
 
 
 def _is_sketch(argument: str) -> bool:

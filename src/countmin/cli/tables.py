@@ -60,7 +60,7 @@ def plain_table(header: Sequence[str], rows: Sequence[Sequence[Cell]], show_head
     table = _table()
     table.show_header = show_header
     for column, name in enumerate(header):
-        is_text = any(isinstance(row[column], str) for row in rows)
+        is_text = any(isinstance(row[column], str) and row[column] for row in rows)
         table.add_column(text(name), justify="left" if is_text else "right", overflow="fold", no_wrap=not is_text)
     for row in rows:
         table.add_row(*(text(cell if isinstance(cell, str) else grouped(cell)) for cell in row))

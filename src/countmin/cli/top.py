@@ -12,8 +12,19 @@ import countmin
 from countmin import InputError, OptionError, Rows
 from countmin.cli import INTERRUPTED, doubts, output, saved, values
 from countmin.cli.counting import count, new_sketch
-from countmin.cli.lists import DistinctList, KeyList, print_groups, print_list
-from countmin.cli.options import input_options, limit_option, output_option, save_option, threads_option
+from countmin.cli.lists import DistinctList, KeyList, interval_of, print_dated_lists, print_groups, print_list
+from countmin.cli.options import (
+    INPUT,
+    files_argument,
+    limit_option,
+    output_option,
+    read_files,
+    save_option,
+    stacked,
+    take_keywords,
+    threads_option,
+)
+from countmin.cli.past import Past, every_option, history_options, past_among
 from countmin.cli.progress import Display
 from countmin.cli.spelling import Spelling
 
@@ -23,7 +34,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @limit_option
-@input_options
+@stacked(files_argument, *INPUT)
 @click.option("--distinct", metavar="COLUMN", help="Count each key's distinct values of this column, such as users.")
 @click.option("--by", metavar="COLUMN", help="List the leading keys within each value of this column.")
 @click.option("--exact", is_flag=True, help="Read the files twice, for exact counts and a proof of the list.")
@@ -32,14 +43,16 @@ if TYPE_CHECKING:
     type=values.SIZE,
     help="The sketch's size.  [default: 4MiB; 8MiB with --weight; 64MiB with --by; 96MiB with --distinct]",
 )
+@history_options
+@every_option
 @threads_option
 @save_option
 @output_option
-def top(rows: Rows, limit: int, exact: bool, memory: int | None, save: str | None, form: str) -> None:
+def top(files: tuple[str, ...], limit: int, form: str, **given: Any) -> None:
     """List the most frequent keys of files or standard input.
 
-    A FILE is lines, CSV, TSV, JSON, Parquet or a log, plain or compressed, a folder of them, or a saved sketch. Up to
-    20,000 distinct keys are counted exactly. Past that, each count comes with a lower bound.
+    A FILE is lines, CSV, TSV, JSON, Parquet or a log, plain or compressed, a folder of them, a saved sketch, or a
+    history. Up to 20,000 distinct keys are counted exactly. Past that, each count comes with a lower bound.
 
     \b
     Examples:
@@ -51,7 +64,29 @@ def top(rows: Rows, limit: int, exact: bool, memory: int | None, save: str | Non
       countmin top --key user.country events.jsonl.zst
       countmin top --words --ngram 2 --encoding gb18030 novel.txt
       countmin top --save monday.cms monday.txt && countmin top -n 50 monday.cms
+      countmin top searches --last 7d --every 1d --group north
     """
+    if past := past_among(files, given):
+        _list_past(past, limit, form)
+    else:
+        _count_and_list(read_files(files, take_keywords(given)), limit, form, **given)
+
+
+def _list_past(past: Past, limit: int, form: str) -> None:
+    if past.every is None:
+        rankings = [past.history.top(limit, allow_fewer=True, **past.asked)]
+        print_list(KeyList(rankings[0], rankings[0].total or 0, past.spelling), form, interval_of(rankings[0]))
+    else:
+        rankings = past.history.rankings(limit, step=past.every, **past.asked)
+        print_dated_lists([KeyList(each, each.total or 0, past.spelling) for each in rankings], past.spelling, form)
+    if not any(rankings):
+        past.remark_on_group()
+    if not all(ranking.complete for ranking in rankings):
+        output.note(f"fewer keys than the {limit:,} asked for were tracked")
+    output.note(*doubts.on_bounds(rankings, past.spelling, form))
+
+
+def _count_and_list(rows: Rows, limit: int, form: str, exact: bool, memory: int | None, save: str | None) -> None:
     has_distinct_groups = rows.options.by is not None and rows.options.distinct is not None
     if has_distinct_groups and save:
         raise OptionError(

@@ -102,11 +102,11 @@ def count_again(counter: Any, current: Pass) -> None:
         pass
 
 
-def count_batch(counter: Any, batch: Batch) -> None:
+def count_batch(counter: Any, batch: Batch, at: Any = None) -> None:
     counts = batch.numbers(Role.COUNT).as_counts() if Role.COUNT in batch.columns else None
     users = batch.texts(Role.USER).as_keys() if Role.USER in batch.columns else None
     groups = batch.texts(Role.GROUP).as_keys() if Role.GROUP in batch.columns else None
-    feed(counter, batch.texts(Role.KEY).as_keys(), counts, users=users, groups=groups, are_shaped=True)
+    feed(counter, batch.texts(Role.KEY).as_keys(), counts, at, users=users, groups=groups, are_shaped=True)
 
 
 class _Lanes:

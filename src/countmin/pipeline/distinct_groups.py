@@ -14,8 +14,8 @@ from countmin.pipeline.rows import Rows
 from countmin.readers.batch import Batch, Role
 from countmin.readers.faults import OptionError
 from countmin.sketches import checks
-from countmin.sketches.base import as_text
 from countmin.sketches.distinct import DistinctRanking, TopDistinct
+from countmin.sketches.ruled import as_text
 
 
 class DistinctGroup(NamedTuple):

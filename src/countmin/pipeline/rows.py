@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 import re
 import threading
@@ -87,7 +88,9 @@ def read(
         raise OptionError("there is nothing to read; give at least one path")
     if names.count("-") > 1:
         raise OptionError("standard input can be read only once; give - once")
-    return Rows(sources_of(names), options, None if threads is None else checks.whole("threads", threads, 1, 256))
+    rows = Rows(sources_of(names), options, None if threads is None else checks.whole("threads", threads, 1, 256))
+    rows._period_asked = {"since": since, "until": until, "time_format": time_format}
+    return rows
 
 
 class Rows(RowStream):
@@ -101,10 +104,15 @@ class Rows(RowStream):
         self.on_progress: Callable[[], None] | None = None
         self._stop = threading.Event()
         self._pass: Pass | None = None
+        self._period_asked: dict[str, Any] = {}
 
-    def start(self, for_window: bool = False) -> Pass:
-        """Begin a pass."""
-        reader = Reader(self.sources, self.options, for_window)
+    def start(self, for_window: bool = False, zone: tzinfo | None = None) -> Pass:
+        """Begin a pass. Times that name no zone are in `zone`, unless `read` was given one."""
+        options = self.options
+        if zone and not options.timezone:
+            period = checked(timezone=zone, **self._period_asked) if self._period_asked else options
+            options = dataclasses.replace(options, timezone=zone, since=period.since, until=period.until)
+        reader = Reader(self.sources, options, for_window)
         self._pass = Pass(reader, self.threads or default_threads(), self._stop, self._report_progress)
         return self._pass
 
@@ -149,6 +157,11 @@ class Rows(RowStream):
     def skipped(self) -> Skipped:
         """How many rows could not be counted: `count` in all, and `reasons` with the first place of each."""
         return self._account.skipped
+
+    @property
+    def counted(self) -> int:
+        """How many rows were passed on to be counted."""
+        return self._account.counted
 
     @property
     def filtered(self) -> int:

@@ -3,7 +3,7 @@
 import importlib
 import re
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from queue import SimpleQueue
 from typing import Any, NamedTuple
 
@@ -80,7 +80,7 @@ def decompress(name: str, compression: Compression, stored: Iterator[bytes], mos
         raise InputError(f"{name} is truncated: the archive ends too early; get a whole copy")
 
 
-def in_background(chunks: Iterator[bytes]) -> Iterator[bytes]:
+def in_background(chunks: Iterator[bytes]) -> Generator[bytes, None, None]:
     """Decompress on a thread of its own. It is the slowest step, so it should never wait for its turn."""
     made: SimpleQueue[bytes | BaseException] = SimpleQueue()
     wanted: SimpleQueue[bool] = SimpleQueue()

@@ -8,6 +8,7 @@ from countmin.readers.faults import InputError
 
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 DELTA_LOG, STREAM_LOG, HUDI_LOG = "_delta_log", "_spark_metadata", ".hoodie"
+HISTORY_MANIFEST = "countmin-history.json"
 
 
 class Member(NamedTuple):
@@ -18,12 +19,18 @@ class Member(NamedTuple):
 
 def files_in(folder: str) -> list[Member]:
     """In the order of their names. Empty files, such as the markers of S3, are left out if there are others."""
+    if is_history(folder):
+        raise InputError(f"{folder} is a history, which has no rows; give it alone to top, query, diff or info")
     table = _table_above(folder)
     named = hive_columns([os.path.basename(folder.rstrip(os.sep))])
     files = list(_walk(folder, named, set()) if table is None else _logged(table, folder, named))
     if not files:
         raise InputError(f"{folder} is a folder with no files to read; hidden and removed ones are left out")
     return [file for file in files if not file.is_empty] or files
+
+
+def is_history(path: str) -> bool:
+    return os.path.isfile(os.path.join(path, HISTORY_MANIFEST))
 
 
 def hive_columns(folders: list[str]) -> dict[str, str]:
@@ -54,10 +61,10 @@ def _walk(folder: str, columns: dict[str, str], seen: set[tuple[int, int]]) -> I
         if (identity := (status.st_dev, status.st_ino)) in seen:
             continue
         seen.add(identity)
-        if entry.is_dir():
-            yield from _walk(entry.path, columns | hive_columns([entry.name]), seen)
-        else:
+        if not entry.is_dir():
             yield Member(entry.path, columns, entry.is_file() and not status.st_size)
+        elif not is_history(entry.path):
+            yield from _walk(entry.path, columns | hive_columns([entry.name]), seen)
 
 
 def _has_log(folder: str) -> bool:

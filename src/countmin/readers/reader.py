@@ -26,7 +26,8 @@ class Reader:
     """Its parts may be read on any threads, if each is begun in its turn. Their batches are for `account`, in order.
 
     With `for_window`, a log gives its own times unasked, and rows that no window can count are skipped. A caller may
-    set `last_stage`, and `after_time_of_day` if times without a date go on from an earlier one.
+    set `last_stage`, `after_time_of_day` if times without a date go on from an earlier one, and `joins_files` to False
+    if every batch must be of one file.
     """
 
     def __init__(self, sources: Sequence[Source], options: Options, for_window: bool = False) -> None:
@@ -34,6 +35,7 @@ class Reader:
         self.inputs = _for_sources(sources, options, for_window)
         self.last_stage: Callable[[Batch, Source], Batch] | None = None
         self.after_time_of_day: int | None = None
+        self.joins_files = True
         self._for_window = for_window
         for source in sources:
             source.rewind()
@@ -68,7 +70,8 @@ class Reader:
             following = deque(alike)
             while following:
                 source = following.popleft()
-                for number, (turn, read) in enumerate(formats.parts(source, options, following)):
+                parts = formats.parts(source, options, following if self.joins_files else None)
+                for number, (turn, read) in enumerate(parts):
                     if options.time:
                         context = times.TimeContext(context, begins_file=number == 0)
                     yield Part(source.origin.source + turn, partial(self._read, read, source, context))

@@ -7,7 +7,7 @@ import re
 import stat
 import sys
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Mapping
 from contextlib import suppress
 
 from countmin._kernel.scan.blocks import unwritten
@@ -32,6 +32,7 @@ class Source:
         status = os.fstat(0) if path == "-" else os.stat(path)
         self.live = not stat.S_ISREG(status.st_mode)
         self.size = 0 if self.live else status.st_size
+        self.stamp, self._inode = (status.st_size, status.st_mtime_ns), status.st_ino
         self.position = 0
         self._start = os.lseek(0, 0, os.SEEK_CUR) if path == "-" and not self.live else 0
         self._end = sys.maxsize
@@ -65,12 +66,17 @@ class Source:
     def compressed(self) -> bool:
         return archives.compression_of(self.head) is not None
 
+    def was_replaced(self) -> bool:
+        """Whether a file's path now leads to another file, or it has been truncated."""
+        status = os.fstat(0) if self.path == "-" else os.stat(self.path)
+        return status.st_ino != self._inode or status.st_size < self.size
+
     def rewind(self) -> None:
         """Another pass begins, so that none of a file has been read yet."""
         if not self.live:
             self.position = 0
 
-    def chunks(self) -> Iterator[bytearray | bytes]:
+    def chunks(self) -> Generator[bytearray | bytes, None, None]:
         """The content, decompressed, in chunks of about CHUNK bytes."""
         if compression := archives.compression_of(self.head):
             stored = self._from_pipe() if self.live else self._from_file(CHUNK // 8, whole_lines=False)
@@ -87,7 +93,7 @@ class Source:
         self.position = self._end = len(data)
         return data
 
-    def _from_file(self, step: int, whole_lines: bool) -> Iterator[bytearray]:
+    def _from_file(self, step: int, whole_lines: bool) -> Generator[bytearray, None, None]:
         """Reading the start of a line again costs less than joining it to the next chunk.
 
         Passes share nothing but the file's end, since a thread of an abandoned one may still be reading.
@@ -105,7 +111,7 @@ class Source:
                 yield chunk
         self._end = min(self._end, position)
 
-    def _from_pipe(self) -> Iterator[bytes]:
+    def _from_pipe(self) -> Generator[bytes, None, None]:
         data, pipe = self.head, self._open()
         if pipe.closed:
             raise InputError(f"{self.name} can be read only once; give a file to read it again")

@@ -7,9 +7,8 @@ import io
 import os
 import warnings
 from collections.abc import Callable, Iterator
-from typing import Any, ClassVar, NamedTuple, NoReturn, Self, TypeVar
+from typing import Any, ClassVar, NoReturn, Self, TypeVar
 
-from countmin._kernel.core.base import SketchBase, shaped
 from countmin._kernel.core.sink import Sink
 from countmin.errors import FormatError, IncompatibleSketchError
 from countmin.rules import Rules
@@ -17,15 +16,14 @@ from countmin.sketches import attributes, checks
 from countmin.sketches.columns import feed, to_column
 from countmin.sketches.estimates import in_form_of
 from countmin.sketches.hints import with_hints, without_hints
+from countmin.sketches.ruled import KEY_TYPE_NAMES, KEY_TYPES, Found, Key, Ruled, as_text
 from countmin.sketches.tabular import Tabular
 from countmin.storage import SavedFile, atomic_write, saved_rules, seal
 from countmin.storage.envelope import UNCOMPRESSED, Bytes
 
-Key = str | bytes | int
 Shape = dict[str, Any]
 Result = TypeVar("Result")
 
-_KEY_TYPE_NAMES: dict[type | None, str | None] = {None: None, str: "text", int: "integer"}
 _CLASSES: dict[int, type["Sketch"]] = {}  # those imported so far, by their numbers in saved files
 _MODULE_OF_KIND = {
     1: "countmin.sketches.count_min",
@@ -40,17 +38,8 @@ _MODULE_OF_KIND = {
 }
 
 
-class Found(NamedTuple):
-    """A key as the sketch holds it, its estimate, and the bounds on its true count."""
-
-    key: str | int
-    count: int  # type: ignore[assignment]  # hides tuple.count
-    lower: int
-    upper: int
-
-
 @with_hints
-class Sketch(SketchBase):
+class Sketch(Ruled):
     """The base of the public classes. All of them are safe to share between threads.
 
     `metadata` is a dict of text that is saved with the sketch and means nothing to it.
@@ -84,45 +73,9 @@ class Sketch(SketchBase):
         return sketch
 
     @property
-    def rules(self) -> Rules:
-        """What shaped the keys and counts. They apply to every key that is added or looked up."""
-        return self._rules
-
-    @rules.setter
-    def rules(self, rules: Rules) -> None:
-        saved_rules.check_rules(rules)
-        self._rules, self._shapes_keys, self._decimals = rules, rules.shapes_keys, rules.decimals
-
-    @property
-    def _takes_any_rules(self) -> bool:
-        """Whether nothing has settled how its keys are shaped."""
+    def _is_empty(self) -> bool:
         with self._lock:
-            return not self._sink.gross_total and self._rules == Rules()
-
-    def _rules_with(self, rules: Rules) -> Rules:
-        """Its rules once it has counted what these have shaped. Raises IncompatibleSketchError if it must not."""
-        return rules if self._takes_any_rules else self._rules.merged(rules)
-
-    def _doubts_about(self, rules: Rules) -> list[str]:
-        return self._rules.doubts(rules)
-
-    def _keys_counted(self, key: str | bytes) -> list[bytes]:
-        return [shaped(each) for each in self._rules.keys_for(as_text(key))]
-
-    def _keys_meant(self, key: str | bytes) -> list[bytes]:
-        """Nothing is extracted from a key that the sketch is known to hold, and nor is it split into words."""
-        if self._rules.extract or self._rules.ngram:
-            as_typed = shaped(self._rules.spelling(as_text(key)))
-            lower, upper = self.bounds(as_typed)
-            if lower > 0 or upper < 0:
-                return [as_typed]
-        return self._keys_counted(key) or [shaped(self._rules.spelling(as_text(key)))]
-
-    def _key_asked(self, key: str | bytes) -> bytes:
-        first, *others = self._keys_meant(key)
-        if others:
-            raise ValueError(f"{key!r} is {len(others) + 1} keys of this sketch; look_up() gives the count of each")
-        return first
+            return not self._sink.gross_total
 
     def update(self, keys: Any, counts: Any = None) -> None:
         """Count a batch: an iterable, a mapping of counts, a NumPy array, or an Arrow, pandas or Polars column.
@@ -144,17 +97,14 @@ class Sketch(SketchBase):
 
         `options` are those of the class's `estimate` and `bounds`, such as a window's period.
         """
-        if (n := self._rules.ngram) and isinstance(key, str | bytes) and not self._keys_counted(key):
-            raise ValueError(f"this sketch counts {'words' if n == 1 else f'runs of {n} words'}, and {key!r} has none")
         with self._lock:
-            keys = self._keys_meant(key) if self._shapes_keys and isinstance(key, str | bytes) else [key]
             return Tabular(
                 Found(
                     as_text(each) if isinstance(each, bytes) else each,
                     self.estimate(each, **options),
                     *self.bounds(each, **options),
                 )
-                for each in keys
+                for each in self._keys_looked_up(key)
             )
 
     def estimate_many(self, keys: Any) -> Any:
@@ -208,7 +158,7 @@ class Sketch(SketchBase):
     def stats(self) -> dict[str, Any]:
         """The sketch's parameters and state, by name."""
         with self._lock:
-            common = {"type": type(self).__name__, "keys": _KEY_TYPE_NAMES[self._key_type]}
+            common = {"type": type(self).__name__, "keys": KEY_TYPE_NAMES[self._key_type]}
             return common | {"total": self.total, "nbytes": self.nbytes} | self._summary() | self._details()
 
     def clear(self) -> None:
@@ -318,7 +268,7 @@ class Sketch(SketchBase):
     def _pieces(self) -> Iterator[Bytes]:
         if not all(isinstance(text, str) for item in self.metadata.items() for text in item):
             raise TypeError("metadata must map str to str")
-        parameters = {"shape": self._shape, "keys": _KEY_TYPE_NAMES[self._key_type], "metadata": self.metadata}
+        parameters = {"shape": self._shape, "keys": KEY_TYPE_NAMES[self._key_type], "metadata": self.metadata}
         return seal(self._KIND, parameters | {"rules": saved_rules.dump_rules(self._rules)}, self._payload)
 
     def to_bytes(self) -> bytes:
@@ -359,7 +309,7 @@ class Sketch(SketchBase):
         target: Any = saved if cls is Sketch else cls
         try:
             shape, metadata = file.parameters["shape"], dict(file.parameters["metadata"].items())
-            key_type = {name: key_type for key_type, name in _KEY_TYPE_NAMES.items()}[file.parameters["keys"]]
+            key_type = KEY_TYPES[file.parameters["keys"]]
             least_payload = target._check_shape(**shape)
             if file.version == UNCOMPRESSED:
                 rules = saved_rules.rules_from_metadata(metadata)
@@ -412,7 +362,3 @@ class Sketch(SketchBase):
 
     def _restore(self, file: SavedFile) -> None:
         raise NotImplementedError
-
-
-def as_text(key: str | bytes) -> str:
-    return key.decode(errors="surrogateescape") if isinstance(key, bytes) else key

@@ -1,7 +1,7 @@
 """The keys that rose and fell most between two sketches."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from countmin._kernel.core.base import shaped
@@ -9,7 +9,7 @@ from countmin.errors import IncompatibleSketchError
 from countmin.sketches import checks
 from countmin.sketches.base import Sketch
 from countmin.sketches.distinct import TopDistinct
-from countmin.sketches.tabular import Tabular
+from countmin.sketches.tabular import Dated
 
 Bounds = tuple[int, int]
 
@@ -25,13 +25,15 @@ class Change(NamedTuple):
     upper: float
 
 
-class Changes(Tabular[Change]):
+class Changes(Dated[Change]):
     """Changes by size, largest first, whether up or down; then by key.
 
-    `exact` is True if both sketches kept every key. Otherwise a key that neither kept cannot be listed.
+    `exact` is True if both sketches kept every key. Otherwise a key that neither kept cannot be listed. `totals` are
+    the sums of all counts, before and after. For a history, `start` and `end` are those of the later period.
     """
 
     exact: bool = True
+    totals: tuple[int, int] = (0, 0)
 
 
 def changes(before: Any, after: Any, n: int = 10, *, share: bool = False) -> Changes:
@@ -55,33 +57,34 @@ def changes(before: Any, after: Any, n: int = 10, *, share: bool = False) -> Cha
         if before.key_type and after.key_type and before.key_type != after.key_type:
             raise IncompatibleSketchError("cannot compare text keys and integer keys; the key kind must agree")
         before._check_rules_of(after)
-        old_total, new_total = (_total_for_shares(before), _total_for_shares(after)) if share else (1, 1)
+        totals = (_total_for_shares(before), _total_for_shares(after)) if share else None
         old, new = (sketch.top(checks.MAX_TOTAL, allow_fewer=True) for sketch in (before, after))
+        keys = {entry.key for entry in old} | {entry.key for entry in new}
+        found = largest(((key, before.bounds(shaped(key)), after.bounds(shaped(key))) for key in keys), n, totals)
+        found.exact, found.totals = old.complete and new.complete, (before.total, after.total)
+    return found
 
-        def rows() -> Iterator[tuple[int, str | int, Bounds, Bounds]]:
-            for key in {entry.key for entry in old} | {entry.key for entry in new}:
-                was, now = before.bounds(shaped(key)), after.bounds(shaped(key))
-                if size := abs(now[1] * old_total - was[1] * new_total):
-                    yield -size, key, was, now
 
-        largest = heapq.nsmallest(n, rows())
+def largest(rows: Iterable[tuple[str | int, Bounds, Bounds]], n: int, totals: tuple[int, int] | None) -> Changes:
+    """Of keys with their bounds before and after. With `totals`, counts become shares of them."""
+    old_total, new_total = totals or (1, 1)
 
     def difference(now: int, was: int) -> float:
-        return (now * old_total - was * new_total) / (old_total * new_total) if share else now - was
+        return (now * old_total - was * new_total) / (old_total * new_total) if totals else now - was
 
-    found = Changes(
+    sized = ((-abs(now[1] * old_total - was[1] * new_total), key, was, now) for key, was, now in rows)
+    return Changes(
         Change(
             key,
-            before=was[1] / old_total if share else was[1],
-            after=now[1] / new_total if share else now[1],
+            before=was[1] / old_total if totals else was[1],
+            after=now[1] / new_total if totals else now[1],
             change=difference(now[1], was[1]),
             lower=difference(now[0], was[1]),
             upper=difference(now[1], was[0]),
         )
-        for _, key, was, now in largest
+        for size, key, was, now in heapq.nsmallest(n, sized)
+        if size
     )
-    found.exact = old.complete and new.complete
-    return found
 
 
 def _total_for_shares(sketch: Sketch) -> int:

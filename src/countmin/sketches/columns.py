@@ -145,9 +145,7 @@ def feed(
             found = " and ".join(f"{length:,} {name}" for name, length in lengths.items())
             raise ValueError(f"the lengths must agree, and there are {found}; nothing was counted")
 
-    times = OneTime(at) if one_time else columns.get("times")
-    if groups is not None:
-        times = sketch._group_numbers(columns["groups"])
+    times = sketch._placed(OneTime(at) if one_time else columns.get("times"), columns.get("groups"))
     second_keys = columns.get("items", columns.get("users"))
     rows, keys_ended = sketch._feed(columns.pop("keys"), columns.get("counts"), times, second_keys, are_shaped)
     if not keys_ended or any(column.has_more() for column in columns.values()):

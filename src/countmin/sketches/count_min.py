@@ -8,10 +8,11 @@ from typing import Any, Literal, NamedTuple, NoReturn, Self
 from countmin._kernel.tables import statistics
 from countmin._kernel.tables.table import Table
 from countmin.sketches import checks, payloads
-from countmin.sketches.base import Key, Sketch
+from countmin.sketches.base import Sketch
 from countmin.sketches.columns import to_column
 from countmin.sketches.margins import Margins
 from countmin.sketches.ranking import RawKey, to_key
+from countmin.sketches.ruled import Key
 from countmin.sketches.tabular import Tabular
 from countmin.storage import SavedFile, pack_numbers
 from countmin.storage.envelope import Bytes

@@ -8,8 +8,9 @@ from typing import Any, Self
 from countmin._kernel.tables.signed_table import SignedTable
 from countmin._kernel.tables.table import DEPTH_LIMIT
 from countmin.sketches import checks, payloads
-from countmin.sketches.base import Key, Sketch
+from countmin.sketches.base import Sketch
 from countmin.sketches.margins import Quantiles
+from countmin.sketches.ruled import Key
 from countmin.storage import SavedFile, pack_numbers
 from countmin.storage.envelope import Bytes
 

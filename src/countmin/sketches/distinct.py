@@ -11,9 +11,10 @@ from countmin._kernel.leaders.pair_sample import LEAST_MEMORY, MOST_MEMORY, Pair
 from countmin._kernel.leaders.shortlist import Shortlist
 from countmin.rules import Rules
 from countmin.sketches import binomial, checks, payloads
-from countmin.sketches.base import Key, Sketch
+from countmin.sketches.base import Sketch
 from countmin.sketches.columns import RowStream, feed
 from countmin.sketches.ranking import ListsLeaders, to_key
+from countmin.sketches.ruled import Key
 from countmin.sketches.tabular import Tabular
 from countmin.storage import SavedFile
 from countmin.storage.envelope import Bytes

@@ -9,9 +9,10 @@ from countmin._kernel.leaders.groups import GROUP_LIMIT, GroupBase, GroupNumbers
 from countmin._kernel.leaders.growing import Allowance
 from countmin.errors import TooManyGroupsError
 from countmin.sketches import checks, layout, payloads
-from countmin.sketches.base import Key, Sketch, as_text
+from countmin.sketches.base import Sketch
 from countmin.sketches.columns import RowStream, feed
 from countmin.sketches.ranking import Floors, ListsLeaders, Ranking, rank
+from countmin.sketches.ruled import Key, as_text
 from countmin.storage import SavedFile, pack_numbers
 from countmin.storage.envelope import Bytes
 from countmin.units import format_size
@@ -20,8 +21,21 @@ if TYPE_CHECKING:
     from countmin.pipeline.rows import Rows
 
 _FIRST_BYTES = 2048  # of a group's tracker: it holds 16 keys
-_ASSURED_BYTES = 128 << 10  # 1,024 keys
+ASSURED_BYTES = 128 << 10  # 1,024 keys
 _ASSURED_BYTES_A_LISTED_KEY = 512  # room for four times the list
+
+
+def layouts_within(memory: int) -> dict[int, dict[str, int]]:
+    """The layout of each size through which a group's tracker grows."""
+    sizes = (_FIRST_BYTES << step for step in range((memory // _FIRST_BYTES).bit_length()))
+    return {size: layout.for_top_k(size) for size in sizes}
+
+
+def router_within(memory: int, assured: int, seed: int, signed: bool = False) -> GroupRouter:
+    layouts = layouts_within(memory)
+    shapes = tuple((each["slots"], each["space"], each["width"]) for each in layouts.values())
+    allowance = Allowance(shapes, tuple(layouts), sum(size < 2 * assured for size in layouts), memory)
+    return GroupRouter(allowance, signed, seed)
 
 
 class TopGroups(ListsLeaders, GroupBase, Sketch, kind=9):
@@ -42,7 +56,7 @@ class TopGroups(ListsLeaders, GroupBase, Sketch, kind=9):
 
     def __init__(self, *, memory: int | str = "64MiB", k: int = 10, signed: bool = False, seed: int = 0) -> None:
         size = checks.memory(memory, _FIRST_BYTES)
-        assured = min(max(_ASSURED_BYTES, checks.list_length(k) * _ASSURED_BYTES_A_LISTED_KEY), size)
+        assured = min(max(ASSURED_BYTES, checks.list_length(k) * _ASSURED_BYTES_A_LISTED_KEY), size)
         self._start({"memory": size, "assured": assured, "signed": bool(signed), "seed": checks.seed(seed)})
 
     @staticmethod
@@ -53,11 +67,8 @@ class TopGroups(ListsLeaders, GroupBase, Sketch, kind=9):
         return 0  # memory is taken as groups arrive
 
     def _build(self, memory: int, assured: int, signed: bool, seed: int) -> None:
-        sizes = tuple(_FIRST_BYTES << step for step in range((memory // _FIRST_BYTES).bit_length()))
-        self._layouts = [layout.for_top_k(size) for size in sizes]
-        shapes = tuple((each["slots"], each["space"], each["width"]) for each in self._layouts)
-        allowance = Allowance(shapes, sizes, sum(size < 2 * assured for size in sizes), memory)
-        self._sink = GroupRouter(allowance, signed, seed)
+        self._layouts = list(layouts_within(memory).values())
+        self._sink = router_within(memory, assured, seed, signed)
         self._attach(self._sink, seed, negative_counts=signed)
 
     @property
@@ -75,8 +86,9 @@ class TopGroups(ListsLeaders, GroupBase, Sketch, kind=9):
             raise TypeError("a TopGroups counts keys within groups: give update(keys, groups=regions)")
         feed(self, keys, counts, groups=groups)
 
-    def _group_numbers(self, names: Column) -> Column:
-        return GroupNumbers(names, self._sink)
+    def _placed(self, times: Column | None, groups: Column | None) -> Column:
+        assert groups is not None
+        return GroupNumbers(groups, self._sink)
 
     def groups(self) -> dict[str, int]:
         """The exact total of each group, largest first."""

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from countmin._kernel.leaders.entries import ENTRY_BYTES
 from countmin._kernel.leaders.misra_gries import LONGEST_KEY, MisraGriesCounters
 from countmin.sketches import checks, payloads
-from countmin.sketches.base import Key, Sketch
+from countmin.sketches.base import Sketch
 from countmin.sketches.ranking import Floors, ListsLeaders, Ranking, rank
+from countmin.sketches.ruled import Key
 from countmin.storage import SavedFile
 from countmin.storage.envelope import Bytes
 

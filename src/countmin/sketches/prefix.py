@@ -7,8 +7,9 @@ from countmin._kernel.core.base import shaped
 from countmin._kernel.tables.prefixes import Prefixes
 from countmin._kernel.tables.table import Table
 from countmin.sketches import checks, payloads
-from countmin.sketches.base import Key, Sketch, as_text
+from countmin.sketches.base import Sketch
 from countmin.sketches.margins import Margins
+from countmin.sketches.ruled import Key, as_text
 from countmin.storage import SavedFile, pack_numbers
 from countmin.storage.envelope import Bytes
 

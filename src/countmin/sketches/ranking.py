@@ -29,11 +29,12 @@ class Entry(NamedTuple):
 class Ranking(Dated[Entry]):
     """Entries by count, highest first, then by key.
 
-    `complete` is False if there are fewer than were asked for although more keys exist. For a window, `start` and
-    `end` are the interval that the counts cover, in epoch seconds.
+    `complete` is False if there are fewer than were asked for although more keys exist. For a window or a history,
+    `start` and `end` are the interval that the counts cover, in epoch seconds, and `total` is the sum of its counts.
     """
 
     complete: bool = True
+    total: int | None = None
 
     @property
     def proven(self) -> bool:

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from countmin._kernel.leaders.signed import SignedTracker
 from countmin._kernel.leaders.tracker import Tracker
 from countmin.sketches import checks, layout, payloads
-from countmin.sketches.base import Key, Sketch
+from countmin.sketches.base import Sketch
 from countmin.sketches.ranking import Floors, ListsLeaders, Ranking, rank
+from countmin.sketches.ruled import Key
 from countmin.storage import SavedFile
 from countmin.storage.envelope import Bytes
 from countmin.units import format_size

@@ -12,10 +12,13 @@ from countmin.trending.shape import MICROSECONDS, once_per_microseconds
 
 
 class Sifted:
-    """What a filter made of one batch. `counted` has a byte for each row: 1 if it counts, and 0 if it is a repeat."""
+    """What a filter made of one batch. `counted` has a byte for each row: 1 if it counts, and 0 if it is a repeat.
 
-    def __init__(self, repeats: Repeats, counted: bytes, notes: bytearray) -> None:
-        self.counted, self.repeats = counted, counted.count(0)
+    `fingerprints` has eight for each row: the seeded hash of its key and its user, or 0 without a user.
+    """
+
+    def __init__(self, repeats: Repeats, counted: bytes, fingerprints: bytes, notes: bytearray) -> None:
+        self.counted, self.repeats, self.fingerprints = counted, counted.count(0), fingerprints
         self._filter, self._notes = repeats, notes
 
     def undo(self) -> None:

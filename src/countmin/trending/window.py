@@ -12,8 +12,9 @@ from countmin._kernel.leaders.tracker import Tracker
 from countmin._kernel.window.ring import NEVER, Ring
 from countmin.periods import WHOLE, Duration, Period, Time
 from countmin.sketches import checks, layout
-from countmin.sketches.base import Key, Sketch
+from countmin.sketches.base import Sketch
 from countmin.sketches.ranking import Floors, ListsLeaders, Ranking, RawKey, rank
+from countmin.sketches.ruled import Key
 from countmin.sketches.tabular import Dated, Tabular
 from countmin.storage.envelope import Bytes
 from countmin.trending import saved_alarms
@@ -182,10 +183,11 @@ class Window(ListsLeaders, Sketch):
             rows, rival = pooled.leaders(trackers, [], n, self._kind)
             floors, long_keys = self._floors(buckets), sum(tracker.long_floor for tracker in trackers)
             covered, remark = self._covered(buckets), self._long_keys_remark(buckets)
+            total = sum(tracker.total for tracker in trackers)
         ranking = rank(rows, rival, n, floors, strict=not allow_fewer and floors.crowded_out)
         if remark and not allow_fewer and (not ranking.complete or any(long_keys > entry.lower for entry in ranking)):
             warnings.warn(remark, stacklevel=2)
-        ranking.start, ranking.end = covered or (None, None)
+        (ranking.start, ranking.end), ranking.total = covered or (None, None), total
         return ranking
 
     def _floors(self, buckets: range) -> Floors:

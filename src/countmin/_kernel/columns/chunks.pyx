@@ -281,7 +281,7 @@ cdef class Chunked(Column):
         cdef size_t place = <u64>quarter % ZONE_CACHE
         if self.quarter_hours[place] != quarter:
             with gil:
-                seconds = (EPOCH + timedelta(minutes=15 * quarter)).timestamp()
+                seconds = (EPOCH + timedelta(minutes=15 * quarter)).replace(tzinfo=self.zone).timestamp()
                 self.zone_offsets[place] = <i64>seconds * MICROSECONDS - quarter * QUARTER_HOUR
             self.quarter_hours[place] = quarter
         return time + self.zone_offsets[place]

@@ -11,6 +11,7 @@ cdef class Column:
     cdef bint needs_gil
     cdef bint nullable
     cdef double exact_floats  # from here on, the float that `pop` gave last stands for several integers
+    cdef public object zone  # of timestamps that have none; None is the machine's
     cdef bint met_null  # whether the last `read_keys` may have marked a null
 
     cdef size_t available(self) noexcept nogil

@@ -1,10 +1,12 @@
 from collections.abc import Iterable
+from datetime import tzinfo
 from typing import Any, final
 
 from typing_extensions import disjoint_base
 
 @disjoint_base
 class Column:
+    zone: tzinfo | None
     def has_more(self) -> bool: ...
     def take_keys(self, n: int) -> list[Any]: ...
 

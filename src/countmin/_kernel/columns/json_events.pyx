@@ -2,7 +2,7 @@
 
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from libc.stdlib cimport free, malloc
-from libc.string cimport memcpy
+from libc.string cimport memchr, memcpy
 
 from ..core.native cimport i64, magnitude, u8, u64, unlikely
 from ..core.values cimport is_null
@@ -14,6 +14,9 @@ cdef enum:
     MICROSECONDS = 1000000
     LONGEST_ESCAPE = 6  # \u001f
     AROUND_TEXT = 128  # more than the names, the marks and the two numbers of one event take
+
+cpdef enum:
+    BEFORE_GROUP = 0xFF  # no text has this byte
 
 cdef const char* HEX = "0123456789abcdef"
 
@@ -95,12 +98,23 @@ cdef inline u8* put_seconds(u8* out, i64 time) noexcept nogil:
     return out
 
 
+cdef inline u8* put_user_and_group(u8* out, Span both) noexcept nogil:
+    cdef const u8* mark = <const u8*>memchr(both.data, BEFORE_GROUP, both.size)
+    cdef size_t size = both.size if mark == NULL else <size_t>(mark - both.data)
+    if size:
+        out = put_text(put(out, b'","user":"', 10), Span(both.data, size))
+    if size + 1 < both.size:
+        out = put_text(put(out, b'","group":"', 11), Span(mark + 1, both.size - size - 1))
+    return out
+
+
 def encode_events(
     Numbers times not None, Texts keys not None, Numbers counts, Texts users, size_t start, size_t size
 ):
     """The rows from `start` on, until they take `size` bytes or more, and the position after the last of them.
 
-    Times are microseconds, counts are not negative, and no text is unfit. `counts` and `users` may be None.
+    Times are microseconds, counts are not negative, and no text is unfit. `counts` and `users` may be None. A user may
+    be followed by BEFORE_GROUP and a group.
     """
     cdef size_t n = keys.size, row, longest = 0
     cdef bint counted = counts is not None, with_users = users is not None
@@ -117,7 +131,7 @@ def encode_events(
         while row < n and <size_t>(out - lines) < size:
             out = put_text(put(out, b'{"key":"', 8), keys.spans[row])
             if with_users and users.spans[row].size:
-                out = put_text(put(out, b'","user":"', 10), users.spans[row])
+                out = put_user_and_group(out, users.spans[row])
             out = put_seconds(put(out, b'","time":', 9), times.values[row])
             if counted and counts.values[row] != 1:
                 out = put_digits(put(out, b',"count":', 9), counts.values[row])

@@ -15,7 +15,7 @@ from .values cimport NO_TIME, Scratch, borrow_key, from_key, is_null, to_borrowa
 
 from reprlib import repr as brief
 
-from countmin.errors import TooManyGroupsError
+from countmin.errors import FormatError, TooManyGroupsError
 
 cdef enum:
     SLICE = 1 << 20  # rows counted between chances for Ctrl-C and for other threads
@@ -159,6 +159,10 @@ cdef class SketchBase:
         """A subclass with keys of its own turns them into str, bytes or int here, or refuses them."""
         return key
 
+    def _placed(self, times, groups):
+        """The one column that tells the sink where each row goes."""
+        return times
+
     def _units(self, count):
         return self.units(count)
 
@@ -278,7 +282,7 @@ cdef class SketchBase:
             ):
                 try:
                     self.add_row(shaped(key) if are_shaped and self._shapes_keys else key, count, at, item)
-                except TooManyGroupsError:
+                except (FormatError, TooManyGroupsError):
                     raise
                 except REFUSALS as error:
                     raise at_position(error, position) from None

@@ -1,7 +1,7 @@
 """The service's JSON events, as columns, for as long as they are in plain shape. The JSON library reads any other.
 
-A plain event has a key, and may have a count, a time and a user, each once. Its strings fit on a line, and its key is
-not empty. Its numbers have no sign or exponent. A time in text is RFC 3339 with its zone. Nothing here words an error.
+A plain event has a key, and may have a count, a time, a user and a group, each once. Its strings fit on a line, and its
+key is not empty. Its numbers have no sign or exponent. A time in text is RFC 3339 with its zone.
 """
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
@@ -17,6 +17,7 @@ cdef enum:
     COUNT = 2
     TIME = 4
     USER = 8
+    GROUP = 16
     DATE = 10  # bytes in 2030-01-02
     ZONE = 6  # and in +08:00
     SHORTEST_EVENT = 9  # {"key":1}
@@ -29,6 +30,7 @@ cdef struct Day:  # of the last time in text, which the next nearly always share
 cdef struct Row:
     u8* key  # where each is written, and afterwards where it ends
     u8* user
+    u8* group
     i64 count
     double time
     int fields
@@ -164,6 +166,8 @@ cdef inline Text read_name(Text at, Text end, int* field) noexcept nogil:
         field[0], at = USER, at + 6
     elif not memcmp(at, b'"count"', 7):
         field[0], at = COUNT, at + 7
+    elif not memcmp(at, b'"group"', 7):
+        field[0], at = GROUP, at + 7
     else:
         return NULL
     return expect(at, end, b":")
@@ -182,6 +186,8 @@ cdef inline Text read_event(Text at, Text end, Row* row, size_t longest, Day* da
             at += 4
         elif field == KEY or field == USER:
             at = read_text(at, end, longest, &row.key if field == KEY else &row.user)
+        elif field == GROUP:
+            at = read_text(at, end, longest, &row.group)
         elif field == COUNT:
             at = read_whole(at, end, 12, &row.count)
         elif at < end and at[0] == b'"':
@@ -200,17 +206,19 @@ cdef inline Text read_event(Text at, Text end, Row* row, size_t longest, Day* da
 
 
 def pick_events(const u8[::1] data not None, bytes lead, size_t longest, double now, start_of_day):
-    """Return (bytes read, events, keys, counts, times, users, earliest time, latest time) of the plain events in front.
+    """Return (bytes read, events, keys, counts, times, users, groups, earliest, latest) of the plain events in front.
 
-    In an array, `lead` is the mark before the first event; between lines it is empty. Keys and users are lines of up to
+    In an array, `lead` is the mark before the first event; between lines it is empty. Texts are lines of up to
     `longest` bytes, which may not be UTF-8. Counts are int64 and times float64. A column that says nothing is None.
     `start_of_day` gives the epoch seconds of a midnight in RFC 3339, or NaN.
     """
     cdef size_t size = data.shape[0], most = size // SHORTEST_EVENT + 1, n = 0
     keys, users = PyBytes_FromStringAndSize(NULL, size), PyBytes_FromStringAndSize(NULL, size)
+    groups = PyBytes_FromStringAndSize(NULL, size)
     counts, times = PyBytes_FromStringAndSize(NULL, 8 * most), PyBytes_FromStringAndSize(NULL, 8 * most)
     cdef u8* key_end = <u8*>PyBytes_AS_STRING(keys)
     cdef u8* user_end = <u8*>PyBytes_AS_STRING(users)
+    cdef u8* group_end = <u8*>PyBytes_AS_STRING(groups)
     cdef Text start = &data[0] if size else <Text>b""
     cdef Text done = start, at, end = start + size
     cdef u8 mark = lead[0] if lead else 0
@@ -220,13 +228,13 @@ def pick_events(const u8[::1] data not None, bytes lead, size_t longest, double 
     cdef Day day
     day.size = 0
     while True:
-        row = Row(key_end, user_end, 1, now, 0)
+        row = Row(key_end, user_end, group_end, 1, now, 0)
         at = expect(done, end, mark) if mark else done
         at = read_event(at, end, &row, longest, &day, start_of_day) if at else NULL
         if not at or row.key == key_end or (row.count != 1 and row.user > user_end):
             break
-        row.key[0] = row.user[0] = b"\n"
-        key_end, user_end, done = row.key + 1, row.user + 1, at
+        row.key[0] = row.user[0] = row.group[0] = b"\n"
+        key_end, user_end, group_end, done = row.key + 1, row.user + 1, row.group + 1, at
         memcpy(PyBytes_AS_STRING(counts) + 8 * n, &row.count, 8)
         memcpy(PyBytes_AS_STRING(times) + 8 * n, &row.time, 8)
         weighted, timed = weighted or row.count != 1, timed or row.time != now
@@ -235,6 +243,7 @@ def pick_events(const u8[::1] data not None, bytes lead, size_t longest, double 
         if mark:
             mark = b","
     cdef size_t user_bytes = user_end - <u8*>PyBytes_AS_STRING(users)
+    cdef size_t group_bytes = group_end - <u8*>PyBytes_AS_STRING(groups)
     return (
         done - start,
         n,
@@ -242,6 +251,7 @@ def pick_events(const u8[::1] data not None, bytes lead, size_t longest, double 
         counts[: 8 * n] if weighted else None,
         times[: 8 * n] if timed else None,
         users[:user_bytes] if user_bytes > n else None,
+        groups[:group_bytes] if group_bytes > n else None,
         earliest,
         latest,
     )

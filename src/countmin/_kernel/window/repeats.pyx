@@ -120,13 +120,14 @@ cdef class Repeats:
         return found
 
     def admit(self, Column keys not None, Column users not None, Column times not None, size_t rows, u64 seed):
-        """For each row, 1 if it counts and 0 if it is a repeat; and what `forget` takes to undo that.
+        """For each row, 1 if it counts and 0 if it is a repeat; the same with its pair's hash; and notes for `forget`.
 
-        Every row is read before the filter changes, so a bad one changes nothing.
+        A hash has eight bytes, and is 0 for a row without a user. A bad row changes nothing.
         """
         cdef bytearray notes = bytearray(16 * rows)  # for each row its pair, and its time or, later, its new entry
         cdef bytearray counted = bytearray(b"\1" * rows)
         cdef u64* note = <u64*><char*>notes
+        cdef bytearray pairs = bytearray(8 * rows)
         cdef size_t i
         read_pairs(keys, users, times, rows, seed, note)
         for i in range(rows):
@@ -134,11 +135,12 @@ cdef class Repeats:
             if <i64>note[2 * i + 1] == NO_TIME:
                 note[2 * i + 1] = 0
                 continue
+            (<u64*><char*>pairs)[i] = note[2 * i] or 1
             self.drop_old(note[2 * i + 1])
             note[2 * i + 1] = self.entry_for(note[2 * i], note[2 * i + 1])
             if not is_new(line_of(self, note[2 * i]), note[2 * i + 1], self.span):
                 counted[i] = note[2 * i + 1] = 0
-        return bytes(counted), notes
+        return bytes(counted), bytes(pairs), notes
 
     def forget(self, bytearray notes not None):
         """Remove the entries that one `admit` made."""

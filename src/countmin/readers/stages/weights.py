@@ -36,7 +36,9 @@ def skip_negative(batch: Batch) -> Batch:
     if Role.COUNT not in batch.columns:
         return batch
     negative = batch.numbers(Role.COUNT).between(most=-1)
-    return batch.skip(negative, Fault.MALFORMED, lambda row: "the weight is negative, which a window cannot count")
+    return batch.skip(
+        negative, Fault.MALFORMED, lambda row: "the weight is negative, which no window or history can count"
+    )
 
 
 def _units(value: str, options: Options) -> int | None:

@@ -19,6 +19,7 @@ class Events(NamedTuple):
     counts: "array[int] | None" = None
     times: "array[float] | None" = None
     users: bytes | list[bytes] | None = None
+    groups: bytes | list[bytes] | None = None
     span: tuple[float, float] | None = None  # no time is outside this, where that is known
 
 

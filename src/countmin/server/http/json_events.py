@@ -33,7 +33,8 @@ class Event(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     key: Annotated[str | int, Meta(description="Up to 8 KiB. An integer counts as its digits.")]
     count: Annotated[int | float, Meta(description="A whole number, and 1 beside a user.")] = 1
     time: Annotated[float | datetime | None, Meta(description="Epoch seconds or RFC 3339. Default: now.")] = None
-    user: Annotated[str | int | None, Meta(description="Counts once for a key in the board's `once_per`.")] = None
+    user: Annotated[str | int | None, Meta(description="Counts once for a key in each window. - is none.")] = None
+    group: Annotated[str | int | None, Meta(description="Such as a region, on a board with a history.")] = None
 
 
 class _TooLongError(ValueError):
@@ -73,8 +74,9 @@ class _Reader:
         """The plain events from `start` on, and where they end."""
         body, lead = self._body, b"" if not self._is_array else b"," if start > self._start else b"["
         text = memoryview(body)[start : start + PICKED]
-        length, size, keys, counts, times, users, *span = pick_events(text, lead, LONGEST_KEY, self._now, _start_of_day)
-        if not (size and _is_utf8(keys) and _is_utf8(users or b"")):
+        picked = pick_events(text, lead, LONGEST_KEY, self._now, _start_of_day)
+        length, size, keys, counts, times, users, groups, *span = picked
+        if not (size and all(_is_utf8(texts or b"") for texts in (keys, users, groups))):
             return None
         end = start + length
         if (_ARRAY_END if self._is_array else _LINES_END).fullmatch(body, end):
@@ -82,7 +84,7 @@ class _Reader:
         elif end == len(body):  # an array that is never closed
             return None
         columns = array("q", counts) if counts else None, array("d", times) if times else None
-        return end, Events(size, keys, *columns, users, (span[0], span[1]))
+        return end, Events(size, keys, *columns, users, groups, (span[0], span[1]))
 
     def _decode_piece(self, start: int, ordinal: int) -> tuple[int, Events]:
         end = self._end_of_piece(start)
@@ -103,7 +105,7 @@ class _Reader:
     def _decode(self, start: int, end: int) -> Events:
         # Decoded, a string takes up to four times its size, so one that cannot be right is refused before that.
         if end - start > PIECE and (found := _LONG_STRING.match(self._body, start, end)):
-            for field in ("key", "user"):
+            for field in ("key", "user", "group"):
                 if self._body.endswith(f'"{field}"'.encode(), start, found.end(1)):
                     raise _TooLongError(field)
             raise ValueError("a string is too long, or lacks a quote")
@@ -160,7 +162,8 @@ def _is_utf8(text: bytes) -> bool:
 def _columns(events: list[Event], now: float) -> Events:
     keys = [str(event.key).encode() for event in events]
     users = [b"" if event.user is None else str(event.user).encode() for event in events]
-    for field, texts in (("key", keys), ("user", users)):
+    groups = [b"" if event.group is None else str(event.group).encode() for event in events]
+    for field, texts in (("key", keys), ("user", users), ("group", groups)):
         if max(map(len, texts), default=0) > LONGEST_KEY:
             raise _TooLongError(field)
     counts, times = [event.count for event in events], [event.time for event in events]
@@ -170,13 +173,14 @@ def _columns(events: list[Event], now: float) -> Events:
         None if counts.count(1) == len(counts) else array("q", map(_whole, counts, users)),
         None if times.count(None) == len(times) else array("d", [_seconds(time, now) for time in times]),
         users if any(users) else None,
+        groups if any(groups) else None,
     )
 
 
 def _whole(count: int | float, user: bytes) -> int:
     if not 0 <= count <= MAX_TOTAL or count % 1:
         raise ValueError(f"a count must be a whole number from 0 to 2**62 - 1, not {brief(count)}")
-    if user and count != 1:
+    if user not in (b"", b"-") and count != 1:
         raise ValueError(f"an event with a user counts once, so its count cannot be {count}")
     return int(count)
 

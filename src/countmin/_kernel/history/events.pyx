@@ -1,0 +1,134 @@
+"""The way of an event into OpenBuckets: its time and its group become one number, and its owner hears of a new hour."""
+
+cimport cython
+
+from ..columns.column cimport Column
+from ..core.base cimport SketchBase
+from ..core.items cimport NO_ITEM, hash_item, item_text
+from ..core.key cimport BATCH, TEXT, Event, Key, Kind
+from ..core.native cimport floor_divide, i64, read64, u8, u64
+from ..core.values cimport MICROSECONDS, NO_TIME, is_null, to_count, to_time
+from .open_buckets cimport ENOUGH_WAITING, GROUP_BITS, OpenBuckets
+
+import time
+
+
+@cython.final
+cdef class TimesAndGroups(Column):
+    """Read in place of times. A row is odd if the sink's owner must act first. `groups` gives numbers, or is None."""
+
+    cdef Column times, groups
+    cdef OpenBuckets sink
+
+    def __cinit__(self, Column times not None, Column groups, OpenBuckets sink not None):
+        self.times, self.groups, self.sink, self.nullable = times, groups, sink, times.nullable
+        self.batched = times.batched and (groups is None or groups.batched)
+        self.needs_gil = times.needs_gil or (groups is not None and groups.needs_gil)
+
+    cdef size_t available(self) noexcept nogil:
+        return self.times.available() if self.groups is None else min(self.times.available(), self.groups.available())
+
+    cdef size_t read_times(self, Event* events, size_t n) noexcept nogil:
+        cdef i64[BATCH] groups
+        cdef i64 second
+        cdef size_t i
+        if self.sink.waiting_bytes >= ENOUGH_WAITING:
+            return 0
+        if self.groups is not None:
+            n = self.groups.read_times(events, n)
+        for i in range(n):
+            groups[i] = 0 if self.groups is None else events[i].time
+        n = self.times.read_times(events, n) if n else 0
+        for i in range(n):
+            if events[i].time != NO_TIME:
+                second = min(floor_divide(events[i].time, MICROSECONDS), self.sink.ceiling)
+                if second >= self.sink.limit:
+                    return i
+                events[i].time = second * (1 << GROUP_BITS) + groups[i]
+        return n
+
+    cdef void advance(self, size_t n) noexcept nogil:
+        self.times.advance(n)
+        if self.groups is not None:
+            self.groups.advance(n)
+
+    cdef object pop(self, object end):
+        at, group = self.times.pop(end), None if self.groups is None else self.groups.pop(end)
+        if at is end or group is end:
+            return end
+        return None if self.nullable and is_null(at) else (at, group)
+
+
+class Fingerprint(int):
+    """A user who is known only by this hash."""
+
+    __slots__ = ()
+
+
+@cython.final
+cdef class Fingerprints(Column):
+    """Users who are known only by a hash of eight bytes each. 0 is no user."""
+
+    cdef bytes data
+    cdef const u8* at
+    cdef size_t left
+
+    def __cinit__(self, bytes data not None):
+        self.data, self.at, self.left, self.batched = data, data, len(data) // 8, True
+
+    cdef size_t available(self) noexcept nogil:
+        return self.left
+
+    cdef size_t read_keys(self, Event* events, size_t n, Kind kind, u64 seed) noexcept nogil:
+        cdef size_t i
+        for i in range(n if kind == TEXT else 0):
+            events[i].key = Key(read64(self.at + 8 * i), 0, 0, read64(self.at + 8 * i) != 0, NULL)
+        return n if kind == TEXT else 0
+
+    cdef void advance(self, size_t n) noexcept nogil:
+        self.at, self.left = self.at + 8 * n, self.left - n
+
+    cdef object pop(self, object end):
+        if not self.left:
+            return end
+        self.advance(1)
+        return Fingerprint(read64(self.at - 8))
+
+
+cdef class RecorderBase(SketchBase):
+    """A SketchBase whose sink is OpenBuckets. An event's item is its user."""
+
+    def add(self, key, count=1, at=None, *, user=None, group=None):
+        """Count `key` `count` times at the time `at`, or now. A time without a zone is in that of the history.
+
+        An event with a `user` counts 1, once in its hour and once in its day. One with a `group` counts there too.
+        """
+        self.add_row(key, count, (time.time() if at is None else at, group), user)
+
+    cdef int add_row(self, object key, object count, object place, object user) except -1:
+        cdef OpenBuckets sink = self.sink
+        cdef u64 item = NO_ITEM
+        at, group = place
+        if type(at) is not float and type(at) is not int:
+            at = self._epoch_seconds(at)
+        cdef i64 second = min(floor_divide(to_time(at), MICROSECONDS), sink.ceiling)
+        if type(user) is Fingerprint:
+            item = user
+        elif not is_null(user):
+            item = hash_item(user, self.checks.seed, True, "a user")
+        if item != NO_ITEM and to_count(count) != 1:
+            raise ValueError(f"an event with a user counts 1, not {count}; leave out the count, or the user")
+        if (second >= sink.limit or sink.waiting_bytes >= ENOUGH_WAITING) and not self._prepare_for(second):
+            return 0
+        cdef i64 number = 0 if is_null(group) else self._number_of_group(item_text(group, "a group"))
+        return self.push(key, count, second * (1 << GROUP_BITS) + number, item)
+
+    def _epoch_seconds(self, at):
+        raise NotImplementedError
+
+    def _prepare_for(self, second):
+        """Return whether an event of this time counts."""
+        raise NotImplementedError
+
+    def _number_of_group(self, name):
+        raise NotImplementedError

@@ -1,0 +1,26 @@
+from ..core.key cimport Event
+from ..core.native cimport i64, u8, u64
+from ..core.sink cimport Sink
+from .seen cimport SeenUsers
+
+
+cdef enum:
+    GROUP_BITS = 14  # an event's `time` is its second, and below that the number of its group; 0 is none
+    GROUP_MASK = (1 << GROUP_BITS) - 1
+    ENOUGH_WAITING = 4 << 20  # bytes
+
+
+cdef class OpenBuckets(Sink):
+    cdef public Sink hour, day, hour_groups, day_groups
+    cdef public SeenUsers seen
+    cdef public i64 start, end, hour_number
+    cdef public i64 oldest, newest, limit, ceiling, late, repeats
+    cdef u64* group_hashes
+    cdef u8* waiting
+    cdef size_t room
+    cdef readonly size_t waiting_bytes
+    cdef public bint lost_events
+
+    cdef void count(self, const Event* events, size_t n) noexcept nogil
+    cdef size_t count_once(self, const Event* events, size_t n, Sink hour, Sink day) noexcept nogil
+    cdef void wait(self, const Event* event) noexcept nogil

@@ -1,0 +1,32 @@
+from typing import final
+
+from countmin._kernel.columns.numbers import Numbers
+from countmin._kernel.core.sink import Sink
+from countmin._kernel.history.seen import SeenUsers
+
+MOST_WAITING: int
+
+@final
+class OpenBuckets(Sink):
+    hour: Sink | None
+    day: Sink | None
+    hour_groups: Sink | None
+    day_groups: Sink | None
+    seen: SeenUsers | None
+    start: int
+    end: int
+    hour_number: int
+    oldest: int
+    newest: int
+    limit: int
+    ceiling: int
+    late: int
+    repeats: int
+    lost_events: bool
+    @property
+    def waiting_bytes(self) -> int: ...
+    def name_group(self, number: int, name: bytes) -> None: ...
+    def earliest_waiting(self) -> int: ...
+    def sorted_out(self, starts: Numbers) -> dict[int, bytes]: ...
+    def drop_waiting(self) -> None: ...
+    def count_waiting(self, chunk: bytes) -> None: ...

@@ -1,0 +1,173 @@
+"""The sink of a history. It counts the events of one hour in that hour and its day, and keeps the others waiting."""
+
+cimport cython
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from libc.stdlib cimport free, realloc
+from libc.string cimport memcpy
+
+from ..columns.numbers cimport Numbers, new_numbers
+from ..core.items cimport NO_ITEM, hash_item, hash_pair
+from ..core.key cimport BATCH, LEAD, SHORT, Key
+from ..core.native cimport MAX_TOTAL, allocate_or_raise
+from .seen cimport HOUR_BITS, NEW_IN_DAY, REPEAT, News, prefetch_pair
+
+MOST_WAITING = ENOUGH_WAITING
+
+cdef struct Waiting:  # a long key's text follows it
+    u64 hash, first, last, size, item
+    i64 count, time
+
+
+cdef inline size_t size_of(u64 key_size) noexcept nogil:
+    return sizeof(Waiting) + ((key_size + 7 & ~<u64>7) if key_size > SHORT else 0)
+
+
+@cython.final
+@cython.no_gc_clear
+cdef class OpenBuckets(Sink):
+    """Times are whole seconds. The open hour, which is the day's `hour_number`th, runs from `start` to before `end`.
+
+    Without an `hour`, that is the whole day. An event before `oldest` is late, and one after `ceiling` is of that time.
+    The owner wants to know before an event from `limit` on is given.
+    """
+
+    def __cinit__(self):
+        self.group_hashes = <u64*>allocate_or_raise((GROUP_MASK + 1) * sizeof(u64))
+        self.oldest = self.newest = self.limit = -MAX_TOTAL
+        self.ceiling = MAX_TOTAL
+
+    def __dealloc__(self):
+        free(self.group_hashes)
+        free(self.waiting)
+
+    def name_group(self, size_t number, bytes name not None):
+        self.group_hashes[number & GROUP_MASK] = hash_item(name, 0, False, "a group")
+
+    cdef void consume(self, const Event* events, size_t n) noexcept nogil:
+        cdef size_t i, run = 0
+        cdef i64 second
+        for i in range(n):
+            second = events[i].time >> GROUP_BITS
+            if second >= self.oldest:
+                self.total, self.newest = self.total + events[i].count, max(self.newest, second)
+            if self.start <= second < self.end:
+                continue
+            self.count(events + run, i - run)
+            run = i + 1
+            if second < self.oldest:
+                self.late += 1
+            else:
+                self.wait(events + i)
+        self.count(events + run, n - run)
+
+    cdef void count(self, const Event* events, size_t n) noexcept nogil:
+        cdef Event[BATCH] grouped
+        cdef size_t i, found = 0
+        if not n or self.day is None or self.seen is None:
+            return
+        self.repeats += n - self.count_once(events, n, self.hour, self.day)
+        for i in range(n if self.day_groups is not None else 0):
+            grouped[found] = events[i]
+            grouped[found].time &= GROUP_MASK
+            if events[i].item != NO_ITEM:
+                grouped[found].item = hash_pair(events[i].item, self.group_hashes[grouped[found].time]) | 1
+            found += grouped[found].time != 0
+        if found:
+            self.count_once(grouped, found, self.hour_groups, self.day_groups)
+
+    cdef size_t count_once(self, const Event* events, size_t n, Sink hour, Sink day) noexcept nogil:
+        """Return how many counted at all."""
+        cdef Event[BATCH] of_hour, of_day
+        cdef u64[BATCH] pairs
+        cdef size_t i, in_hour = 0, in_day = 0
+        cdef u64 items = NO_ITEM
+        cdef News news
+        for i in range(n):
+            items |= events[i].item
+        if items == NO_ITEM:
+            day.consume(events, n)
+            if hour is not None:
+                hour.consume(events, n)
+            return n
+        for i in range(n):
+            pairs[i] = hash_pair(events[i].key.hash, events[i].item)
+        for i in range(min(n, <size_t>LEAD)):
+            prefetch_pair(self.seen, pairs[i])
+        for i in range(n):
+            prefetch_pair(self.seen, pairs[min(i + LEAD, n - 1)])
+            news = NEW_IN_DAY if events[i].item == NO_ITEM else self.seen.note(pairs[i], self.hour_number & HOUR_BITS)
+            of_hour[in_hour] = of_day[in_day] = events[i]
+            in_hour, in_day = in_hour + (news != REPEAT), in_day + (news == NEW_IN_DAY)
+        day.consume(of_day, in_day)
+        if hour is None:
+            return in_day
+        hour.consume(of_hour, in_hour)
+        return in_hour
+
+    cdef void wait(self, const Event* event) noexcept nogil:
+        cdef size_t needed = self.waiting_bytes + size_of(event.key.size)
+        cdef void* grown
+        if needed > self.room:
+            grown = realloc(self.waiting, needed * 5 // 4)
+            if grown == NULL:
+                self.lost_events = True
+                return
+            self.waiting, self.room = <u8*>grown, needed * 5 // 4
+        cdef Waiting* held = <Waiting*>(self.waiting + self.waiting_bytes)
+        cdef Key key = event.key
+        held[0] = Waiting(key.hash, key.first, key.last, key.size, event.item, event.count, event.time)
+        if key.size > SHORT:
+            memcpy(held + 1, key.data, key.size)
+        self.waiting_bytes = needed
+
+    def earliest_waiting(self):
+        cdef i64 earliest = MAX_TOTAL
+        cdef size_t at = 0
+        while at < self.waiting_bytes:
+            earliest = min(earliest, (<Waiting*>(self.waiting + at)).time >> GROUP_BITS)
+            at += size_of((<Waiting*>(self.waiting + at)).size)
+        return earliest
+
+    def sorted_out(self, Numbers starts not None):
+        """The waiting events as bytes, by the last of these times, which are in order, that is not after them."""
+        cdef Numbers sizes = Numbers.repeat(0, starts.size), places = new_numbers(self.waiting_bytes // sizeof(Waiting))
+        cdef const Waiting* held
+        cdef size_t at = 0, row = 0, low, span, size
+        while at < self.waiting_bytes and starts.size:
+            held, low, span = <Waiting*>(self.waiting + at), 0, starts.size
+            while span > 1:
+                low += (starts.values[low + span // 2] <= held.time >> GROUP_BITS) * (span // 2)
+                span -= span // 2
+            sizes.values[low] += size_of(held.size)
+            places.values[row], row, at = low, row + 1, at + size_of(held.size)
+        cdef list chunks = [PyBytes_FromStringAndSize(NULL, sizes.values[low]) for low in range(starts.size)]
+        for low in range(starts.size):
+            sizes.values[low] = 0
+        at = 0
+        for row in range(row):
+            low, size = places.values[row], size_of((<Waiting*>(self.waiting + at)).size)
+            memcpy(PyBytes_AS_STRING(chunks[low]) + sizes.values[low], self.waiting + at, size)
+            sizes.values[low] += size
+            at += size
+        return {start: chunk for start, chunk in zip(starts, chunks) if chunk}
+
+    def drop_waiting(self):
+        free(self.waiting)
+        self.waiting, self.room, self.waiting_bytes = NULL, 0, 0
+
+    def count_waiting(self, bytes chunk not None):
+        """Count, in the open buckets, what `sorted_out` gave for their time."""
+        cdef Event[BATCH] events
+        cdef const u8* at = chunk
+        cdef const u8* end = at + len(chunk)
+        cdef const Waiting* held
+        cdef size_t n = 0
+        with nogil:
+            while at < end:
+                held = <const Waiting*>at
+                events[n].key = Key(held.hash, held.first, held.last, held.size, <const u8*>(held + 1))
+                events[n].count, events[n].time, events[n].item = held.count, held.time, held.item
+                at, n = at + size_of(held.size), n + 1
+                if n == BATCH or at >= end:
+                    self.count(events, n)
+                    n = 0

@@ -1,0 +1,268 @@
+"""Opening a history, adding to it, and taking its snapshots."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import time
+import weakref
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from datetime import date, tzinfo
+from typing import Any, Self, TypeVar
+
+from countmin._kernel.columns.column import Column, OneTime
+from countmin._kernel.history.events import RecorderBase, TimesAndGroups
+from countmin._kernel.history.open_buckets import OpenBuckets
+from countmin._kernel.leaders.groups import GroupNumbers
+from countmin._kernel.window.ring import FUTURE_LEEWAY
+from countmin.errors import FormatError
+from countmin.history.calendar import Calendar
+from countmin.history.folder import HistoryFolder
+from countmin.history.manifest import Manifest
+from countmin.history.settings import HistoryOptions
+from countmin.history.snapshot import Snapshot
+from countmin.history.view import Keys
+from countmin.history.writer import HistoryWriter
+from countmin.periods import Duration, epoch_seconds
+from countmin.readers.dates import SECOND
+from countmin.rules import Rules
+from countmin.sketches.columns import RowStream, feed, is_arrow
+from countmin.sketches.ruled import KEY_TYPE_NAMES, KEY_TYPES, Key, Ruled
+from countmin.storage import saved_rules
+
+Answer = TypeVar("Answer")
+
+_writing: weakref.WeakSet[HistoryBase] = weakref.WeakSet()
+
+
+class HistoryBase(RecorderBase, Ruled):
+    """It becomes the folder's writer at its first change."""
+
+    __iter__ = None
+    _writer: HistoryWriter | None = None
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        timezone: str | tzinfo | None = None,
+        keep: Duration | None = None,
+        memory: int | str | None = None,
+        seed: int | None = None,
+    ) -> None:
+        self._options, self._folder = (
+            HistoryOptions.checked(timezone, keep, memory, seed),
+            HistoryFolder(os.fspath(path)),
+        )
+        self._folder.create(self._options.new_manifest)
+        self._sink, self._future, self.rules = OpenBuckets(), 0, Rules()
+        self.metadata: dict[str, str] = {}
+        self._read: Manifest | None = None
+        self._refresh()
+
+    def _refresh(self) -> Manifest:
+        """The writer's manifest, or else the one on disk, with this object's options."""
+        with self._lock:
+            if self._writer:
+                return self._writer.manifest
+            if (stored := self._folder.read_manifest()) is not self._read:
+                manifest = self._options.applied(stored, self._folder.name)
+                earlier = self._read.metadata if self._read else {}
+                self.metadata = stored.metadata | dict(self.metadata.items() - earlier.items())
+                if stored.keys or self._read is None:
+                    self.rules = saved_rules.read_rules(stored.rules)
+                self._attach(self._sink, manifest.seed, optional_items=True)
+                self._key_type, self._calendar = KEY_TYPES[stored.keys], Calendar(manifest.timezone)
+                self._read, self._manifest = stored, manifest
+            return self._manifest
+
+    def _begin_writing(self, wait: bool = False) -> HistoryWriter:
+        with self._lock:
+            if self._writer is None:
+                self._folder.lock(wait)
+                try:
+                    manifest, this = self._refresh(), weakref.proxy(self)
+                    self._folder.sweep(manifest)
+                    self._writer = HistoryWriter(self._folder, manifest, self._sink, lambda: this._kind)
+                except BaseException:
+                    self._folder.unlock()
+                    raise
+                _writing.add(self)
+            elif not self._folder.is_locked_here:
+                raise self._folder.busy()
+            return self._writer
+
+    def _drop_changes(self) -> None:
+        """Go back to what is on disk, and stop being the writer."""
+        with self._lock:
+            if writer := self._writer:
+                self._writer, self._read, self.metadata = None, None, {}
+                try:
+                    writer.close()
+                    if self._folder.is_locked_here:
+                        self._folder.sweep(self._folder.read_manifest())
+                finally:
+                    self._folder.unlock()
+                self._refresh()
+
+    def update(self, keys: Any, counts: Any = None, at: Any = None, *, users: Any = None, groups: Any = None) -> None:
+        """Count a batch, as a Trending does, or the rows of `countmin.read`. A null among `groups` is no group."""
+        if isinstance(keys, RowStream) and all(column is None for column in (counts, at, users, groups)):
+            from countmin.history.recording import count_rows
+
+            count_rows(self, keys)
+            return
+        if at is not None and (isinstance(at, str) or not (isinstance(at, Iterable | Column) or is_arrow(at))):
+            at = self._epoch_seconds(at)
+        feed(self, keys, counts, at, users=users, groups=groups)
+
+    def flush(self) -> None:
+        """Put every event so far on disk, with the `metadata`. If this fails, they stay in memory for another try."""
+        with self._lock:
+            self._refresh()
+            assert self._read is not None
+            saved = self._read.metadata, saved_rules.read_rules(self._read.rules), self._read.keep
+            if self._writer or (self.metadata, self.rules, self._manifest.keep) != saved:
+                self._commit()
+
+    def _commit(self, **changes: Any) -> None:
+        with self._lock:
+            writer = self._begin_writing()
+            if not all(isinstance(text, str) for item in self.metadata.items() for text in item):
+                raise TypeError("metadata must map str to str")
+            keys = KEY_TYPE_NAMES[self._key_type]
+            writer.commit(keys=keys, rules=saved_rules.dump_rules(self.rules), metadata=dict(self.metadata), **changes)
+
+    def close(self) -> None:
+        """Flush, and let another writer in. It still answers questions, and another event makes it the writer again."""
+        with self._lock:
+            if self._writer is None or self._folder.is_locked_here:
+                self.flush()
+            self._drop_changes()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __del__(self) -> None:
+        if self._writer:
+            self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._folder.path,)
+
+    @property
+    def path(self) -> str:
+        return self._folder.name
+
+    @property
+    def timezone(self) -> tzinfo:
+        """The zone whose days and hours these are."""
+        self._refresh()
+        return self._calendar.zone
+
+    @property
+    def keep(self) -> float:
+        """In seconds."""
+        return float(self._refresh().keep)
+
+    @property
+    def key_type(self) -> type | None:
+        """`str` or `int`, as the first key decided; None before it."""
+        self._refresh()
+        return self._key_type
+
+    @property
+    def late(self) -> int:
+        """How many of this object's events came when their day had expired."""
+        with self._lock:
+            return self._sink.late
+
+    @property
+    def future(self) -> int:
+        """How many of this object's events were dated over five minutes ahead of the machine's time."""
+        return self._future
+
+    @property
+    def repeats(self) -> int:
+        """How many of this object's events did not count, since their user had counted for that key in that hour."""
+        with self._lock:
+            return self._sink.repeats
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.path!r}, timezone={self._calendar.name!r})"
+
+    def _ask(self, question: Callable[[Snapshot], Answer], group: Key | None, present: int | None = None) -> Answer:
+        """A question is asked again if a writer has replaced a file before it was read."""
+        name, failed = None if group is None else _name_of(group), None
+        while True:
+            with self._lock:
+                if self._writer and not self._folder.is_locked_here:
+                    self._drop_changes()
+                manifest, in_memory = self._writer.as_of_now(name) if self._writer else (self._refresh(), {})
+                keys = Keys(manifest.seed, self._kind, self._hashed)
+                snapshot = Snapshot(self._folder, manifest, in_memory, keys, name, present)
+                snapshot.hold_newest_files()
+            try:
+                with closing(snapshot):
+                    return question(snapshot)
+            except FormatError as error:
+                if str(error) == failed:
+                    raise
+                failed = str(error)
+
+    # What the kernel and the rules call.
+
+    @property
+    def _is_empty(self) -> bool:
+        return self.key_type is None
+
+    def _epoch_seconds(self, at: Any) -> float:
+        return epoch_seconds("at", at, self._calendar.zone) if isinstance(at, str | date) or _is_numpy_time(at) else at
+
+    def _prepare_for(self, second: int) -> bool:
+        with self._lock:
+            writer, latest = self._begin_writing(), self._latest()
+            if second > latest:
+                self._future += 1
+                return False
+            writer.prepare_for(second, latest)
+            return True
+
+    def _latest(self) -> int:
+        """The time of the last event that is not in the future."""
+        return int(time.time()) + FUTURE_LEEWAY // SECOND
+
+    def _number_of_group(self, name: bytes) -> int:
+        if self._writer and (number := self._writer.groups.numbers.get(name)) is not None:
+            return number
+        with self._lock:
+            return self._begin_writing().number_of_group(name)
+
+    def _placed(self, times: Column | None, groups: Column | None) -> Column:
+        router, times = self._begin_writing().groups.router, OneTime(time.time()) if times is None else times
+        times.zone = self._calendar.zone
+        return TimesAndGroups(times, None if groups is None else GroupNumbers(groups, router), self._sink)
+
+
+def _is_numpy_time(at: object) -> bool:
+    return type(at).__name__ == "datetime64"
+
+
+def _name_of(group: Key) -> bytes:
+    if isinstance(group, bool) or not (isinstance(group, str | bytes) or hasattr(group, "__index__")):
+        raise TypeError(f"a group must be str, bytes or int, not {type(group).__name__}")
+    name = group if isinstance(group, bytes) else str(group).encode(errors="surrogateescape")
+    if not name:
+        raise ValueError("no group has an empty name; leave it out to ask about all events")
+    return name
+
+
+@atexit.register
+def _close_all() -> None:
+    for history in list(_writing):
+        if history._writer:
+            history.close()

@@ -1,0 +1,107 @@
+"""The days and hours of a time zone. Times are whole seconds since the epoch."""
+
+import functools
+from datetime import date, datetime, timedelta, tzinfo
+from typing import NamedTuple
+
+from countmin.messages import Message, option
+from countmin.pipeline.cuts import Cuts
+from countmin.readers.dates import SECOND
+from countmin.readers.keywords import zone_named
+from countmin.report import iso_time
+
+HOUR, DAY = 3600, 86400
+EARLIEST, LATEST = -30610224000, 253402041600  # the year 1000, and three days before the year 10000
+
+
+class TimeRange(NamedTuple):
+    """From `start` to just before `end`."""
+
+    start: int
+    end: int
+
+
+class Calendar:
+    """An hour begins when the clocks show a full hour. A day has 23 or 25 of them when they change.
+
+    >>> paris = Calendar("Europe/Paris")
+    >>> day = paris.day_on(date(2025, 3, 30))
+    >>> paris.spelled(day.start), len(paris.hours_of(day))
+    ('2025-03-30T00:00:00+01:00', 23)
+    """
+
+    def __init__(self, name: str) -> None:
+        self.name, self.zone = name, zone_named(name)
+
+    def day_on(self, day: date) -> TimeRange:
+        return _day_on(day, self.zone)
+
+    def date_of(self, second: int) -> date:
+        day = datetime.fromtimestamp(second, self.zone).date()
+        while second >= self.day_on(day).end:  # the clocks have gone back over midnight
+            day += timedelta(days=1)
+        return day
+
+    def day_of(self, second: int) -> TimeRange:
+        return self.day_on(self.date_of(within_calendar(second)))
+
+    def days_over(self, start: int, end: int) -> list[TimeRange]:
+        days: list[TimeRange] = []
+        while start < end:
+            days.append(self.day_of(start))
+            start = days[-1].end
+        return days
+
+    def hours_of(self, day: TimeRange) -> tuple[TimeRange, ...]:
+        return _hours_of(day, self.zone)
+
+    def hour_of(self, second: int) -> TimeRange:
+        return next(hour for hour in self.hours_of(self.day_of(second)) if within_calendar(second) < hour.end)
+
+    def first_day_within(self, span: int, newest: int) -> int:
+        """The start of the oldest day that has any time within `span` seconds of the hour of `newest`."""
+        return self.day_of(self.hour_of(newest).start - span).start
+
+    def spelled(self, second: float) -> str:
+        return iso_time(second, self.zone)
+
+
+def within_calendar(second: int) -> int:
+    return min(max(second, EARLIEST), LATEST)
+
+
+@functools.lru_cache(maxsize=2048)
+def _day_on(day: date, zone: tzinfo) -> TimeRange:
+    midnight = datetime(day.year, day.month, day.day, tzinfo=zone)
+    return TimeRange(int(midnight.timestamp()), int((midnight + timedelta(days=1)).timestamp()))
+
+
+@functools.lru_cache(maxsize=128)
+def _hours_of(day: TimeRange, zone: tzinfo) -> tuple[TimeRange, ...]:
+    cuts, starts = Cuts(HOUR * SECOND, zone), [day.start]
+    while (cut := cuts.after(starts[-1] * SECOND) // SECOND) < day.end:
+        starts.append(cut)
+    return tuple(map(TimeRange, starts, [*starts[1:], day.end]))
+
+
+def name_of_zone(zone: str | tzinfo) -> str:
+    """The name by which a folder remembers it.
+
+    >>> [name_of_zone(zone) for zone in ("Asia/Kolkata", "+0545", "utc")]
+    ['Asia/Kolkata', '+05:45', 'UTC']
+    """
+    found = zone_named(zone)
+    if name := getattr(found, "key", None) or getattr(found, "zone", None):  # zoneinfo's, and pytz's
+        return str(name)
+    if (offset := found.utcoffset(None)) is None:
+        raise ValueError(f"a history keeps its zone by name, and {zone!r} has none; give one such as 'Asia/Shanghai'")
+    return datetime(2000, 1, 1, tzinfo=found).isoformat()[19:] if offset else "UTC"
+
+
+def machine_zone() -> str:
+    import tzlocal
+
+    try:
+        return name_of_zone(tzlocal.reload_localzone())
+    except (KeyError, ValueError):
+        raise ValueError(Message(f"this machine's time zone has no name; give {option('timezone')}")) from None

@@ -1,0 +1,155 @@
+"""A history's folder. One writer holds its lock, and readers need none: no file but the manifest ever changes."""
+
+import contextlib
+import errno
+import fcntl
+import functools
+import os
+import re
+from collections.abc import Callable, Iterable
+
+from countmin.history import manifest as manifests
+from countmin.history.manifest import FILE_NAME, Manifest, StoredFile
+from countmin.history.sections import Section, SectionReader, SectionWriter, damage
+from countmin.readers.folders import HISTORY_MANIFEST
+from countmin.storage import atomic_write, sync_folder
+
+
+class HistoryFolder:
+    def __init__(self, path: str) -> None:
+        self.name, self.path = path, os.path.abspath(path)  # the first is for messages
+        self.serial = 0
+        self._read: tuple[bytes, Manifest] | None = None
+        self._lock: tuple[int, int] | None = None  # a descriptor, and the process that has it
+        self._uncommitted: set[str] = set()
+
+    def create(self, new_manifest: Callable[[], Manifest]) -> None:
+        """Make the history, unless it is there."""
+        if os.path.exists(manifest_path := os.path.join(self.path, HISTORY_MANIFEST)):
+            return
+        manifest = new_manifest()
+        os.makedirs(self.name, exist_ok=True)
+        sync_folder(os.path.dirname(self.path))
+        self.lock(wait=True)
+        try:
+            if not os.path.exists(manifest_path):
+                self._check_empty()
+                self.commit(manifest)
+        finally:
+            self.unlock()
+
+    def _check_empty(self) -> None:
+        names = [name for name in os.listdir(self.path) if not name.startswith(".") and name != "lost+found"]
+        if any(re.fullmatch(FILE_NAME, name) for name in names):
+            raise damage(os.path.join(self.name, HISTORY_MANIFEST), "it is missing")
+        if names:
+            raise ValueError(f"{self.name} holds other files, and no history; give a new folder, or an empty one")
+
+    def read_manifest(self) -> Manifest:
+        """The same object, for as long as the file is the same."""
+        data = self._manifest_bytes()
+        if self._read is None or self._read[0] != data:
+            self._read = data, manifests.decode(data, os.path.join(self.name, HISTORY_MANIFEST))
+        return self._read[1]
+
+    def _manifest_bytes(self) -> bytes:
+        with open(os.path.join(self.path, HISTORY_MANIFEST), "rb") as file:
+            return file.read()
+
+    def lock(self, wait: bool = False) -> None:
+        descriptor = os.open(self.path, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        except BaseException as error:
+            os.close(descriptor)
+            if isinstance(error, BlockingIOError):
+                raise self.busy() from None
+            raise
+        self._lock = descriptor, os.getpid()
+
+    def busy(self) -> BlockingIOError:
+        return BlockingIOError(errno.EAGAIN, "another writer has this history open; wait until it closes it", self.name)
+
+    @property
+    def is_locked_here(self) -> bool:
+        """A process that was forked from the writer is not the writer."""
+        return self._lock is not None and self._lock[1] == os.getpid()
+
+    def unlock(self) -> None:
+        if self._lock is not None:
+            if self.is_locked_here:
+                fcntl.flock(self._lock[0], fcntl.LOCK_UN)  # a forked process may still have the descriptor
+            os.close(self._lock[0])
+            self._lock = None
+
+    def write(self, stem: str, fill: Callable[[SectionWriter], Section]) -> StoredFile:
+        """A new file, whose root is what `fill` returns. It is part of the history once a commit names it."""
+        self.serial += 1
+        name = f"{stem}.{self.serial}"
+        try:
+            with open(os.path.join(self.path, name), "wb") as file:
+                root = fill(SectionWriter(file))
+        except BaseException as error:
+            self._remove(name)
+            if isinstance(error, OSError):
+                raise OSError(error.errno, error.strerror, os.path.join(self.name, name)) from None
+            raise
+        self._uncommitted.add(name)
+        return StoredFile(name, root)
+
+    def discard(self, files: Iterable[StoredFile | None]) -> None:
+        """These are replaced, or have expired. One that the manifest on disk names stays until the next commit."""
+        for name in self._uncommitted.intersection(file.name for file in files if file):
+            self._uncommitted.remove(name)
+            self._remove(name)
+
+    def commit(self, manifest: Manifest) -> None:
+        data = manifests.encode(manifest)
+        if self._read and data == self._manifest_bytes():
+            return
+        for name in self._uncommitted:
+            with open(os.path.join(self.path, name), "rb") as file:
+                os.fsync(file.fileno())
+        sync_folder(self.path)
+        self._uncommitted.clear()
+        with atomic_write(os.path.join(self.path, HISTORY_MANIFEST)) as file:
+            file.write(data)
+        self.sweep(manifest)
+
+    def sweep(self, manifest: Manifest) -> None:
+        """Remove the history's files that the manifest on disk does not name."""
+        self.serial, self._uncommitted = max(self.serial, manifest.serial), set()
+        for name in set(os.listdir(self.path)).difference(file.name for file in manifest.files()):
+            if re.fullmatch(rf"{FILE_NAME}|\.countmin-\w+\.tmp", name):
+                self._remove(name)
+
+    def _remove(self, name: str) -> None:
+        with contextlib.suppress(OSError):
+            os.unlink(os.path.join(self.path, name))
+
+    def open(self, file: StoredFile) -> int:
+        try:
+            if re.fullmatch(FILE_NAME, file.name):
+                return os.open(os.path.join(self.path, file.name), os.O_RDONLY)
+        except FileNotFoundError:
+            pass
+        raise damage(os.path.join(self.name, file.name), "it is missing")
+
+    def reader(self, file: StoredFile, descriptor: int | None = None) -> SectionReader:
+        """Without a descriptor, it opens the file for each section."""
+        return SectionReader(os.path.join(self.name, file.name), functools.partial(self._read_at, file, descriptor))
+
+    def _read_at(self, file: StoredFile, descriptor: int | None, offset: int, size: int) -> bytes:
+        opened = self.open(file) if descriptor is None else descriptor
+        try:
+            return os.pread(opened, min(size, os.fstat(opened).st_size), offset)
+        finally:
+            if descriptor is None:
+                os.close(opened)
+
+    def disk_bytes(self) -> int:
+        size = 0
+        for name in os.listdir(self.path):
+            with contextlib.suppress(FileNotFoundError):  # the writer has just replaced it
+                size += os.stat(os.path.join(self.path, name)).st_size
+        return size

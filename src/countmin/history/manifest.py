@@ -1,0 +1,115 @@
+"""What a history is, and which files hold it. Replacing this one file commits a change."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
+
+import msgspec
+from zlib_ng.zlib_ng import crc32
+
+from countmin.errors import FormatError
+from countmin.history.calendar import DAY, EARLIEST, LATEST, Calendar
+from countmin.history.sections import Section, Whole, damage
+from countmin.sketches import checks, layout
+from countmin.storage import saved_rules
+
+FORMAT = 1
+FILE_NAME = r"(\d{4}-\d\d-\d\d\.(day|hour\d\d|users)|groups|recorded)\.\d+"
+HOURS_KEPT = 35 * DAY
+LONGEST_KEEP = 100 * 366 * DAY
+LEAST_MEMORY = 16 << 10
+
+Second = Annotated[int, msgspec.Meta(ge=EARLIEST - DAY, le=LATEST + 2 * DAY)]
+
+
+class StoredFile(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    """A file is never changed. `root` leads to its other sections."""
+
+    name: str
+    root: Section
+
+
+class StoredHour(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    start: Second
+    end: Second
+    total: Whole
+    file: StoredFile
+
+
+class StoredDay(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    """`hours` has those with events, and is None once they have expired. `users` expires with them."""
+
+    start: Second
+    end: Second
+    total: Whole
+    file: StoredFile
+    hours: tuple[StoredHour, ...] | None
+    users: StoredFile | None
+    forgot_users: bool
+    may_repeat: bool  # a user was taken for new after some had been forgotten
+
+
+class Manifest(msgspec.Struct, frozen=True, kw_only=True):
+    timezone: str
+    keep: Annotated[int, msgspec.Meta(ge=DAY, le=LONGEST_KEEP)]
+    memory: Annotated[int, msgspec.Meta(ge=LEAST_MEMORY, le=checks.MAX_MEMORY)]
+    shape: dict[str, int]  # kept, not worked out anew: another release may divide the memory differently
+    seed: int
+    rules: dict[str, Any]
+    keys: Literal["text", "integer"] | None = None
+    metadata: dict[str, str] = {}
+    newest: Second | None = None  # the time of the newest event
+    expired_before: Second | None = None  # some events from before this time were dropped, or came too late
+    serial: Whole = 0  # no file has a higher number
+    groups: StoredFile | None = None
+    recorded: StoredFile | None = None
+    recorded_from: Second = EARLIEST  # the history lacks the rows that recorded files have from before this time
+    days: tuple[StoredDay, ...] = ()
+
+    def files(self) -> Iterator[StoredFile]:
+        yield from filter(None, (self.groups, self.recorded))
+        for day in self.days:
+            yield from files_of(day)
+
+    def first_day(self, calendar: Calendar) -> int:
+        """The start of the oldest day that is kept."""
+        return EARLIEST - DAY if self.newest is None else calendar.first_day_within(self.keep, self.newest)
+
+    def first_day_in_hours(self, calendar: Calendar) -> int:
+        span = min(self.keep, HOURS_KEPT)
+        return EARLIEST - DAY if self.newest is None else calendar.first_day_within(span, self.newest)
+
+
+def files_of(day: StoredDay) -> list[StoredFile]:
+    return [day.file, *(hour.file for hour in day.hours or ()), *filter(None, [day.users])]
+
+
+class _Envelope(msgspec.Struct):
+    format: int
+    checksum: int = 0
+    history: msgspec.Raw = msgspec.Raw()
+
+
+def encode(manifest: Manifest) -> bytes:
+    text = msgspec.json.encode(manifest)
+    return msgspec.json.encode(_Envelope(FORMAT, crc32(text), msgspec.Raw(text))) + b"\n"
+
+
+def decode(data: bytes, path: str) -> Manifest:
+    try:
+        envelope = msgspec.json.decode(data, type=_Envelope)
+        if envelope.format > FORMAT:
+            raise FormatError(
+                f"{path} is in format {envelope.format}, and this release reads {FORMAT}; upgrade countmin"
+            )
+        if envelope.format != FORMAT or crc32(envelope.history) != envelope.checksum:
+            raise ValueError("its checksum is wrong")
+        manifest = msgspec.json.decode(envelope.history, type=Manifest)
+        checks.seed(manifest.seed)
+        checks.whole("the table's size", layout.check(**manifest.shape), 1, manifest.memory)
+        saved_rules.read_rules(manifest.rules)
+        Calendar(manifest.timezone)
+    except FormatError:
+        raise
+    except (KeyError, TypeError, ValueError, msgspec.DecodeError) as error:
+        raise damage(path, str(error)) from None
+    return manifest

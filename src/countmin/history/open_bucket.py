@@ -1,0 +1,86 @@
+"""An hour or a day that is being counted."""
+
+from itertools import islice
+from typing import Any
+
+from countmin._kernel.leaders.groups import GroupRouter
+from countmin._kernel.leaders.tracker import Tracker
+from countmin.history.buckets import BucketIndex, BucketInMemory, BucketOnDisk, GroupIndex
+from countmin.history.calendar import TimeRange
+from countmin.history.counts import CountsInMemory
+from countmin.history.group_names import GroupNames
+from countmin.history.manifest import Manifest
+from countmin.history.sections import Section, SectionWriter
+from countmin.history.settings import GROUPS_SHARE
+from countmin.sketches.groups import ASSURED_BYTES, layouts_within, router_within
+
+
+class OpenBucket:
+    """`router` is None until there is a group. It has all that the writer has met, and so the same numbers."""
+
+    def __init__(self, times: TimeRange, manifest: Manifest, names: GroupNames) -> None:
+        self.times, self._names, self._seed = times, names, manifest.seed
+        shape = manifest.shape
+        self.tracker = Tracker(shape["slots"], shape["space"], manifest.seed, shape["width"])
+        self.router: GroupRouter | None = None
+        self._groups_memory, self._started = int(manifest.memory * GROUPS_SHARE), 0
+        self._stored_totals = 0, 0
+
+    def start_groups(self) -> None:
+        if len(names := self._names.numbers) > max(self._started, 1):
+            self.router = self.router or router_within(self._groups_memory, ASSURED_BYTES, self._seed)
+            for name in islice(names, self._started, None):
+                self.router.start(name)
+            self._started = len(names)
+
+    def groups(self) -> dict[bytes, Any]:
+        """The tracker of each that has events."""
+        return {name: each for name, (each,) in self.router.groups().items() if each.total} if self.router else {}
+
+    @property
+    def _totals(self) -> tuple[int, int]:
+        return self.tracker.total, self.router.total if self.router else 0
+
+    @property
+    def has_changed(self) -> bool:
+        return self._totals != self._stored_totals
+
+    def note_stored(self) -> None:
+        self._stored_totals = self._totals
+
+    def as_of_now(self, group: bytes | None, kind: int) -> BucketInMemory:
+        groups = self.groups()
+        tracker = self.tracker if group is None else groups.get(group)
+        counts = None if tracker is None else CountsInMemory(tracker, kind)
+        return BucketInMemory(counts, {name: each.total for name, each in groups.items()})
+
+    def write(self, file: SectionWriter, kind: int) -> Section:
+        groups = {
+            name: GroupIndex(each.total, each.step, file.put_value(CountsInMemory(each, kind).write(file)))
+            for name, each in self.groups().items()
+        }
+        counts = CountsInMemory(self.tracker, kind).write(file)
+        return file.put_value(BucketIndex(counts, file.put_value(groups) if groups else None))
+
+    def load(self, stored: BucketOnDisk, kind: int) -> None:
+        """It must be empty."""
+        stored.counts_of(None).fill(self.tracker, kind)
+        steps = len(layouts_within(self._groups_memory))
+        for name, group in stored.groups().items():
+            stored.file.require(name and group.step < steps, "a group is impossible")
+            tracker = self._tracker_of(name, group.total)
+            tracker.grow_to(group.step)
+            stored.counts_of(group).fill(tracker, kind)
+        self.note_stored()
+
+    def merge(self, other: "OpenBucket") -> None:
+        self.tracker.merge(other.tracker)
+        for name, tracker in other.groups().items():
+            self._tracker_of(name, tracker.total).merge(tracker)
+
+    def _tracker_of(self, name: bytes, coming: int) -> Any:
+        self._names.meet(name)
+        self.start_groups()
+        assert self.router is not None
+        self.router.total += coming
+        return self.router.start(name)[0]

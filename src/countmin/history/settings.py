@@ -1,0 +1,68 @@
+"""What a history is made with, and which later options fit that."""
+
+from datetime import tzinfo
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from countmin.history.calendar import DAY, machine_zone, name_of_zone
+from countmin.history.manifest import LEAST_MEMORY, LONGEST_KEEP, Manifest
+from countmin.messages import Message, option
+from countmin.periods import Duration
+from countmin.rules import Rules
+from countmin.sketches import checks, layout
+from countmin.storage import saved_rules
+from countmin.units import format_duration, parse_duration
+
+KEEP = 400 * DAY
+MEMORY = 32 << 20
+BUCKET_SHARE = 7 / 32  # of the memory, for the open hour and again for the open day
+USERS_SHARE = 1 / 2
+GROUPS_SHARE = 1 / 2  # for each of the two, on top of the memory
+
+
+class HistoryOptions(NamedTuple):
+    """What is None stays as it is, or takes its default."""
+
+    timezone: str | None = None
+    keep: int | None = None
+    memory: int | None = None
+    seed: int | None = None
+
+    @classmethod
+    def checked(
+        cls, timezone: str | tzinfo | None, keep: Duration | None, memory: int | str | None, seed: int | None
+    ) -> "HistoryOptions":
+        return cls(
+            None if timezone is None else name_of_zone(timezone),
+            None if keep is None else keep_seconds(keep),
+            None if memory is None else checks.memory(memory, LEAST_MEMORY),
+            None if seed is None else checks.seed(seed),
+        )
+
+    def new_manifest(self) -> Manifest:
+        zone, rules = self.timezone or machine_zone(), saved_rules.dump_rules(Rules())
+        return self.applied(Manifest(timezone=zone, keep=KEEP, memory=MEMORY, shape={}, seed=0, rules=rules), "")
+
+    def applied(self, manifest: Manifest, path: str) -> Manifest:
+        """`keep` may change at any time, and the others until the first event."""
+        changes = {
+            name: value for name, value in self._asdict().items() if value not in (None, getattr(manifest, name))
+        }
+        if manifest.newest is None:
+            each = int((self.memory or manifest.memory) * BUCKET_SHARE)
+            # Most keys of an hour are not tracked, and it is the table that bounds those.
+            changes["shape"] = layout.divide(each, bytes_a_slot=400, key_share=0.2)
+        elif name := min(changes.keys() - {"keep"}, default=None):
+            made, asked = option(name, getattr(manifest, name)), changes[name]
+            raise ValueError(
+                Message(f"{path} was made with {made}, not {asked}; leave that out, or use another folder")
+            )
+        return replace(manifest, **changes)
+
+
+def keep_seconds(keep: Duration) -> int:
+    if not DAY <= (seconds := parse_duration(keep)) <= LONGEST_KEEP:
+        given = format_duration(min(seconds, 1e12))
+        raise ValueError(Message(f"{option('keep')} must be from 1d to 100 years, such as 400d, and not {given}"))
+    return round(seconds)

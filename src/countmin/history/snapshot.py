@@ -1,0 +1,196 @@
+"""A history at one moment, and the buckets that answer for a period of it."""
+
+import math
+import os
+import time
+from collections.abc import Iterator, Sequence
+from datetime import date, datetime, timedelta
+from typing import NamedTuple
+
+from countmin.history.buckets import Bucket, BucketOnDisk
+from countmin.history.calendar import DAY, HOUR, Calendar, TimeRange, within_calendar
+from countmin.history.folder import HistoryFolder
+from countmin.history.manifest import Manifest, StoredDay, StoredFile
+from countmin.history.view import Keys, View
+from countmin.messages import number_of
+from countmin.periods import Duration, Period, Time
+from countmin.units import format_duration, parse_duration
+
+HELD_FILES = 8
+
+
+class Asked(NamedTuple):
+    """A question's period and group, as the caller wrote them."""
+
+    last: Duration | None = None
+    since: Time | None = None
+    until: Time | None = None
+    day: str | date | None = None
+    group: str | bytes | int | None = None
+
+
+class Snapshot:
+    """`remarks` collects what should be said of the answers. `present` is the time that `last` goes back from.
+
+    A writer mostly replaces the files that it wrote last, so those are held open until `close`.
+    """
+
+    def __init__(
+        self,
+        folder: HistoryFolder,
+        manifest: Manifest,
+        in_memory: dict[str, Bucket],
+        keys: Keys,
+        group: bytes | None,
+        present: int | None,
+    ) -> None:
+        self.manifest, self.calendar = manifest, Calendar(manifest.timezone)
+        self.remarks: dict[str, None] = {}
+        self.counts_from: int | None = None  # where the history begins, if a period reached further back
+        self._folder, self._in_memory, self._keys, self._group = folder, in_memory, keys, group
+        self._days = {day.start: day for day in manifest.days}
+        times = [second for second in (manifest.newest, present) if second is not None]
+        self._end = self.calendar.hour_of(max(times)).end if times else None
+        self._held: dict[str, int] = {}
+
+    def hold_newest_files(self) -> None:
+        files = (file for file in self.manifest.files() if file.name not in self._in_memory)
+        for file in sorted(files, key=lambda file: (len(serial := file.name.split(".")[-1]), serial))[-HELD_FILES:]:
+            if ".day." in file.name or ".hour" in file.name:
+                try:
+                    self._held[file.name] = self._folder.open(file)
+                except ValueError:  # only an answer that needs it is refused
+                    continue
+
+    def close(self) -> None:
+        while self._held:
+            os.close(self._held.popitem()[1])
+
+    def times_of(self, asked: Asked) -> TimeRange | None:
+        """The period in whole hours. None for all of a history that has no events."""
+        calendar, period = self.calendar, Period.of(asked.last, asked.since, asked.until, self.calendar.zone)
+        if asked.day is not None:
+            if period != Period():
+                raise ValueError("a period is given by day, by last, or by since and until; give only one of them")
+            return calendar.day_on(self._date(asked.day))
+        start = None if period.since is None else calendar.hour_of(math.floor(period.since)).start
+        end = None if period.until is None else calendar.hour_of(math.ceil(period.until) - 1).end
+        if end is None:
+            end = self._end if start is None else max(self._end or start, calendar.hour_of(start).end)
+        if end is None:
+            return None
+        if period.last is not None:
+            start = calendar.hour_of(math.floor(end - period.last)).start
+        if start is None:
+            start = min(next(iter(self._days), end), calendar.hour_of(end - 1).start)
+        return TimeRange(start, end)
+
+    def _date(self, day: str | date) -> date:
+        if day in ("today", "yesterday"):
+            return self.calendar.date_of(int(time.time())) - timedelta(days=day == "yesterday")
+        try:
+            found = date.fromisoformat(day.strip()) if isinstance(day, str) else day
+            if isinstance(found, date) and not isinstance(found, datetime) and 1000 <= found.year < 9999:
+                return found
+        except ValueError:
+            pass
+        raise ValueError(f"day={day!r:.80} is no date; write it like 2025-03-04, today or yesterday")
+
+    def view(self, asked: Asked) -> View:
+        times = self.times_of(asked)
+        return self.over(times and self._kept(times))
+
+    @property
+    def expired_before(self) -> int | None:
+        """A longer `keep` may have let earlier days in again."""
+        expired = self.manifest.expired_before
+        return None if expired is None else min(expired, next(iter(self._days), expired))
+
+    def _kept(self, times: TimeRange, *, may_be_gone: bool = False) -> TimeRange:
+        """Less what has expired."""
+        first, expired = next(iter(self._days), None), self.expired_before
+        if expired is not None and times.start < expired:
+            if times.end <= expired and not may_be_gone:
+                raise ValueError(f"that period has expired: the history holds nothing from before {self._day(expired)}")
+            self._remark(f"the events from before {self._day(expired)} have expired, so the answer lacks them")
+            self.counts_from = expired
+            return TimeRange(min(expired, times.end), times.end)
+        if first is not None and times.start < first:
+            self._remark(f"the history counts from {self._day(first)}, and has no earlier events")
+            self.counts_from = first
+        return times
+
+    def _day(self, start: int) -> str:
+        return str(self.calendar.date_of(start))
+
+    def _remark(self, remark: str) -> None:
+        self.remarks[remark] = None
+
+    def over(self, times: TimeRange | None) -> View:
+        if times is None:
+            return View(None, None, list, self._keys)
+        days = [day for day in self._days.values() if day.start < times.end and times.start < day.end]
+        return self._of_days(times, days)
+
+    def _of_days(self, times: TimeRange, days: Sequence[StoredDay]) -> View:
+        (start, end), files = times, list[StoredFile]()
+        newest = self.manifest.newest or 0
+        for day in days:
+            if times.start <= day.start and times.end >= min(day.end, newest + 1):
+                files.append(day.file)
+            elif day.hours is not None:
+                files += [hour.file for hour in day.hours if times.start <= hour.start < times.end]
+            else:
+                self._remark(f"the hours of {self._day(day.start)} have expired, so the answer covers all of that day")
+                start, end = min(start, day.start), max(end, day.end)
+                files.append(day.file)
+        self._remark_on_repeats(days)
+        return View(start, end, lambda: list(map(self._bucket, files)), self._keys)
+
+    def _remark_on_repeats(self, days: Sequence[StoredDay]) -> None:
+        if any(day.may_repeat for day in days):
+            self._remark(
+                "a user may count more than once for a key: some days had more users than the history's memory "
+                "holds, or events that came after their hours had expired"
+            )
+
+    def _bucket(self, file: StoredFile) -> Bucket:
+        if file.name in self._in_memory:
+            return self._in_memory[file.name]
+        return BucketOnDisk(self._folder.reader(file, self._held.get(file.name)), file.root, self._group)
+
+    def with_the_one_before(self, asked: Asked) -> tuple[View, View]:
+        """The period before is as many days long if this one is whole days, and else as many hours."""
+        now, calendar = self.view(asked), self.calendar
+        if now.start is None or now.end is None:
+            return now, now
+        start = calendar.hour_of(2 * now.start - now.end).start
+        if calendar.day_of(now.start).start == now.start and calendar.day_of(now.end).start == now.end:
+            start = calendar.day_of(now.start - round((now.end - now.start) / DAY) * DAY + DAY // 2).start
+        return self.over(self._kept(TimeRange(start, now.start), may_be_gone=True)), now
+
+    def steps(self, asked: Asked, step: Duration) -> list[TimeRange]:
+        """Each hour or day of a period, as far as that lies between the history's first day and its present."""
+        if (seconds := parse_duration(step)) not in (HOUR, DAY):
+            raise ValueError(f"a history goes by steps of 1h or 1d, not {format_duration(min(seconds, 1e12))}")
+        times = self.times_of(asked)
+        if times is None or not self._days or self._end is None:
+            return []
+        start, end = self._kept(times)
+        days = self.calendar.days_over(max(start, next(iter(self._days))), within_calendar(min(end, self._end)))
+        if seconds == DAY:
+            return days
+        first_in_hours, found, whole = self.manifest.first_day_in_hours(self.calendar), list[TimeRange](), 0
+        for day in days:
+            if self._days[day.start].hours is None if day.start in self._days else day.start < first_in_hours:
+                found, whole = [*found, day], whole + 1
+            else:
+                found += [hour for hour in self.calendar.hours_of(day) if start <= hour.start < min(end, self._end)]
+        if whole:
+            self._remark(f"the hours of {number_of(whole, 'day')} have expired, so each of those days is one step")
+        return found
+
+    def views(self, steps: Sequence[TimeRange]) -> Iterator[View]:
+        for times in steps:
+            day = self._days.get(self.calendar.day_of(times.start).start)
+            yield self._of_days(times, [day] if day else [])

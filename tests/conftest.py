@@ -1,9 +1,12 @@
 import os
+import time
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 from prerequisites import leave_out
+
+from countmin._kernel.core import clock
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -16,3 +19,29 @@ def data_dir():
     if not folder or not Path(folder).is_dir():
         leave_out("COUNTMIN_DATA does not name a folder of real data sets")
     return Path(folder)
+
+
+class Machine:
+    """Time has got to `now`, and the machine's clock shows that plus `error`."""
+
+    def __init__(self):
+        self.now, self.error = 1_700_049_630.0, 0
+        self._started = time.time() - time.monotonic()
+
+    def time(self):
+        return self.now + self.error
+
+    def monotonic(self):
+        return self.now - self._started
+
+
+@pytest.fixture
+def machine(monkeypatch):
+    """A machine whose time the test sets. To set it back is a step of the clock that has lasted."""
+    machine = Machine()
+    monkeypatch.setattr(clock, "time", machine)
+    yield machine
+    machine.error = 0
+    for _ in range(2):  # so that no step is left in doubt, or followed
+        machine.now += 1000
+        clock.now()

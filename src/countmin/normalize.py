@@ -18,6 +18,11 @@ _INVISIBLE = {  # what a group holds stays
     2: f"{_JOINER}|{_FLAG_OF_A_REGION}|{_IGNORABLE}",
 }
 IN_EMOJI = "[\u200d\U000e0020-\U000e007f]"  # the invisible characters that stay where they join an emoji
+# The combining diacritics, and the vowel points of Hebrew and Arabic. Other scripts' marks make other letters.
+ACCENTS = (
+    "[\u0300-\u036f\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\ufe20-\ufe2f"
+    "\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7\u064b-\u065f\u0670]"
+)
 
 
 def normalize(text: str, version: int = VERSION) -> str:
@@ -33,3 +38,15 @@ def normalize(text: str, version: int = VERSION) -> str:
         text = re.sub("(?<=i)\u0307+", "", text)  # folding gives İ a second dot
     # Folding can leave a letter and its accent apart, so they are composed again.
     return " ".join(unicodedata.normalize("NFKC", text).split())
+
+
+def plain(text: str) -> str:
+    r"""Normalized, and also without accents and without what joins emoji.
+
+    >>> plain("Crème BRÛLÉE"), plain("sp\ufe0fam"), plain("が")
+    ('creme brulee', 'spam', 'が')
+    """
+    if text.isascii():
+        return normalize(text)
+    letters = re.sub(ACCENTS, "", unicodedata.normalize("NFD", normalize(re.sub(IN_EMOJI, "", text))))
+    return " ".join(unicodedata.normalize("NFC", letters).split())

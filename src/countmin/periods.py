@@ -1,7 +1,8 @@
 """The part of time that a question is about."""
 
-from datetime import date, datetime, timedelta, tzinfo
-from typing import Any, NamedTuple
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
+from typing import Any, NamedTuple, TypedDict
 
 from countmin._kernel.core.values import END_OF_TIME, epoch_microseconds
 from countmin.units import format_time, parse_duration
@@ -50,6 +51,15 @@ class Period(NamedTuple):
 WHOLE = Period()
 
 
+class Within(TypedDict, total=False):
+    """The keywords that narrow a question to a history, beside `last`. A window takes the first two."""
+
+    since: Time | None
+    until: Time | None
+    day: str | date | None
+    group: str | bytes | int | None
+
+
 def epoch_seconds(name: str, moment: Any, zone: tzinfo | None = None) -> float:
     if type(moment).__name__ == "datetime64":
         moment = moment.astype("datetime64[us]").item()
@@ -65,3 +75,13 @@ def epoch_seconds(name: str, moment: Any, zone: tzinfo | None = None) -> float:
     if (microseconds := epoch_microseconds(moment)) >= END_OF_TIME:
         raise ValueError(f"{name}={moment} is past the year 9999; give epoch seconds, not milliseconds")
     return microseconds / 1e6
+
+
+def lacks_zone(moment: Time | None) -> bool:
+    """
+    >>> [lacks_zone(moment) for moment in ("2025-03-04", "2025-03-04T14:05Z", 0, None)]
+    [True, False, False, False]
+    """
+    with suppress(TypeError, ValueError):  # `Period.of` says what is wrong with it
+        return epoch_seconds("", moment, UTC) != epoch_seconds("", moment, timezone(timedelta(hours=1)))
+    return False

@@ -1,6 +1,9 @@
 """Sketches of Spark DataFrames and streams, in classic sessions and on Spark Connect. See docs/clusters.md."""
 
+import itertools
+import math
 import os
+import threading
 import uuid
 from collections.abc import Callable, Iterator
 
@@ -8,22 +11,26 @@ import pyarrow
 
 from countmin.clusters.extras import missing_extra
 from countmin.clusters.packed import PackedSketch, S
-from countmin.clusters.partials import Template
+from countmin.clusters.partials import Template, count_batch
 from countmin.clusters.roles import Family, Role, by_role, check_roles, check_type, missing_column, require_sketch
-from countmin.clusters.saved_window import SavedWindow, SinkCall
+from countmin.clusters.saved_window import SavedWindow
+from countmin.clusters.sink_calls import SinkCall
+from countmin.history import partials
+from countmin.history.calendar import DAY, EARLIEST, LATEST
+from countmin.history.history import History
 from countmin.sketches.base import Sketch
 from countmin.trending.trending import Trending
 
 try:
     import pandas  # noqa: F401  # Spark's Arrow functions need it
-    from pyspark import TaskContext
+    from pyspark import StorageLevel, TaskContext
     from pyspark.cloudpickle import dumps
     from pyspark.sql import Column, DataFrame, functions, is_remote, types
     from pyspark.sql.functions import arrow_udf
 except ImportError as error:
     raise missing_extra("spark", error) from error
 
-__all__ = ["sketch", "trending_sink", "with_estimates"]
+__all__ = ["record", "sketch", "trending_sink", "with_estimates"]
 
 _FAMILIES: dict[Family, tuple[type, ...]] = {
     "text": (types.StringType, types.CharType, types.VarcharType, types.BinaryType),
@@ -35,6 +42,9 @@ _TO_DRIVER = 8  # the most partial sketches that the driver receives
 _LARGE = 8 << 20  # the bytes of a sketch that repays a second round of merging, which costs a job about 0.1 s
 _FIRST_ROUND = 32  # how many of those one task merges in the first
 _PARTIALS = "number integer, partial binary"
+_FILES = "number integer, name string, data binary"
+_SHARES_OF_A_DAY = 8  # the most tasks that count one day of a history; the driver merges a partial day from each
+_recording = threading.Lock()  # a history has one writer, and queries are threads
 
 
 def sketch(
@@ -119,6 +129,102 @@ def trending_sink(
     return add_batch
 
 
+def record(
+    df: DataFrame,
+    history: History,
+    column: str | Column,
+    weight: str | Column | None = None,
+    time: str | Column | None = None,
+    *,
+    user: str | Column | None = None,
+    group: str | Column | None = None,
+    batch_id: int | str | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+) -> bool:
+    """Count the rows on the executors, and add them to a history on the driver: all of them, or if it fails, none.
+
+    Within `foreachBatch`, pass on the `batch_id`, and on Spark Connect the query's `checkpoint` too. In another job,
+    `batch_id` may be any text, such as the date. A batch that was recorded before is skipped, and this returns False.
+    """
+    if not isinstance(history, History):
+        raise TypeError(f"history must be a History, such as History('searches'), not {history!r}")
+    if time is None:
+        raise ValueError("a history needs every row's time: name a column as time=")
+    if df.isStreaming:
+        raise ValueError("a streaming DataFrame has no end to count to; call record() from foreachBatch()")
+    columns = by_role(column, weight, time, user=user, group=group)
+    zone = str(history.stats()["timezone"])
+    rows = _select(df, columns | {"time": _epoch_seconds(df, time, zone)}, history.key_type)
+    entry, number = _entry_of(df, history, batch_id, checkpoint)
+    with _recording:
+        history.flush()
+        history._begin_writing(wait=True)
+        try:
+            if entry and number <= int(history.metadata.get(entry, -1)):
+                if not isinstance(batch_id, str):
+                    df.write.format("noop").mode("overwrite").save()  # a stateful query commits only rows that are read
+                return False
+            _record(rows.where(functions.col("time").isNotNull()), history, zone)
+            history.metadata |= {entry: str(number)} if entry else {}
+            history.flush()
+        finally:
+            history._drop_changes()
+    return True
+
+
+def _entry_of(
+    df: DataFrame, history: History, batch_id: int | str | None, checkpoint: str | os.PathLike[str] | None
+) -> tuple[str | None, int]:
+    """The entry of the metadata that tells whether this batch was recorded, and the number that it then has."""
+    if batch_id is None or isinstance(batch_id, str):
+        return batch_id and f"spark.batch.{batch_id}", 0
+    if is_remote() and checkpoint is None:
+        raise ValueError("on Spark Connect, pass the query's checkpointLocation as checkpoint=, to tell replays by")
+    run = None if is_remote() else df.sparkSession.sparkContext.getLocalProperty("spark.jobGroup.id")
+    call = SinkCall(f"spark.query.{_query_id(df, checkpoint)}", run, batch_id, uuid.uuid4().hex)
+    return call.entry_in(os.path.realpath(history.path)), batch_id
+
+
+def _epoch_seconds(df: DataFrame, time: str | Column, zone: str) -> Column:
+    """A time without a zone is in this one, and not in the session's."""
+    _resolve(df, "time", time, None)
+    column = _named(time) if isinstance(time, str) else time
+    kind = df.select(column).schema[0].dataType
+    if isinstance(kind, types.TimestampNTZType | types.DateType):
+        in_utc = functions.convert_timezone(functions.lit(zone), functions.lit("UTC"), column.cast("timestamp_ntz"))
+        return (in_utc - functions.lit("1970-01-01").cast("timestamp_ntz")).cast("long")
+    return functions.floor(column.cast("double"))
+
+
+def _record(rows: DataFrame, history: History, zone: str) -> None:
+    seconds, span = functions.col("time"), (0.0, -math.inf)
+    if "user" in rows.columns and history.key_type:  # each task must know who has counted on these days
+        earliest, latest = rows.select(functions.min(seconds), functions.max(seconds)).first()
+        span = span if earliest is None else (earliest, latest)
+    blank = partials.blank_copy(history, *span)
+
+    def count_partition(batches: Iterator[pyarrow.RecordBatch]) -> Iterator[pyarrow.RecordBatch]:
+        def count(partial: History) -> None:
+            for batch in itertools.chain(first, batches):
+                count_batch(partial, dict(zip(batch.column_names, batch.columns, strict=True)))
+
+        if first := list(itertools.islice(batches, 1)):
+            number = pyarrow.array([TaskContext.get().partitionId()], pyarrow.int32())
+            for name, data in partials.count_in_copy(blank, count):
+                yield pyarrow.record_batch({"number": number, "name": [name], "data": [data]})
+
+    within_calendar = functions.least(functions.greatest(seconds, functions.lit(EARLIEST)), functions.lit(LATEST))
+    on_clocks = functions.from_utc_timestamp(functions.timestamp_seconds(within_calendar), zone)
+    day = functions.floor(functions.unix_seconds(on_clocks) / DAY)
+    shared_out = rows.repartition(day, functions.pmod(functions.hash("column"), _SHARES_OF_A_DAY))
+    files = shared_out.mapInArrow(count_partition, _FILES).persist(StorageLevel.DISK_ONLY)
+    try:
+        files.count()  # all tasks run at once, and then the driver takes one's files at a time
+        partials.add_all(history, ((row.number, row.name, bytes(row.data)) for row in files.toLocalIterator()))
+    finally:
+        files.unpersist()
+
+
 def _query_id(batch: DataFrame, checkpoint: str | os.PathLike[str] | None) -> str:
     """The id that a streaming query keeps for as long as it keeps its checkpoint."""
     session = batch.sparkSession
@@ -136,6 +242,10 @@ def _has_column(df: DataFrame, name: str) -> bool:
     return name.lower() in map(str.lower, df.columns)
 
 
+def _named(name: str) -> Column:
+    return functions.col("`" + name.replace("`", "``") + "`")
+
+
 def _resolve(df: DataFrame, role: Role, column: str | Column, key_type: type | None) -> Column:
     """The column, checked for its role, in a form that every executor reads alike."""
     if not isinstance(df, DataFrame):
@@ -143,7 +253,7 @@ def _resolve(df: DataFrame, role: Role, column: str | Column, key_type: type | N
     if isinstance(column, str):
         if not _has_column(df, column):
             raise missing_column(column, df.columns)
-        column = functions.col("`" + column.replace("`", "``") + "`")
+        column = _named(column)
     elif not isinstance(column, Column):
         raise TypeError(f"{role} must be a column's name or a Column, not {column!r}")
     (field,) = df.select(column).schema

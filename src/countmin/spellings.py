@@ -1,4 +1,4 @@
-"""A column of keys, normalized or with its case folded.
+"""A column of keys, normalized, in its plain spelling, or with its case folded.
 
 The kernel spells the keys whose characters each map alone, from a table that is filled here. The others go to the one
 definition in Python, once for each distinct key.
@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 from countmin._kernel.columns.texts import Texts
 from countmin._kernel.scan.spellings import Speller
-from countmin.normalize import IN_EMOJI, VERSION, normalize
+from countmin.normalize import ACCENTS, IN_EMOJI, VERSION, normalize, plain
 
 _VOWELS_AND_ENDINGS = range(0x1161, 0x11C3)  # of Hangul, whose syllables are composed by a formula
 _SECOND_PLANE = range(0x10000, 0x20000)
@@ -19,6 +19,10 @@ _SECOND_PLANE = range(0x10000, 0x20000)
 
 def normalized(texts: Texts, version: int = VERSION) -> Texts:
     return _spelled(texts, _normalizer(version), functools.partial(normalize, version=version))
+
+
+def plainly_spelled(texts: Texts) -> Texts:
+    return _spelled(texts, _plain_speller(), plain)
 
 
 def case_folded(texts: Texts) -> Texts:
@@ -42,6 +46,18 @@ def _folder() -> Speller:
 @functools.cache
 def _normalizer(version: int) -> Speller:
     return Speller(functools.partial(_normalized_alone, version=version), unicodedata.combining, True)
+
+
+@functools.cache
+def _plain_speller() -> Speller:
+    return Speller(_plain_alone, unicodedata.combining, True)
+
+
+def _plain_alone(character: str) -> str | None:
+    spelling = _normalized_alone(character, VERSION)
+    if spelling in (None, " "):
+        return spelling
+    return None if re.match(ACCENTS, character) else plain(character)
 
 
 def _normalized_alone(character: str, version: int) -> str | None:

@@ -133,7 +133,11 @@ def past(run):
 def test_the_commands_answer(run):
     assert run("top", "past", "-n", "1").stdout == "q0\t8\n"
     answer = json.loads(run("top", "past", "--since", "2025-03-04 01:10", "--group", "n", "-o", "json").stdout)
-    assert (answer["total"], answer["start"], answer["end"]) == (5, "2025-03-04T01:00:00+08:00", "2025-03-04T02:00:00+08:00")
+    assert (answer["total"], answer["start"], answer["end"]) == (
+        5,
+        "2025-03-04T01:00:00+08:00",
+        "2025-03-04T02:00:00+08:00",
+    )
     lists = list(csv.reader(run("top", "past", "--last", "2h", "--every", "1h", "-o", "csv").stdout.splitlines()))
     assert lists[1] == ["q2", "4", "4", "true", "2025-03-04T00:00:00+08:00", "2025-03-04T01:00:00+08:00"]
     assert lists[-1][0] == "'=q"
@@ -181,6 +185,8 @@ def test_real_sales(run, data_dir):
     files = sorted((data_dir / "online-retail").glob("*.csv"))
     run("record", "past", "-k", "StockCode", "-t", "InvoiceDate", "--by", "Country", *files)
     sales = [row for file in files for row in csv.DictReader(file.read_text().splitlines())]
-    truth = Counter(row["StockCode"] for row in sales if row["Country"] == "France" and row["InvoiceDate"] > "2010-12-02")
+    truth = Counter(
+        row["StockCode"] for row in sales if row["Country"] == "France" and row["InvoiceDate"] > "2010-12-02"
+    )
     assert dict(countmin.History("past").most_common(since="2010-12-02", group="France")) == truth
     assert sum(path.stat().st_size for path in Path("past").iterdir()) < sum(file.stat().st_size for file in files)

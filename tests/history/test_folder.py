@@ -65,7 +65,9 @@ def test_questions_while_others_write(tmp_path):
     def write(seed):
         rng = random.Random(seed)
         for _ in range(40):
-            writer.update(["tea"] * 10, at=[rng.randrange(DAY // 2, 3 * DAY // 2) for _ in range(10)], groups=[seed] * 10)
+            writer.update(
+                ["tea"] * 10, at=[rng.randrange(DAY // 2, 3 * DAY // 2) for _ in range(10)], groups=[seed] * 10
+            )
             writer.flush()
 
     threads = [threading.Thread(target=write, args=(seed,)) for seed in (1, 2)]

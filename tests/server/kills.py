@@ -13,7 +13,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections import Counter
+from collections import Counter, deque
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -24,6 +24,7 @@ from countmin import Client
 
 KEYS = [f"key {number}" for number in range(200)]  # so few that every count is exact
 WINDOWS = ["10s", "1d"]  # the first makes a checkpoint due each second, and the second forgets nothing
+REMEMBERED = 100_000  # of the latest users, some come again; a filter of 8 MiB never forgets so few
 PATIENT = ("--retry-for", "1m")
 
 
@@ -37,14 +38,16 @@ def pipe_of_lines(url, board, folder, draw, truth, done):
 
 
 def pipe_with_users(url, board, folder, draw, truth, done):
-    """No user comes twice, since a restart forgets who was counted. So an event taken for a repeat is a lost one."""
-    users = itertools.count()
+    """Half of the rows are of users who have come before, in this run of the server or an earlier one."""
+    users, seen = itertools.count(), deque(maxlen=REMEMBERED)
     with Sender(url, "--board", board, "-f", "csv", "-k", "q", "-t", "t", "--user", "u", *PATIENT) as sender:
         sender.stdin.write(b"q,t,u\n")
         while not done.wait(0.005):
-            keys, now = draw.choices(KEYS, k=draw.randrange(1, 500)), time.time()
-            sender.stdin.write("".join(f"{key},{now:.3f},{next(users)}\n" for key in keys).encode())
-            truth.update(keys)
+            new, now = [(key, next(users)) for key in draw.choices(KEYS, k=draw.randrange(1, 250))], time.time()
+            seen.extend(new)
+            pairs = new + draw.choices(seen, k=len(new))
+            sender.stdin.write("".join(f"{key},{now:.3f},{user}\n" for key, user in pairs).encode())
+            truth.update(key for key, _ in new)
         sender.finish()
 
 
@@ -83,7 +86,7 @@ def run(kills, seed, folder):
     with contextlib.ExitStack() as stack:
         server = stack.enter_context(Server("--data", folder / "data", "--memory", "4MiB"))
         for board in LOADS:
-            server.put(f"/boards/{board}", {"windows": WINDOWS, "memory": "8MiB"})
+            server.put(f"/boards/{board}", {"windows": WINDOWS, "memory": "8MiB", "keep": "9d"})
         pool = stack.enter_context(ThreadPoolExecutor(len(LOADS)))
         stack.callback(done.set)
         loads = [
@@ -101,12 +104,14 @@ def run(kills, seed, folder):
             load.result()
         replays += replayed(server)
         server.crash_and_restart()
-        counts = {board: Counter(server.counts(board, last="1d")) for board in LOADS}
+        counts = [(truths[board], Counter(server.counts(board, last="1d"))) for board in LOADS]
+        # A history counts a user again on the next day, and remembers fewer of them.
+        counts += [(truths[board], Counter(server.counts(board, last="3d"))) for board in LOADS if board != "users"]
     return {
         "counted": sum(truth.total() for truth in truths.values()),
         "replays": replays,
-        "lost": sum((truths[board] - counts[board]).total() for board in LOADS),
-        "doubled": sum((counts[board] - truths[board]).total() for board in LOADS),
+        "lost": sum((truth - found).total() for truth, found in counts),
+        "doubled": sum((found - truth).total() for truth, found in counts),
     }
 
 

@@ -1,28 +1,32 @@
 """A board's ledger without its threads, under a clock that the tests set."""
 
 import json
+from functools import partial
 from types import SimpleNamespace
 
 from countmin.periods import Period
 from countmin.server.boards import questions
-from countmin.server.boards.admission import Admission
+from countmin.server.boards.admission import admit
+from countmin.server.boards.board import Board
 from countmin.server.boards.folder import Folder
-from countmin.server.boards.hidden import Hidden
 from countmin.server.boards.ledger import Ledger
 from countmin.server.boards.settings import Settings, SettingsAsked
 from countmin.server.boards.store import Receipt
 from countmin.server.http.bodies import Form, open_body
 
 START = 1_700_000_040  # of a minute
+_OF_A_BOARD = ("windows", "hidden", "history", "settings")
 
 
 class Books:
     """Unless the folder or `windows` says otherwise, of ten minutes by the minute."""
 
-    def __init__(self, path, windows=(600,), now=START):
+    def __init__(self, path, windows=(600,), now=START, **options):
         self.now, self.folder = now, Folder(path)
         memory = 40_000 if max(windows) <= 600 else 400_000
-        self.settings = self.folder.read_settings() or Settings.from_options(SettingsAsked(windows, 60, memory, 1))
+        self.settings = self.folder.read_settings() or Settings.from_options(
+            SettingsAsked(windows, 60, memory, 1, **options)
+        )
         self.ledger = Ledger(self.folder, self.settings, lambda: self.now)
 
     @property
@@ -42,9 +46,7 @@ class Books:
         """Post a list as JSON, or text."""
         is_json, now = isinstance(events, list), self.ledger.catch_up()
         post = open_body(bytearray((json.dumps(events) if is_json else events).encode()), Form(is_json))
-        admitted = Admission(self.settings).admit(
-            post.read(now), now, self.ledger.accepted_times(now), self.ledger.room
-        )
+        admitted = admit(post.read(now), now, self.ledger, self.ledger.room)
         self.ledger.record(admitted.parts, {receipt: Receipt(b"", now, admitted.tally)} if receipt else {})
         return admitted.tally
 
@@ -62,6 +64,13 @@ class Books:
     def snapshots(self):
         return [window.to_bytes() for window in self.ledger.windows]
 
+    @property
+    def board(self):
+        """What `questions` takes."""
+        ledger = self.ledger
+        board = SimpleNamespace(clock=lambda: self.now, **{name: getattr(ledger, name) for name in _OF_A_BOARD})
+        board.window_for = partial(Board.window_for, board)
+        return board
+
     def spikes(self):
-        board = SimpleNamespace(window_for=lambda *_: self.ledger.windows[0], hidden=Hidden([]), clock=lambda: self.now)
-        return questions.spikes(board, Period())
+        return questions.spikes(self.board, Period())

@@ -2,6 +2,7 @@
 
 import contextlib
 import http.server
+import os
 import socket
 import subprocess
 import sys
@@ -25,8 +26,7 @@ class Sender(subprocess.Popen):
 
     @property
     def log(self):
-        self._log.seek(0)
-        return self._log.read()
+        return os.pread(self._log.fileno(), 1 << 24, 0).decode(errors="replace")  # the process shares its position
 
     def finish(self, code=0, data=None):
         """End its input, and return what it has said."""

@@ -67,8 +67,7 @@ class Server:
 
     @property
     def log(self):
-        self._log.seek(0)
-        return self._log.read()
+        return os.pread(self._log.fileno(), 1 << 24, 0).decode(errors="replace")  # the process shares its position
 
     def start(self):
         """Start it, on the port that it had before."""

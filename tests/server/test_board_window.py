@@ -1,6 +1,5 @@
 from array import array
 
-import pytest
 from streams import NOON
 
 from countmin import Trending
@@ -30,29 +29,14 @@ def test_the_times_of_events_neither_move_the_window_nor_are_tallied():
     assert (window.newest, window.total, window.late, window.future) == (NEWEST, 126, 0, 0)
 
 
-@pytest.mark.parametrize("now", [NOON + 30, NOON - 400])
-def test_a_time_goes_to_the_bucket_that_a_wall_clock_window_gives_it(now, monkeypatch):
-    earliest, latest = new_window().accepted_times(now)
-    for at in (earliest - 1, earliest, NOON - 1, NOON, latest, latest + 1):
-        monkeypatch.setattr("time.time", lambda: NOON)
-        window, twin = new_window(), Trending("10m", memory="256KiB", clock="wall")
-        twin.advance(NOON)
-        monkeypatch.setattr("time.time", lambda: now)
-        twin.add("a", at=at)
-        assert (twin.late, twin.future) == (at < earliest, at > latest)
-        if earliest <= at <= latest:
-            count(window, [1], [at])
-        assert window.totals() == twin.totals()
-
-
-def test_stepping_back_keeps_ages():
-    window = new_window()
-    count(window, [1, 2], [NOON - 120, NOON])
-    assert (window.is_far_ahead_of(NOON - 600), window.is_far_ahead_of(NOON - 601)) == (False, True)
-    assert window.present(NOON - 600) == NOON
-    before = window.totals()
-    window.step_back(11)
-    assert (window.newest, window.first, window.totals()) == (NEWEST - 11, NEWEST - 13, before)
+def test_a_clock_that_is_behind_is_followed_as_a_trending_follows_it(machine):
+    window, twin = new_window(), Trending("10m", memory="256KiB", clock="wall")
+    for now in (NOON, NOON + 120, NOON - 400, NOON - 86400, NOON - 86300):
+        machine.now = now
+        twin.add("a")
+        window.count(JournalRow(now, [b"a"]))
+        assert (window.totals(), window.end) == (twin.totals(), twin.end)
+    assert window.total == 5
 
 
 def test_judging_in_short_spells_ends_as_in_one():

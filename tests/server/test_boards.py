@@ -15,11 +15,9 @@ import pytest
 from server.servers import PATIENCE, SLOW, YEAR, refusal
 
 import countmin
-from countmin.normalize import normalize
 from countmin.periods import Period
 from countmin.server.boards import questions
 from countmin.server.boards.errors import ConflictError
-from countmin.server.boards.hidden import Hidden
 from countmin.server.boards.limits import MOST_BOARDS
 from countmin.server.boards.registry import DEFAULT, Boards
 from countmin.server.boards.settings import SettingsAsked
@@ -83,7 +81,11 @@ def test_a_board_is_made_kept_and_removed(server, folder):
         ("default", {"once_per": 1e308}, 400, "once_per must be from 1ms to 100 years"),
         ("default", {"windows": [1e308]}, 409, "windows 1h, not"),
         ("default", {"windows": ["1d"]}, 409, "windows 1h, not 1d (to add one, name them all)"),
-        ("default", {"normalize": True, "once_per": "5m"}, 409, "normalize off, and once_per 1h, not 5m"),
+        ("default", {"normalize": True, "once_per": "5m"}, 409, "was made with normalize off"),
+        ("x", {"keep": "1h"}, 400, "from 1d to 100 years"),
+        ("x", {"keep": "9d", "timezone": "Mars/Olympus"}, 400, "is no time zone"),
+        ("x", {"timezone": "UTC"}, 400, "ask for one with keep"),
+        ("x", {"public": {"top": 0}}, 400, "public.top"),
     ],
     ids=lambda value: str(value)[:24],
 )
@@ -101,7 +103,7 @@ def test_the_number_of_boards_and_their_memory_are_limited(folder):
             boards.put(f"b{number}", SettingsAsked(memory=1 << 20))
         with pytest.raises(ConflictError, match="up to 200 boards"):
             boards.put("more", SettingsAsked(memory=1 << 20))
-        with pytest.raises(ConflictError, match="needs 1 MiB"):
+        with pytest.raises(ConflictError, match="needs 2 MiB"):
             boards.put("b1", SettingsAsked([HOUR, DAY]))
 
 
@@ -249,27 +251,6 @@ def test_bad_hidden_terms_leave_the_old_ones(shared):
         413,
     ]
     assert (shared.get("/boards/terms/hidden"), shared.get("/hidden")) == (["kept"], [])
-
-
-def test_hiding_is_containing():
-    chance = random.Random(0)
-
-    def text(most):
-        return "".join(chance.choices("aAｂb \u200b", k=chance.randint(1, most)))
-
-    for _ in range(3000):
-        terms, key = [text(6) for _ in range(3)], text(10)
-        plain = [normalize(term) in normalize(key) if normalize(term) else not normalize(key) for term in terms]
-        assert Hidden(terms).hides(key) == any(plain)
-
-
-def test_a_key_is_tried_against_few_of_many_terms_that_begin_alike():
-    hidden, key = (
-        Hidden(f"https://example.com/posts/{number}/" for number in range(10_000)),
-        "https://example.com/posts/",
-    )
-    assert [hidden.hides(key + rest) for rest in ("4711/", "4711/edit", "4711", "10000/")] == [True, True, False, False]
-    assert len(list(hidden.candidates(key + "4711/"))) < 500
 
 
 def test_a_list_without_hidden_keys_is_certain_only_where_it_is(folder):

@@ -116,14 +116,14 @@ def test_it_makes_a_board_and_hides_terms(shared):
             assert client.top(last="7d") == []
 
 
-def test_late_and_future_events_and_repeats_are_tallied(client, caplog):
+def test_late_events_and_repeats_are_tallied(client, caplog):
     for _ in range(2):
         client.add("old", at=time.time() - 7200)
         client.add("ahead", at=time.time() + 7200)
         client.update(["tea", "tea", "tea"], users=["ann", "ann", None])
         client.flush()
-    assert client.tally._asdict() == {"accepted": 3, "late": 2, "future": 2, "repeats": 3}
-    assert [("late" in line, "future" in line) for line in caplog.messages] == [(True, False), (False, True)]
+    assert client.tally._asdict() == {"accepted": 5, "late": 2, "future": 0, "repeats": 3}
+    assert ["late" in line for line in caplog.messages] == [True]
 
 
 @pytest.mark.parametrize("column", [list, np.array, pa.array, pd.Series], ids=lambda kind: kind.__module__)
@@ -145,7 +145,7 @@ def test_update_takes_the_rows_of_files(client, tmp_path):
     rows = countmin.read(tmp_path / "a.csv", key="q", time="t", user="u")
     client.update(rows)
     assert (counts(client), client.estimate("tea", "5m"), rows.skipped.count) == ({"tea": 1}, 0, 1)
-    with pytest.raises(countmin.InputError, match="no use for by="):
+    with pytest.raises(countmin.InputError, match="by= needs a board with a history"):
         client.update(countmin.read(tmp_path / "a.csv", key="q", by="u"))
 
 

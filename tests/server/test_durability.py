@@ -151,7 +151,7 @@ def flip_a_key(folder, name):
 @pytest.mark.parametrize(
     ("killed", "harm", "reason"),
     [
-        (False, lambda folder: flip_a_key(folder, "events.sqlite"), "a checksum in its journal is wrong"),
+        (False, lambda folder: flip_a_key(folder, "events.sqlite"), "a checksum in its buckets is wrong"),
         (False, lambda folder: (folder / "events.sqlite").unlink(), "missing or empty"),
         (False, lambda folder: (folder / "events.sqlite").write_bytes(b""), "missing or empty"),
         (True, lambda folder: (folder / "events.sqlite").unlink(), "missing or empty"),

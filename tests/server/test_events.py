@@ -53,11 +53,13 @@ def test_times_decide_what_is_counted(server):
     now = time.time()
     times = [now - 600, datetime.fromtimestamp(now - 600, UTC).isoformat(), now + 100, None, now - 3700, 0, now + 400]
     assert server.post([{"key": "k", "count": 5, "time": at} for at in times]).json() == {
-        "accepted": 4,
+        "accepted": 5,
         "late": 2,
-        "future": 1,
+        "future": 0,
     }
-    assert (server.counts(), server.counts(last="5m")) == ({"k": 20}, {"k": 10})
+    assert (server.counts(), server.counts(last="5m")) == ({"k": 25}, {"k": 15})
+    assert "not milliseconds" in server.post([{"key": "k"}, {"key": "k", "time": now * 1000}]).json()["error"]
+    assert server.counts() == {"k": 25}
 
 
 @pytest.mark.parametrize(

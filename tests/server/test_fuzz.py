@@ -7,12 +7,13 @@ import re
 import time
 from collections import Counter
 from datetime import datetime, timedelta, timezone
+from types import SimpleNamespace
 
 import msgspec
 import pytest
 from fuzzing import rounds
 
-from countmin.server.boards.admission import Admission
+from countmin.server.boards import admission
 from countmin.server.boards.errors import InvalidError, TooLargeError
 from countmin.server.boards.events import JournalRow
 from countmin.server.boards.settings import Settings, SettingsAsked, WindowSettings
@@ -22,11 +23,12 @@ from countmin.server.http.bodies import Form, open_body
 from countmin.trending.shape import for_window
 
 NOW = 1_700_000_010
+SETTINGS = Settings.from_options(SettingsAsked())
 KEYS = ["tea", "北京", "", " ", "a\0b", '"},{"', "\\", "}", "a\nb", "😀", 42, -(2**70), "x" * 8192, "é" * 4096]
 COUNTS = [0, 1, 7, 2.0, 2**40]
-TIMES = [NOW, NOW - 100.5, NOW - 10**4, NOW + 200, NOW + 301, -1e300, 1e300, None, "2023-11-14T22:12:00+00:00"]
-TIMES += ["0001-01-01T00:00:00+23:59", "9999-12-31T23:59:59Z", "2023-11-15T06:12:07.25+08:00", "2023-02-29T00:00:00Z"]
-USERS = ["ann", "北京", "", None, 17, "17", "a\nb"]
+TIMES = [NOW, NOW - 100.5, NOW - 10**4, NOW + 200, NOW + 301, -1e300, 9e10, None, "2023-11-14T22:12:00+00:00"]
+TIMES += ["0001-01-01T00:00:00+23:59", "4999-12-31T23:59:59Z", "2023-11-15T06:12:07.25+08:00", "2023-02-29T00:00:00Z"]
+USERS = ["ann", "北京", "", None, 17, "17", "-", "a\nb"]
 SPLINTERS = [bytes([byte]) for byte in b'{}[],:"\\\n\r\t 0-.eE\x00\x0c\xff\xc3'] + [
     *(b"\xef\xbb\xbf", b"\\ud800", b"\\u0000", b"null", b"true", b"NaN", b"1e999", b"9" * 30, b"9" * 5000, b"\r\n"),
     *(b'"count":', b'"time":', b'"key":', b'"count":-1,', b'"count":0.5,', b'"x":{"y":1},', b"[" * 3000, b"y" * 8193),
@@ -104,8 +106,11 @@ def plain_reading(body, is_json, start, now):
             moment = now if moment is None else moment
             require(len(key.encode(errors="surrogateescape")) <= 8192 and 0 <= count < 2**62 and count == int(count))
             moment = msgspec.convert(moment, datetime).timestamp() if isinstance(moment, str) else float(moment)
-            outcome = "late" if moment < start else "future" if moment > now + 300 else "accepted"
-            if (user := event.get("user")) not in (None, ""):
+            require(moment < 1e11)
+            outcome = "late" if moment < start else "accepted"
+            if event.get("user") == "-":
+                tally["repeats"] += 0
+            if (user := event.get("user")) not in (None, "", "-"):
                 require(count == 1 and len(str(user).encode()) <= 8192)
                 tally["repeats"] += 0
                 if outcome == "accepted":
@@ -118,15 +123,16 @@ def plain_reading(body, is_json, start, now):
     return dict(tally), +counts
 
 
-def admit(admission, body, is_json, window):
+def admit(body, is_json, window):
     events = open_body(bytearray(body), Form(is_json)).read(NOW)
-    return admission.admit(events, NOW, window.accepted_times(NOW), 2**80)
+    ledger = SimpleNamespace(settings=SETTINGS, windows=[window], earliest=lambda _: window.oldest_start)
+    return admission.admit(events, NOW, ledger, 2**80)
 
 
 def test_a_body_is_read_as_the_plain_reader_reads_it(monkeypatch):
     settings = WindowSettings(for_window("5m", "1m", "16MiB", 0))
     window = BoardWindow(settings, NOW)
-    outcomes, admission = Counter(), Admission(Settings.from_options(SettingsAsked()))
+    outcomes = Counter()
     for chance in rounds(4000):
         monkeypatch.undo()
         monkeypatch.setattr(json_events, "PIECE", chance.choice([1, 30, 100, 65536]))
@@ -136,11 +142,11 @@ def test_a_body_is_read_as_the_plain_reader_reads_it(monkeypatch):
         expected = plain_reading(body, is_json, window.start, NOW)
         outcomes[expected is None] += 1
         if expected is None:
-            with pytest.raises((InvalidError, TooLargeError), match=r"^line \d+") as refusal:
-                admit(admission, body, is_json, window)
-            assert int(re.search(r"\d+", str(refusal.value))[0]) <= body.count(b"\n") + 1, body
+            with pytest.raises((InvalidError, TooLargeError), match=r"^line \d+|^the time") as refusal:
+                admit(body, is_json, window)
+            assert int(re.match(r"line (\d+)|", str(refusal.value))[1] or 0) <= body.count(b"\n") + 1, body
             continue
-        batch = admit(admission, body, is_json, window)
+        batch = admit(body, is_json, window)
         batch.undo.close()
         assert (batch.tally._asdict(), batch.weight) == ({"repeats": None} | expected[0], expected[1].total()), body
         if batch.weight < 2**62:

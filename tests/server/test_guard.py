@@ -71,6 +71,9 @@ def test_a_page_of_another_origin_may_use_the_read_token_only(serve):
     )
     assert (preflight.status_code, preflight.headers["Access-Control-Allow-Headers"]) == (204, "Authorization")
     assert (reply.status_code, reply.headers["Access-Control-Allow-Origin"]) == (200, "*")
+    assert preflight.headers["Access-Control-Allow-Methods"] == "GET"
+    assert server.post(b"tea", page).status_code == 403
+    page |= {"Sec-Fetch-Site": "cross-site"}
     assert statuses(server, page) == statuses(server, page | {"Authorization": None}) == {403}
 
 

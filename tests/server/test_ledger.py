@@ -42,9 +42,7 @@ def test_restarts_change_no_byte_of_the_windows(tmp_path, seed):
             if chance.random() < 0.5:
                 events, times = "\n".join(keys), [books.now] * len(keys)
             assert books.post(events) == steady.post(events)
-            truth.update(
-                (key, min(at, books.now) // 60) for key, at in zip(keys, times, strict=True) if at <= books.now + 300
-            )
+            truth.update((key, min(at, books.now) // 60) for key, at in zip(keys, times, strict=True))
 
             pause = chance.choice([0, 0, 0, 5, 5, 60, 60, 200, 700])
             chance.choice([books.restart, books.wait])(pause)
@@ -178,7 +176,7 @@ def test_a_start_with_a_clock_far_behind_is_refused(books):
 
 def test_a_first_start_without_the_memory_leaves_the_next_free_to_ask_for_less(folder):
     with mock.patch.object(BoardWindow, "_build", side_effect=MemoryError), pytest.raises(MemoryError):
-        Ledger(Folder(folder), Settings.from_options(SettingsAsked(memory=16 << 30)))
+        Ledger(Folder(folder), Settings.from_options(SettingsAsked(memory=16 << 30)), lambda: START)
     with contextlib.closing(Books(folder)) as books:
         assert books.post("k") == ONE
 

@@ -47,7 +47,7 @@ def default_board(folder, released, **options):
 def counts_of(data):
     """A snapshot's parameters and buckets, without its surges."""
     window = Trending.from_bytes(data)
-    return window.stats(), window.rules, b"".join(shape.dump(window._sink, window.clock))
+    return window.stats(), window.rules, b"".join(shape.dump(window._sink, window.clock, window._sink.tracker))
 
 
 def in_any_zone(answer, names):
@@ -70,10 +70,12 @@ def assert_whole(folder, released):
 def test_a_released_folder_gives_the_answers_that_it_gave(folder, released):
     for _ in range(2):
         assert_whole(folder, released)
-        assert json.loads((folder / "settings.json").read_text())["format"] == 2
+        assert json.loads((folder / "settings.json").read_text())["format"] == 3
 
 
-def test_a_kill_at_any_step_of_the_migration_loses_nothing(folder, released, tmp_path):
+def killed_at_each_step(folder, now, tmp_path):
+    """A copy of the folder for each statement of its first start, as a kill at that statement leaves it."""
+
     def migrate_until(step, copy):
         steps, connect = itertools.count(), store.connect
 
@@ -87,7 +89,7 @@ def test_a_kill_at_any_step_of_the_migration_loses_nothing(folder, released, tmp
             connection.set_trace_callback(die_at_the_step)
             return connection
 
-        with mock.patch.object(store, "connect", traced), default_board(copy, released):
+        with mock.patch.object(store, "connect", traced), default_board(copy, {"time": now}):
             os._exit(0)
 
     for step in itertools.count():
@@ -98,10 +100,34 @@ def test_a_kill_at_any_step_of_the_migration_loses_nothing(folder, released, tmp
             finally:
                 os._exit(1)
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        assert_whole(copy, released)
+        yield copy
         if status != 9:
-            break
-    assert (status, step > 40) == (0, True)
+            assert (status, step > 15) == (0, True)
+            return
+
+
+def test_a_kill_at_any_step_of_the_migration_loses_nothing(folder, released, tmp_path):
+    for copy in killed_at_each_step(folder, released["time"], tmp_path):
+        assert_whole(copy, released)
+
+
+def test_a_kill_at_any_step_from_format_2_loses_nothing(tmp_path):
+    for copy in killed_at_each_step(GOLDEN / "format-2", START, tmp_path):
+        with contextlib.closing(Books(copy)) as books:
+            assert books.counts() == {"surge": 900, "tea": 452, "北京": 8}
+        assert json.loads((copy / "settings.json").read_text())["format"] == 3
+
+
+@pytest.mark.parametrize(("stored", "in_effect"), [(600, None), (60, 60)])
+def test_format_2_keeps_its_hidden_terms_and_a_once_per_of_its_own(folder, stored, in_effect):
+    settings = shutil.copytree(GOLDEN / "format-2", folder) / "settings.json"
+    settings.write_text(json.dumps(json.loads(settings.read_text()) | {"once_per": stored, "hidden": ["ＴＥ", "京"]}))
+    with contextlib.closing(Books(folder)) as books:
+        for _ in range(2):
+            assert (books.settings.once_per, books.counts()) == (in_effect, {"surge": 900})
+            assert books.window.bounds("tea") == (452, 452)
+            books.wait(0)
+            books.restart()
 
 
 def test_the_first_start_that_gives_the_new_options_settles_them(folder, released):

@@ -15,6 +15,7 @@ from server.servers import Server, eventually
 import countmin
 from countmin import Client, Trending
 from countmin.cli import cli
+from countmin.periods import Within
 
 DAY = 86400
 BUCKET, BUCKETS = 50 * DAY, 24  # no bucket ends during a test
@@ -137,11 +138,14 @@ def test_spikes_and_surges(ways):
 )
 def test_a_client_takes_its_arguments_as_a_window_does(name):
     """Only a window of one's own can be judged by another rule."""
-    ours, theirs = (
-        [(each.name, each.kind, each.default) for each in inspect.signature(getattr(kind, name)).parameters.values()]
-        for kind in (Client, Trending)
-    )
-    assert ours == [each for each in theirs if each[0] not in ("threshold", "lift", "at")]
+    ours, theirs = (inspect.signature(getattr(kind, name)).parameters for kind in (Client, Trending))
+    by_position = [
+        [(each.name, each.default) for each in side.values() if each.kind < each.KEYWORD_ONLY]
+        for side in (ours, theirs)
+    ]
+    keywords = ours.keys() | (Within.__optional_keys__ if "period" in ours else set())
+    assert keywords >= theirs.keys() - {"threshold", "lift", "at"}
+    assert by_position[0] == [each for each in by_position[1] if each[0] not in ("threshold", "lift")]
 
 
 def test_a_period_that_reaches_back_too_far_is_answered_from_where_the_counts_begin(ways):

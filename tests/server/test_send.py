@@ -206,7 +206,7 @@ def test_an_interrupted_backfill_says_how_to_go_on(shared, board):
     rows, posted, go_on = searches(400_000), threading.Event(), threading.Event()
 
     def answer(request):
-        if request.body != b"[]":
+        if request.body not in (b"", b"[]"):
             posted.set()
             assert go_on.wait(PATIENCE)
         return passed_on(shared, request)
@@ -222,7 +222,7 @@ def test_an_interrupted_backfill_says_how_to_go_on(shared, board):
 
 
 def test_a_refused_backfill_says_how_far_it_came(shared, board):
-    statuses = iter([200, 200])
+    statuses = iter([200, 200, 200])
 
     def answer(request):
         return passed_on(shared, request) if next(statuses, None) else (404, {}, b'{"error": "gone\\u001b[2J"}')

@@ -1,5 +1,4 @@
 import random
-import time
 from collections import Counter
 
 import numpy as np
@@ -192,11 +191,11 @@ def test_new_alarms_skip_what_is_over_or_was_raised():
     assert [spike.key for spike in alarms.fresh()] == ["new"]
 
 
-def test_a_clock_that_steps_back_repeats_no_alarm(monkeypatch):
+def test_a_clock_that_steps_back_repeats_no_alarm(machine):
     window, raised = small(), []
     alarms = Alarms(window)
     for number in range(20):
-        monkeypatch.setattr(time, "time", lambda now=NOON + 60 * number - 8 * 3600 * (number >= 14): now)
+        machine.now = NOON + 60 * number - 8 * 3600 * (number >= 14)
         window.update(STEADY | {"flood": 900 * (number >= 10)})
         raised += [spike.key for spike in alarms.fresh()]
     (spike,) = window.spikes()

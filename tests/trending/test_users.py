@@ -14,7 +14,7 @@ from streams import NOON
 
 from countmin import Trending
 from countmin._kernel.columns.lines import Lines
-from countmin.trending.repeats import RepeatFilter
+from countmin._kernel.window.repeats import Repeats
 
 
 def small(**options):
@@ -62,19 +62,14 @@ def test_any_stream_agrees_with_an_exact_dictionary(stream, once_per):
     assert counts(single) == Counter(key for key, bucket in counted if bucket > newest - 10)
     assert (single.repeats, single.to_bytes()) == (repeats, batched.to_bytes())
 
-    exact = Exact(once_per or 600)
-    admission = RepeatFilter(once_per or 600).admit(keys, names, times)
-    assert list(admission.counted) == [exact.counts(*row) for row in rows]
 
-
-def test_a_busy_hour_is_all_but_exact():
+def test_a_busy_hour_is_exact():
     source, n = np.random.default_rng(0), 360_000
     keys, names = np.exp(source.random(n) * 7).astype("i8"), np.exp(source.random(n) * 11).astype("i8")
     window = Trending(memory="4MiB")
     window.update(keys, at=NOON + np.arange(n) / 100, users=names)
     pairs = len(set(zip(keys.tolist(), names.tolist(), strict=True)))
-    # About 2 pairs share a line of 8 ways, so one line in 4,000 overflows, and its forgotten pair must come again.
-    assert 0 <= window.total - pairs <= 30
+    assert (window.total, window.top(1).once_per) == (pairs, None)
     assert window.total + window.repeats == n
 
 
@@ -85,7 +80,48 @@ def test_a_full_filter_forgets_and_remembers_a_bot_best():
         window.update(np.zeros(crowd, "i8"), at=NOON + second, users=names)
         window.update([1] * 10, at=NOON + second, users=["bot"] * 10)
     assert (window[0], window[1]) == (30 * crowd, 1)
-    assert 8 <= window.stats()["remembers"] <= 12  # 2**20 pairs, at 100,000 a second
+    assert 3 <= window.stats()["remembers"] == window.top(1).once_per <= 4  # 393,216 pairs, at 100,000 a second
+    window.update([2] * 2, at=NOON + 2 * 3600 + 100, users=["ann"] * 2)
+    assert (window[2], window.top(1).once_per) == (1, None)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_repeat_counts_within_the_span_that_is_stated(seed):
+    source, window = np.random.default_rng(seed), Trending("1d", "1h", memory="64KiB")
+    last_seen = {}
+    for second in range(400):
+        names = source.integers(0, 30_000, source.choice([10, 300])).tolist()
+        expected = window.total + len(set(names) - last_seen.keys())
+        window.update([0] * len(names), at=NOON + second, users=names)
+        ages = sorted(second - last_seen[name] for name in set(names) & last_seen.keys())
+        if extra := window.total - expected:
+            assert ages[-extra] >= window.stats()["remembers"]
+        last_seen |= dict.fromkeys(names, second)
+    assert window.total > len(last_seen)
+
+
+def test_a_long_window_remembers_as_much_as_its_memory_holds():
+    """100 new pairs a second, and 100 users who return every four hours."""
+    window, crowd = Trending("1d"), 100 * 3600
+    for hour in range(17):
+        window.update(np.zeros(crowd, "i8"), at=NOON + 3600 * hour, users=np.arange(crowd) + hour * crowd)
+        if hour % 4 == 0:
+            window.update([1] * 100, at=NOON + 3600 * hour, users=range(100))
+    assert window[1] == 100
+
+
+def test_a_pair_at_many_times_does_not_push_itself_out():
+    window = Trending("1d", once_per="1h")
+    for _ in range(20):
+        window.update(["tea"] * 20, at=[NOON + 3600 * hour for hour in range(20)], users=["ann"] * 20)
+    assert window["tea"] == 20
+
+
+def test_a_dash_is_no_user():
+    window = small()
+    window.update(["tea"] * 300, at=NOON, users=["-"] * 300)
+    window.add("tea", 2, at=NOON, user="-")
+    assert window["tea"] == 302
 
 
 def test_every_kind_of_column_names_the_same_users():
@@ -146,7 +182,7 @@ def test_the_filter_is_taken_at_the_first_user():
     before = window.nbytes
     assert window.stats()["remembers"] is None
     window.add("tea", at=NOON, user="ann")
-    assert (window.nbytes - before, window.stats()["remembers"]) == (8 << 20, 600)
+    assert (0 < window.nbytes - before < 16 << 10, window.stats()["remembers"]) == (True, 600)
     window.clear()
     window.add("tea", at=NOON, user="ann")
     assert window.total == 1
@@ -163,29 +199,22 @@ def test_a_copy_keeps_once_per_and_the_tally_but_no_users():
 
 
 def test_an_admission_can_be_undone():
-    repeats, source = RepeatFilter("1h"), random.Random(0)
-    kept, failed = ([source.randrange(10**9) for _ in range(5000)] for _ in range(2))
-    repeats.admit(["tea"] * 5000, kept, NOON)
-    admission = repeats.admit(["tea"] * 10_000, kept + failed, NOON + 1)
-    assert admission.repeats == 5000
-    admission.undo()
-    assert repeats.admit(["tea"] * 10_000, kept + failed, NOON + 2).counted == admission.counted
-
-
-def test_a_refused_admission_changes_nothing():
-    repeats = RepeatFilter("1h")
-    with pytest.raises(TypeError, match="a user must be"):
-        repeats.admit(["tea", "tea"], ["ann", 1.5], NOON)
-    assert repeats.admit(["tea"], ["ann"], NOON).repeats == 0
+    repeats, source = Repeats(3600 * 10**6, 3600 * 10**6, 256 << 10), random.Random(0)
+    kept, failed = source.randbytes(8 * 5000), source.randbytes(8 * 9000)  # the table grows, and then becomes the older
+    repeats.admit(kept, None, NOON)
+    counted = repeats.admit(kept + failed, None, NOON + 1)
+    assert counted == bytes(5000) + b"\1" * 9000
+    repeats.forget(kept + failed, None, NOON + 1, counted)
+    assert repeats.admit(kept + failed, None, NOON + 2) == counted
 
 
 @pytest.mark.parametrize("steps", [1, 3, 9])
 def test_a_user_counts_again_when_the_stored_times_have_come_round(steps):
-    window, alone, turn = small(), RepeatFilter("10m"), 2**36 / 1000
+    window, turn = small(), 2**36 / 1000
     for step in range(steps + 1):
         at, users = turn * step / steps, ["ann" if step in (0, steps) else "bob"] * 2
         window.update(["tea", "tea"], users=users, at=at)
-        assert (window["tea"], list(alone.admit(["tea", "tea"], users, at).counted)) == (1, [1, 0])
+        assert window["tea"] == 1
 
 
 def test_a_recent_user_is_kept_when_old_ones_are_dropped():

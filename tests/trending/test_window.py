@@ -17,18 +17,6 @@ from streams import NOON, check_bounds, check_ranking, zipf
 from countmin import Entry, IncompatibleSketchError, Point, Trending
 
 
-class Machine:
-    now = NOON + 30.0
-
-
-@pytest.fixture
-def machine(monkeypatch):
-    """A machine whose time the test sets."""
-    machine = Machine()
-    monkeypatch.setattr(time, "time", lambda: machine.now)
-    return machine
-
-
 @pytest.fixture
 def berlin(monkeypatch):
     monkeypatch.setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3")
@@ -186,7 +174,7 @@ def test_a_window_goes_back_with_a_clock_that_steps_far_back(machine, first):
     assert Trending.from_bytes(window.to_bytes()).series("old") == window.series("old")
 
 
-@pytest.mark.parametrize("wake", [lambda w: w.add("b"), lambda w: w.update([]), lambda w: w.advance(time.time())])
+@pytest.mark.parametrize("wake", [lambda w: w.add("b"), lambda w: w.update([]), lambda w: w.advance(NOON)])
 def test_a_loaded_window_stands_still_until_it_is_used(machine, wake):
     window = small()
     window.add("a")

@@ -15,8 +15,8 @@ from typing import Any, NoReturn
 import click
 
 import countmin
-from countmin.cli.escape import for_terminal
 from countmin.cli.output import note, with_flags
+from countmin.escape import for_terminal
 
 # Each is the function of that name in the module of that name, imported only when it runs.
 COMMANDS = ("top", "diff", "trending", "spikes", "record", "query", "merge", "info", "serve", "send", "completion")

@@ -30,14 +30,16 @@ def figures_json(found: Riser | Spike, spelling: Spelling) -> dict[str, float]:
 
 
 class _HotList(ABC):
-    """A list that covers the time from `start` to `end`. Print it before the window changes."""
+    """A window's list. Print it before the window changes."""
 
-    def __init__(self, run: Run, start: float | None, end: float | None) -> None:
+    def __init__(self, run: Run, found: Any) -> None:
+        start, end = found.start, found.end
         self._window, self._spelling, self._rows_read = run.window, run.spelling, run.rows
         self._period: dict[str, Any] = run.period
         self._span: Interval | None = None if start is None or end is None else (start, end)
         self._interval = self._spelling.json_interval(self._span)
         self._note = {"note": remark} if (remark := run.window.long_keys_remark(since=start, until=end)) else {}
+        self._forgetting = {} if found.once_per is None else {"once_per": found.once_per}
 
     def print(self, form: str, writer: output.RowWriter, dated: bool) -> None:
         """CSV always has the interval in each row, and TSV where it is `dated`."""
@@ -88,7 +90,7 @@ class Leaders(_HotList):
     def __init__(self, run: Run, limit: int) -> None:
         period: dict[str, Any] = run.period
         self._limit, self._entries = limit, run.window.top(limit, allow_fewer=True, **period)
-        super().__init__(run, self._entries.start, self._entries.end)
+        super().__init__(run, self._entries)
         self._list = KeyList(self._entries, self._window.total_of(**period), self._spelling)
 
     def remarks(self, form: str) -> list[str]:
@@ -107,7 +109,9 @@ class Leaders(_HotList):
 
     def _print_json(self) -> None:
         answer = self._list.json()
-        head: dict[str, Any] = {"total": answer["total"]} | self._interval | self._note | {"entries": []}
+        head: dict[str, Any] = (
+            {"total": answer["total"]} | self._interval | self._note | self._forgetting | {"entries": []}
+        )
         sys.stdout.write(report.dumps(head).removesuffix("]}"))
         for place, (entry, fields) in enumerate(zip(self._entries, answer["entries"], strict=True)):
             counts = self._series(entry.key)
@@ -139,7 +143,7 @@ class Risers(_HotList):
     def __init__(self, run: Run, limit: int, last: float | None) -> None:
         period: dict[str, Any] = run.period
         self._risers = run.window.rising(limit, last, allow_fewer=True, **period)
-        super().__init__(run, self._risers.start, self._risers.end)
+        super().__init__(run, self._risers)
 
     def remarks(self, form: str) -> list[str]:
         if not self._span or self._window.total_of(until=self._span[0]):
@@ -151,7 +155,7 @@ class Risers(_HotList):
         return [{"key": spelling.json_key(riser.key)} | figures_json(riser, spelling) for riser in self._risers]
 
     def _print_json(self) -> None:
-        output.print_json(self._interval | self._note | {"entries": self._entries()})
+        output.print_json(self._interval | self._note | self._forgetting | {"entries": self._entries()})
 
     def _rows(self, form: str) -> tuple[list[str], list[list[output.Cell]]]:
         spelling = self._spelling

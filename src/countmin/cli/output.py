@@ -10,7 +10,7 @@ from decimal import Decimal
 import click
 
 from countmin import report
-from countmin.cli.escape import for_csv, for_terminal, for_tsv
+from countmin.escape import for_csv, for_terminal, for_tsv
 from countmin.messages import Message
 
 Cell = str | int | float | bool | Decimal

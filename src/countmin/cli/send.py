@@ -12,7 +12,8 @@ from countmin.cli.options import input_options
 @click.command()
 @click.argument("url")
 @click.option("--board", metavar="NAME", help="The board to count on.  [default: default]")
-@click.option("--user", metavar="COLUMN", help="Each row's user, who counts once for a key in the board's once_per.")
+@click.option("--user", metavar="COLUMN", help="Each row's user, who counts once for a key in each window.")
+@click.option("--by", metavar="COLUMN", help="Each row's group, on a board with a history.")
 @input_options
 @click.option(
     "--retry-for",

@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 import click
 
 from countmin.cli import values
-from countmin.cli.escape import for_terminal
+from countmin.escape import for_terminal
 from countmin.messages import number_of
 from countmin.units import format_duration, format_size
 
@@ -58,8 +58,10 @@ def _webhook_url(text: str) -> str:
 @click.option(
     "--once-per",
     type=values.DURATION,
-    help="How long a user's event for a key keeps their next from counting.  [default: the shortest window]",
+    help="How long a user's event for a key keeps their next from counting.  [default: each window's length]",
 )
+@click.option("--keep", type=values.DURATION, help="Keep a history of hours and days, with its days for so long.")
+@click.option("--timezone", metavar="ZONE", help="The zone of the history's days.  [default: local]")
 @click.option(
     "--total-memory",
     type=values.SIZE,
@@ -97,7 +99,7 @@ def serve(
     \b
     Examples:
       countmin serve --demo
-      countmin serve --data ./hot --window 1h --window 1d --normalize
+      countmin serve --data ./hot --window 1h --window 1d --normalize --keep 400d
       curl -H 'Content-Type: text/plain' --data-binary @searches.txt localhost:8080/events
       curl 'localhost:8080/top?n=10&last=5m'
     """
@@ -136,6 +138,8 @@ def _summary(boards: Boards) -> str:
     shapes = " and ".join(f"{format_duration(each.window)} by {format_duration(each.bucket)}" for each in windows)
     total = max(each.total for each in windows)
     more = f"; {number_of(len(others), 'more board')}" if others else ""
+    if keep := default.settings.keep:
+        more = f"; a history of {format_duration(keep)} in {default.settings.timezone}{more}"
     return f"{shapes} in {format_size(sum(each.nbytes for each in windows))}, total {total:,}{more}"
 
 

@@ -12,9 +12,9 @@ from rich.table import Table
 from rich.text import Text
 
 from countmin import Entry
-from countmin.cli.escape import for_terminal
 from countmin.cli.output import Cell, grouped
 from countmin.cli.spelling import Interval, Spelling
+from countmin.escape import for_terminal
 from countmin.messages import number_of
 
 if TYPE_CHECKING:

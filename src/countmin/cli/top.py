@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 @stacked(files_argument, *INPUT)
 @click.option("--distinct", metavar="COLUMN", help="Count each key's distinct values of this column, such as users.")
 @click.option("--by", metavar="COLUMN", help="List the leading keys within each value of this column.")
+@click.option("--prefix", default="", metavar="TEXT", help="List only the tracked keys that begin so.")
 @click.option("--exact", is_flag=True, help="Read the files twice, for exact counts and a proof of the list.")
 @click.option(
     "--memory",
@@ -48,7 +49,7 @@ if TYPE_CHECKING:
 @threads_option
 @save_option
 @output_option
-def top(files: tuple[str, ...], limit: int, form: str, **given: Any) -> None:
+def top(files: tuple[str, ...], limit: int, prefix: str, form: str, **given: Any) -> None:
     """List the most frequent keys of files or standard input.
 
     A FILE is lines, CSV, TSV, JSON, Parquet or a log, plain or compressed, a folder of them, a saved sketch, or a
@@ -67,17 +68,17 @@ def top(files: tuple[str, ...], limit: int, form: str, **given: Any) -> None:
       countmin top searches --last 7d --every 1d --group north
     """
     if past := past_among(files, given):
-        _list_past(past, limit, form)
+        _list_past(past, limit, prefix, form)
     else:
-        _count_and_list(read_files(files, take_keywords(given)), limit, form, **given)
+        _count_and_list(read_files(files, take_keywords(given)), limit, prefix, form, **given)
 
 
-def _list_past(past: Past, limit: int, form: str) -> None:
+def _list_past(past: Past, limit: int, prefix: str, form: str) -> None:
     if past.every is None:
-        rankings = [past.history.top(limit, allow_fewer=True, **past.asked)]
+        rankings = [past.history.top(limit, prefix=prefix, allow_fewer=True, **past.asked)]
         print_list(KeyList(rankings[0], rankings[0].total or 0, past.spelling), form, interval_of(rankings[0]))
     else:
-        rankings = past.history.rankings(limit, step=past.every, **past.asked)
+        rankings = past.history.rankings(limit, step=past.every, prefix=prefix, **past.asked)
         print_dated_lists([KeyList(each, each.total or 0, past.spelling) for each in rankings], past.spelling, form)
     if not any(rankings):
         past.remark_on_group()
@@ -86,7 +87,9 @@ def _list_past(past: Past, limit: int, form: str) -> None:
     output.note(*doubts.on_bounds(rankings, past.spelling, form))
 
 
-def _count_and_list(rows: Rows, limit: int, form: str, exact: bool, memory: int | None, save: str | None) -> None:
+def _count_and_list(
+    rows: Rows, limit: int, prefix: str, form: str, exact: bool, memory: int | None, save: str | None
+) -> None:
     has_distinct_groups = rows.options.by is not None and rows.options.distinct is not None
     if has_distinct_groups and save:
         raise OptionError(
@@ -94,11 +97,13 @@ def _count_and_list(rows: Rows, limit: int, form: str, exact: bool, memory: int 
         )
     if has_distinct_groups and exact:
         raise OptionError("--exact does not go with both --by and --distinct; with enough --memory they are exact")
+    if prefix and (exact or rows.options.distinct is not None):
+        raise OptionError("--prefix goes with neither --exact nor --distinct; choose the rows with --match '^TEXT'")
     saved.check_target(save)
     if exact and (again := next((s for s in rows.sources if s.live or saved.is_saved(s)), None)):
         raise InputError(f"--exact reads the rows twice, which {again.name} does not allow; give the files themselves")
     sketch, others = saved.partition(rows)
-    listing = Listing(others, limit, form, exact, {} if others.sources else saved.period_asked(sketch, rows))
+    listing = Listing(others, limit, form, exact, {} if others.sources else saved.period_asked(sketch, rows), prefix)
     if sketch is None and has_distinct_groups:
         remarks = listing.print_distinct_groups(memory)
     else:
@@ -127,13 +132,19 @@ class Listing:
     form: str
     exact: bool
     period: dict[str, float]
+    prefix: str
+
+    def _top(self, sketch: saved.AnySketch, limit: int, **within: Any) -> Any:
+        if self.prefix and not isinstance(sketch, countmin.TopK | countmin.TopGroups | countmin.Trending):
+            raise InputError(f"a saved {type(sketch).__name__} lists no keys by --prefix; leave it out")
+        return sketch.top(limit, allow_fewer=True, **within, **({"prefix": self.prefix} if self.prefix else {}))
 
     def _spelling(self, rules: countmin.Rules) -> Spelling:
         return Spelling(rules, self.rows.options.timezone, self.rows.dateless)
 
     def so_far(self) -> RenderableType:
         sketch, lines = self.rows.so_far(), max(1, shutil.get_terminal_size().lines - 4)
-        return self._list(sketch, sketch.top(min(self.limit, lines), allow_fewer=True)).table(one_line=True)
+        return self._list(sketch, self._top(sketch, min(self.limit, lines))).table(one_line=True)
 
     def _list(self, sketch: saved.AnySketch, entries: Any) -> KeyList | DistinctList:
         if hasattr(sketch, "exact"):
@@ -148,7 +159,7 @@ class Listing:
     def print(self, sketch: saved.AnySketch) -> list[str]:
         if hasattr(sketch, "groups"):
             return self._print_groups(sketch)
-        entries = self._recount(sketch) if self.exact else sketch.top(self.limit, allow_fewer=True, **self.period)
+        entries = self._recount(sketch) if self.exact else self._top(sketch, self.limit, **self.period)
         found = self._list(sketch, entries)
         print_list(found, self.form, sketch.interval(**self.period) if saved.is_window(sketch) else self.rows.interval)
         if isinstance(found, KeyList):
@@ -162,7 +173,7 @@ class Listing:
         if self.exact:
             rankings = self._recount(sketch)
         else:
-            rankings = {name: sketch.top(self.limit, group=name, allow_fewer=True) for name in totals}
+            rankings = {name: self._top(sketch, self.limit, group=name) for name in totals}
         lists = [(name, KeyList(entries, totals[name], spelling)) for name, entries in rankings.items()]
         print_groups(lists, KeyList.header(spelling, self.form), spelling, self.form, self.rows.interval)
         return self._doubts(list(rankings.values()), spelling)

@@ -7,16 +7,18 @@ import os
 import warnings
 from collections.abc import Iterable
 from contextlib import closing
-from datetime import datetime
-from typing import Any, Self
+from datetime import date, datetime
+from typing import Any, Literal, Self, Unpack
 from urllib.parse import urlencode
 
 from countmin.client.connection import Address, Connections
 from countmin.client.events import line_of, lines_of, spelled
 from countmin.client.outbox import Outbox, Tally
+from countmin.client.termination import flush_on_termination
+from countmin.history.view import RankedPoint
 from countmin.messages import number_of
-from countmin.periods import Duration, Period, Time
-from countmin.server.boards.limits import LONGEST_KEY, LONGEST_LIST
+from countmin.periods import Duration, Period, Time, Within, lacks_zone
+from countmin.server.boards.limits import LONGEST_LIST
 from countmin.sketches import checks
 from countmin.sketches.columns import RowStream
 from countmin.sketches.ranking import Entry, Ranking
@@ -29,6 +31,9 @@ from countmin.trending.window import Point
 from countmin.units import parse_duration, parse_size
 
 Key = str | bytes | int
+Day = str | date
+
+_LONGEST_IN_ADDRESS = 2000  # bytes of a key; each may take three there, and nginx allows 8 KiB
 
 log = logging.getLogger("countmin")
 
@@ -38,7 +43,8 @@ class Client:
 
     Events wait in a `buffer` of bounded size, and a thread posts them after `delay`, each exactly once, through any
     restart of the service. A call that has waited `timeout` for the service raises a ServiceError. Threads may share a
-    client. After a fork each process has a buffer, a tally and connections of its own.
+    client. After a fork each process has a buffer, a tally and connections of its own. The buffer is flushed at
+    exit, and on SIGTERM unless the program handles that itself.
     """
 
     __iter__ = None  # or `in` would ask the service for the keys 0, 1, 2 and so on
@@ -56,6 +62,7 @@ class Client:
         self._address = Address.checked(url, board, token)
         self._timeout, self._delay, self._buffer = parse_duration(timeout), parse_duration(delay), parse_size(buffer)
         self._outboxes: dict[int, Outbox] = {}  # by process: some servers fork without running Python's hooks
+        flush_on_termination()
 
     def __repr__(self) -> str:
         return f"Client({self._address.url!r}, board={self._address.board or 'default'!r})"
@@ -85,19 +92,28 @@ class Client:
             on_answer=_warn_of_first_left_out,
             on_loss=log.error,
         )
+        flush_on_termination(outbox)
         return self._outboxes.setdefault(pid, outbox)
 
-    def add(self, key: Key, count: int = 1, at: float | datetime | None = None, *, user: Key | None = None) -> None:
+    def add(
+        self,
+        key: Key,
+        count: int = 1,
+        at: float | datetime | None = None,
+        *,
+        user: Key | None = None,
+        group: Key | None = None,
+    ) -> None:
         """Put an event in the buffer. Its time is `at`, or now. If this raises an error, the event was not added."""
-        self._outbox.put(line_of(key, count, at, user), 1)
+        self._outbox.put(line_of(key, count, at, user, group), 1)
 
-    def update(self, keys: Any, counts: Any = None, at: Any = None, *, users: Any = None) -> None:
-        """Add a batch, as `Trending.update` takes it. The rows of `countmin.read` go as `countmin send` sends them."""
+    def update(self, keys: Any, counts: Any = None, at: Any = None, *, users: Any = None, groups: Any = None) -> None:
+        """Add a batch, as `History.update` takes it. The rows of `countmin.read` go as `countmin send` sends them."""
         if not isinstance(keys, RowStream):
             outbox = self._outbox
-            for line in lines_of(keys, counts, at, users):
+            for line in lines_of(keys, counts, at, users, groups):
                 outbox.put(line, 1)
-        elif counts is None and at is None and users is None:
+        elif all(column is None for column in (counts, at, users, groups)):
             self._add_rows(keys)
         else:
             raise TypeError("these rows bring their own counts, times and users; name their columns in read()")
@@ -105,7 +121,8 @@ class Client:
     def _add_rows(self, rows: Any) -> None:
         from countmin.pipeline.posts import Posts
 
-        posts, outbox = Posts(rows, LONGEST_KEY), self._outbox
+        outbox = self._outbox
+        posts = Posts.for_board(rows, lambda: outbox.connections.zone(self._timeout))
         with closing(posts.of_pipes()) as of_pipes:
             for piece in filter(None, itertools.chain(posts.of_files(), of_pipes)):
                 outbox.put(piece.lines, piece.events)
@@ -125,7 +142,7 @@ class Client:
 
     @property
     def tally(self) -> Tally:
-        """What the service made of the others: how many were `accepted`, `late`, `future` and `repeats`."""
+        """What the service made of the others: how many were `accepted`, `late` and `repeats`."""
         return self._outbox.tally
 
     def top(
@@ -135,14 +152,14 @@ class Client:
         *,
         since: Time | None = None,
         until: Time | None = None,
+        day: Day | None = None,
+        group: Key | None = None,
+        prefix: str | bytes = "",
         allow_fewer: bool = False,
     ) -> Ranking:
-        """The `n` leading keys. The shortest window that covers the period answers, here and in every question."""
-        answer = self._ask("top", Period.of(last, since, until), allow_fewer, n=checks.list_length(n))
-        ranking = Ranking(Entry(*(row[name] for name in Entry._fields)) for row in answer["entries"])
-        ranking.start, ranking.end = _interval(answer)
-        ranking.complete = len(ranking) == n or "note" not in answer
-        return ranking
+        """The `n` leading keys. A window answers, or for a `day`, a `group` or an earlier period the history."""
+        asked = self._period(last, since, until, day, group) | {"n": checks.list_length(n), "prefix": prefix or None}
+        return _ranking(self._ask("top", asked, allow_fewer), n)
 
     def most_common(self, n: int | None = None, **options: Any) -> list[tuple[str | int, int]]:
         """The (key, count) pairs of `top(n)`. Without `n`, of the longest list that the service gives."""
@@ -158,42 +175,47 @@ class Client:
         allow_fewer: bool = False,
     ) -> Dated[Riser]:
         """Up to `n` keys that clearly gained in a period, against the window before it."""
-        answer = self._ask("rising", Period.of(last, since, until), allow_fewer, n=checks.list_length(n))
+        answer = self._ask("rising", self._period(last, since, until) | {"n": checks.list_length(n)}, allow_fewer)
         found = Dated(Riser(*(row[name] for name in Riser._fields)) for row in answer["entries"])
-        found.start, found.end = _interval(answer)
+        (found.start, found.end), found.once_per = _interval(answer), answer.get("once_per")
         return found
 
-    def bounds(
-        self, key: Key, last: Duration | None = None, *, since: Time | None = None, until: Time | None = None
-    ) -> tuple[int, int]:
-        """(lower, upper): the key's true count is always within them."""
-        answer = self._ask("count", Period.of(last, since, until), key=spelled(key))
+    def bounds(self, key: Key, last: Duration | None = None, **period: Unpack[Within]) -> tuple[int, int]:
+        """(lower, upper): the key's true count is always within them. The period is given as to `top`."""
+        answer = self._ask("count", self._period(last, **period), key=key)
         return answer["lower"], answer["count"]
 
-    def estimate(
-        self, key: Key, last: Duration | None = None, *, since: Time | None = None, until: Time | None = None
-    ) -> int:
+    def estimate(self, key: Key, last: Duration | None = None, **period: Unpack[Within]) -> int:
         """The key's count, never under."""
-        return int(self._ask("count", Period.of(last, since, until), key=spelled(key))["count"])
+        return int(self._ask("count", self._period(last, **period), key=key)["count"])
 
     __getitem__ = estimate
 
-    def total_of(self, last: Duration | None = None, *, since: Time | None = None, until: Time | None = None) -> int:
+    def total_of(self, last: Duration | None = None, **period: Unpack[Within]) -> int:
         """The sum of all counts, exactly."""
-        return int(self._ask("top", Period.of(last, since, until), n=1)["total"])
+        return int(self._ask("top", self._period(last, **period) | {"n": 1})["total"])
 
-    def interval(
-        self, last: Duration | None = None, *, since: Time | None = None, until: Time | None = None
-    ) -> tuple[float, float]:
+    def interval(self, last: Duration | None = None, **period: Unpack[Within]) -> tuple[float, float]:
         """What an answer for a period covers, as (start, end) in epoch seconds."""
-        return _interval(self._ask("top", Period.of(last, since, until), n=1))
+        return _interval(self._ask("top", self._period(last, **period) | {"n": 1}))
 
     def series(
-        self, key: Key, last: Duration | None = None, *, since: Time | None = None, until: Time | None = None
-    ) -> list[Point]:
-        """The key's count in each bucket, oldest first."""
-        rows = self._ask("series", Period.of(last, since, until), key=spelled(key))["series"]
-        return Tabular(Point(_seconds(row["start"]), row["count"], row["lower"]) for row in rows)
+        self, key: Key, last: Duration | None = None, *, step: Duration | None = None, **period: Unpack[Within]
+    ) -> list[Point | RankedPoint]:
+        """The key's count in each bucket, oldest first, or with its rank in each hour or day of the history."""
+        rows = self._ask("series", self._period(last, **period) | _step(step), key=key)["series"]
+        return Tabular(map(_point, rows))
+
+    def rankings(
+        self, n: int = 10, last: Duration | None = None, *, step: Duration = "1d", **period: Unpack[Within]
+    ) -> list[Ranking]:
+        """The `top(n)` of each day of the history, or with `step="1h"` of each hour, oldest first."""
+        asked = self._period(last, **period) | _step(step) | {"n": checks.list_length(n)}
+        return [_ranking(each, n) for each in self._ask("lists", asked)["lists"]]
+
+    def groups(self, last: Duration | None = None, **period: Unpack[Within]) -> dict[str, int]:
+        """The exact total of each of the history's groups, largest first."""
+        return {row["group"]: row["total"] for row in self._ask("groups", self._period(last, **period))["groups"]}
 
     def spikes(
         self,
@@ -205,7 +227,7 @@ class Client:
         allow_fewer: bool = False,
     ) -> list[Spike]:
         """The surges that are running as a period ends. With `total`, one of all traffic too, whose key is None."""
-        answer = self._ask("spikes", Period.of(last, since, until), allow_fewer, total=json.dumps(bool(total)))
+        answer = self._ask("spikes", self._period(last, since, until) | {"total": json.dumps(bool(total))}, allow_fewer)
         return Tabular(Spike(*surge[:-2]) for surge in _surges(answer, "current"))
 
     def surges(
@@ -217,19 +239,44 @@ class Client:
         total: bool = False,
     ) -> list[Surge]:
         """Each surge that ran at some time in a period, with the figures of its first bucket. The newest is first."""
-        return _surges(self._ask("spikes", Period.of(last, since, until), total=json.dumps(bool(total))), "recent")
+        asked = self._period(last, since, until) | {"total": json.dumps(bool(total))}
+        return _surges(self._ask("spikes", asked), "recent")
 
     def snapshot(self, last: Duration | None = None) -> Trending:
         """A copy of a window, which answers without the service. It has the hidden keys too."""
         self._outbox.try_once()
-        return Trending.from_bytes(self._outbox.connections.request("GET", _path("snapshot", Period.of(last))))
+        return Trending.from_bytes(self._outbox.connections.request("GET", _path("snapshot", self._period(last))))
 
-    def _ask(self, question: str, period: Period, allow_fewer: bool = True, **parameters: object) -> dict[str, Any]:
+    def _period(
+        self,
+        last: Duration | None,
+        since: Time | None = None,
+        until: Time | None = None,
+        day: Day | None = None,
+        group: Key | None = None,
+    ) -> dict[str, object]:
+        """As parameters. A time without a zone is in that of the board's history, or else in this machine's."""
+        zone = self._outbox.connections.zone() if lacks_zone(since) or lacks_zone(until) else None
+        period = Period.of(last, since, until, zone)
+        times = {name: f"{seconds:f}" for name, seconds in period._asdict().items() if seconds is not None}
+        return {**times, "day": day, "group": None if group is None else spelled(group, "group")}
+
+    def _ask(
+        self, question: str, parameters: dict[str, object], allow_fewer: bool = True, key: Key | None = None
+    ) -> dict[str, Any]:
         self._outbox.try_once()
-        answer = self._outbox.connections.ask("GET", _path(question, period, **parameters))
-        if not (isinstance(answer, dict) and answer.keys() & {"entries", "count", "series", "current"}):
-            raise self._outbox.connections.not_a_service(answer)
-        if "counts_from" in answer:
+        connections, text = self._outbox.connections, None if key is None else spelled(key)
+        if text and len(text) > _LONGEST_IN_ADDRESS:
+            answer = connections.ask("POST", _path(question, parameters), text, {"Content-Type": "text/plain"})
+        else:
+            answer = connections.ask("GET", _path(question, parameters | {"key": text}))
+        if not (
+            isinstance(answer, dict) and answer.keys() & {"entries", "count", "series", "current", "lists", "groups"}
+        ):
+            raise connections.not_a_service(answer)
+        for remark in answer.get("remarks", ()):
+            warnings.warn(remark, stacklevel=3)
+        if "counts_from" in answer and "remarks" not in answer:
             warnings.warn(f"this window counts from {answer['counts_from']}, and lacks earlier events", stacklevel=3)
         if "note" in answer and not allow_fewer:
             warnings.warn(answer["note"], stacklevel=3)
@@ -243,35 +290,60 @@ class Client:
         normalize: bool | None = None,
         once_per: Duration | None = None,
         bucket: Duration | None = None,
+        keep: Duration | None = None,
+        timezone: str | None = None,
+        public: bool | dict[str, int] | None = None,
     ) -> dict[str, Any]:
-        """Make the board, or add windows to it, and return its settings. What is left out stays as it is."""
+        """Make the board, or add to it, and return its settings. What is left out stays as it is."""
         spans = windows if isinstance(windows, Iterable) and not isinstance(windows, str) else [windows]
         options: dict[str, object] = {
             "windows": None if windows is None else [parse_duration(span) for span in spans if span is not None],
             "memory": None if memory is None else parse_size(memory),
             "normalize": normalize,
             "once_per": None if once_per is None else parse_duration(once_per),
+            "bucket": None if bucket is None else parse_duration(bucket),
+            "keep": None if keep is None else parse_duration(keep),
+            "timezone": timezone,
+            "public": public,
         }
-        if bucket is not None:
-            options["bucket"] = parse_duration(bucket)
+        options = {name: value for name, value in options.items() if value is not None}
         return dict(self._outbox.connections.ask("PUT", "", json.dumps(options).encode()))
 
-    def hidden(self) -> list[str]:
-        """The hidden terms. A key that contains one is counted, but is in no list or alarm."""
+    def hidden(self) -> list[str | dict[str, str]]:
+        """The hidden terms. A key that holds one is counted, but is in no list or alarm."""
         return list(self._outbox.connections.ask("GET", "/hidden"))
 
-    def hide(self, *terms: str) -> None:
-        """Add hidden terms, with effect at once."""
-        self._outbox.connections.ask("PATCH", "/hidden", json.dumps({"add": terms}).encode())
+    def hide(self, *terms: str, match: Literal["anywhere", "word", "key"] = "anywhere") -> None:
+        """Add hidden terms, with effect at once. They `match` anywhere in a key, as words, or as the whole key."""
+        added = terms if match == "anywhere" else [{"term": term, "match": match} for term in terms]
+        self._outbox.connections.ask("PATCH", "/hidden", json.dumps({"add": added}).encode())
 
-    def unhide(self, *terms: str) -> None:
-        """Remove hidden terms."""
+    def unhide(self, *terms: str | dict[str, str]) -> None:
+        """Remove hidden terms. A string removes that term with any `match`."""
         self._outbox.connections.ask("PATCH", "/hidden", json.dumps({"remove": terms}).encode())
 
 
-def _path(question: str, period: Period, **parameters: object) -> str:
-    parameters |= {name: f"{seconds:f}" for name, seconds in period._asdict().items() if seconds is not None}
-    return f"/{question}?{urlencode(parameters)}".removesuffix("?")
+def _path(question: str, parameters: dict[str, object]) -> str:
+    query = urlencode(
+        {name: value for name, value in parameters.items() if value is not None}, errors="surrogateescape"
+    )
+    return f"/{question}?{query}".removesuffix("?")
+
+
+def _step(step: Duration | None) -> dict[str, object]:
+    return {"step": None if step is None else parse_duration(step)}
+
+
+def _ranking(answer: dict[str, Any], n: int) -> Ranking:
+    ranking = Ranking(Entry(*(row[name] for name in Entry._fields)) for row in answer["entries"])
+    (ranking.start, ranking.end), ranking.total = _interval(answer), answer["total"]
+    ranking.complete, ranking.once_per = len(ranking) == n or "note" not in answer, answer.get("once_per")
+    return ranking
+
+
+def _point(row: dict[str, Any]) -> Point | RankedPoint:
+    point = Point(_seconds(row["start"]), row["count"], row["lower"])
+    return RankedPoint(*point, row["rank"]) if "rank" in row else point
 
 
 def _seconds(iso_time: str) -> float:
@@ -292,7 +364,6 @@ def _surges(answer: dict[str, Any], name: str) -> list[Surge]:
 
 
 def _warn_of_first_left_out(before: Tally, after: Tally) -> None:
-    for kind, is_first in (("late", after.late > 0 == before.late), ("future", after.future > 0 == before.future)):
-        if is_first:
-            events = number_of(getattr(after, kind), f"{kind} event")
-            log.warning("the service left out %s; the client's tally.%s counts these and any more", events, kind)
+    if after.late and not before.late:
+        events = number_of(after.late, "late event")
+        log.warning("the service left out %s; the client's tally.late counts these and any more", events)

@@ -3,9 +3,11 @@
 import json
 import os
 import re
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import tzinfo
 from reprlib import repr as brief
 from typing import Any, Self
 from urllib.parse import urlsplit
@@ -82,6 +84,22 @@ class Connections:
             return json.loads(answer)
         except ValueError:
             raise self.not_a_service(answer) from None
+
+    def zone(self, patience: float = 0) -> tzinfo | None:
+        """That of the board's history, if it has one. It is asked for again until `patience` seconds have passed."""
+        from countmin.readers.keywords import zone_named
+
+        settings = self.ask_until(time.monotonic() + patience, "GET", "")
+        return zone_named(settings["timezone"]) if isinstance(settings, dict) and "timezone" in settings else None
+
+    def ask_until(self, deadline: float, method: str, path: str, body: bytes | None = None) -> Any:
+        while True:
+            try:
+                return self.ask(method, path, body)
+            except TemporaryError as error:
+                if time.monotonic() >= deadline:
+                    raise
+                time.sleep(max(error.pause, 0.1))
 
     def not_a_service(self, answer: object) -> ServiceError:
         return ServiceError(f"{self.url} is no countmin service: it answered {brief(answer)}; check the URL", 200)

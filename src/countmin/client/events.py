@@ -1,7 +1,6 @@
 """Python values as the JSON Lines that the service takes. What it would refuse is refused here, one event at a time."""
 
 import operator
-import time
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from itertools import repeat, zip_longest
 from reprlib import repr as brief
@@ -10,8 +9,9 @@ from typing import Any
 import msgspec
 
 from countmin._kernel.columns.json_events import values_of
+from countmin._kernel.core.clock import now
 from countmin._kernel.core.values import epoch_microseconds, whole_count
-from countmin.server.boards.limits import LONGEST_KEY
+from countmin.server.boards.limits import END_OF_SECONDS, LONGEST_GROUP, LONGEST_KEY
 from countmin.sketches.columns import is_arrow, looks_like_counts, to_column
 from countmin.units import format_size
 
@@ -23,26 +23,31 @@ class _Event(msgspec.Struct, omit_defaults=True, gc=False):
     time: float
     count: int = 1
     user: str = ""
+    group: str = ""
 
 
 _encode = msgspec.json.Encoder().encode
 
 
-def line_of(key: object, count: object, at: object, user: object) -> bytes:
+def line_of(key: object, count: object, at: object, user: object, group: object = None) -> bytes:
     """
     >>> line_of("tea", 2, 1.5, None), line_of(42, 1, 0, b"ann")
     (b'{"key":"tea","time":1.5,"count":2}\\n', b'{"key":"42","time":0.0,"user":"ann"}\\n')
     """
-    seconds = time.time() if at is None else epoch_microseconds(at) / 1e6
+    seconds = now() if at is None else epoch_microseconds(at) / 1e6
     event = _Event(_text(key, "key"), seconds, whole_count(count), "" if user is None else _text(user, "user"))
+    if group is not None:
+        event.group = _text(group, "group", LONGEST_GROUP)
+    if seconds >= END_OF_SECONDS:
+        raise ValueError(f"the time {brief(at)} is thousands of years ahead; give epoch seconds, not milliseconds")
     if event.count < 0:
         raise ValueError(f"a board cannot count the negative {event.count}; give a count of 0 or more")
-    if event.user and event.count != 1:
+    if event.user not in ("", "-") and event.count != 1:
         raise ValueError(f"an event with a user counts once, so its count cannot be {event.count}; leave one out")
     return _encode(event) + b"\n"
 
 
-def lines_of(keys: Any, counts: Any, at: Any, users: Any) -> Iterator[bytes]:
+def lines_of(keys: Any, counts: Any, at: Any, users: Any, groups: Any) -> Iterator[bytes]:
     """A line for each row of the arguments of a window's `update`, less those with a null key or time."""
     if isinstance(keys, Mapping):
         if counts is not None:
@@ -51,21 +56,24 @@ def lines_of(keys: Any, counts: Any, at: Any, users: Any) -> Iterator[bytes]:
     elif counts is None and looks_like_counts(keys):
         raise TypeError("this Series s looks like counts by key: use update(s.index, s), or update(s.to_numpy())")
     one_time = isinstance(at, str) or not (isinstance(at, Iterable) or is_arrow(at))
-    given = {"keys": keys, "counts": counts, "times": None if one_time else at, "users": users}
+    given = {"keys": keys, "counts": counts, "times": None if one_time else at, "users": users, "groups": groups}
     given = {name: values for name, values in given.items() if name == "keys" or values is not None}
-    columns = {name: values_of(to_column(given[name], name, nullable=name == "users"), _NULL) for name in given}
+    columns = {
+        name: values_of(to_column(given[name], name, nullable=name in ("users", "groups")), _NULL) for name in given
+    }
     if len(set((lengths := {name: len(each) for name, each in given.items() if isinstance(each, Sized)}).values())) > 1:
         found = " and ".join(f"{length:,} {name}" for name, length in lengths.items())
         raise ValueError(f"the lengths must agree, and there are {found}; nothing was added")
 
-    defaults = {"counts": 1, "times": at, "users": None}
+    defaults = {"counts": 1, "times": at, "users": None, "groups": None}
     for position, values in enumerate(zip_longest(*columns.values(), fillvalue=_ENDED)):
         row = defaults | dict(zip(columns, values, strict=True))
         try:
             if any(map(operator.is_, values, repeat(_ENDED))):
                 raise ValueError(f"the lengths of {' and '.join(columns)} differ")
             if not (row["keys"] is _NULL or row["counts"] is _NULL or row["times"] is _NULL):
-                yield line_of(row["keys"], row["counts"], row["times"], None if row["users"] is _NULL else row["users"])
+                user, group = (None if row[name] is _NULL else row[name] for name in ("users", "groups"))
+                yield line_of(row["keys"], row["counts"], row["times"], user, group)
         except (TypeError, ValueError, OverflowError) as error:
             raise type(error)(f"at position {position}: {error}; the events before it were added") from None
 
@@ -84,11 +92,11 @@ def spelled(key: Any, role: str = "key") -> bytes:
     return b"%d" % operator.index(key)
 
 
-def _text(value: object, role: str) -> str:
-    if type(value) is str and value.isascii() and len(value) <= LONGEST_KEY:
+def _text(value: object, role: str, longest: int = LONGEST_KEY) -> str:
+    if type(value) is str and value.isascii() and len(value) <= longest:
         return value
-    if len(data := spelled(value, role)) > LONGEST_KEY:
-        raise ValueError(f"the {role} {brief(value)} is over the limit of {format_size(LONGEST_KEY)}; shorten it")
+    if len(data := spelled(value, role)) > longest:
+        raise ValueError(f"the {role} {brief(value)} is over the limit of {format_size(longest)}; shorten it")
     try:
         return data.decode()
     except UnicodeDecodeError:

@@ -27,7 +27,10 @@ TICK = 0.05  # seconds between two looks of a thread that waits
 
 
 class Tally(NamedTuple):
-    """How many events the service counted, found too old, found too far ahead, and took for a user's repeats."""
+    """How many events the service counted, found too old, and took for a user's repeats.
+
+    Only a service of release 0.2 or earlier leaves `future` events out.
+    """
 
     accepted: int = 0
     late: int = 0

@@ -14,7 +14,6 @@ from countmin.pipeline.rows import Rows
 from countmin.readers.dates import SECOND
 from countmin.readers.faults import InputError
 from countmin.report import iso_time
-from countmin.server.boards.limits import LONGEST_KEY
 
 ROOM = 4 << 20  # bytes of events that wait to be posted
 DELAY = 0.05  # seconds for which a pipe's rows wait for more
@@ -28,7 +27,7 @@ class Sending:
     def __init__(self, rows: Rows, address: Address, retry_for: float | None, meanwhile: Callable[[], None]) -> None:
         self.news: deque[str] = deque()
         self._rows, self._address, self._retry_for, self._meanwhile = rows, address, retry_for, meanwhile
-        self._posts = Posts(rows, LONGEST_KEY)
+        self._posts = Posts(rows)
         self._outbox = Outbox(
             Connections(address, min(retry_for or SILENCE, SILENCE)),
             room=ROOM,
@@ -45,21 +44,19 @@ class Sending:
         return sum(self._outbox.tally)
 
     def check_board(self) -> None:
-        """Post no events, so that a wrong address, board or token is found before a pipe has been read."""
+        """Post no events, so that a wrong address, board or token is found before a pipe has been read.
+
+        Times without a zone are then read in that of the board's history, if it has one.
+        """
         patience = self._retry_for or FIRST_ANSWER
-        deadline = time.monotonic() + patience
         with closing(Connections(self._address, min(patience, SILENCE))) as connections:
-            while True:
-                try:
-                    answer = connections.ask("POST", "/events", b"[]")
-                except TemporaryError as error:
-                    if time.monotonic() > deadline:
-                        raise ServiceError(f"{error}; check the URL, or wait longer with --retry-for") from None
-                    time.sleep(max(error.pause, 0.1))
-                    continue
+            try:
+                answer = connections.ask_until(time.monotonic() + patience, "POST", "/events", b"[]")
                 if not (isinstance(answer, dict) and "accepted" in answer):
                     raise connections.not_a_service(answer)
-                return
+                self._posts = Posts.for_board(self._rows, lambda: connections.zone(patience))
+            except TemporaryError as error:
+                raise ServiceError(f"{error}; check the URL, or wait longer with --retry-for") from None
 
     def read_files(self) -> int:
         """Return how many events they hold."""
@@ -108,18 +105,14 @@ class Sending:
 
     def check_counted(self) -> None:
         tally = self._outbox.tally
-        if tally.late + tally.future and not tally.accepted + tally.repeats:
+        if tally.late and not tally.accepted + tally.repeats:
             raise InputError(f"nothing was counted: no row is within the board's windows; check {option('time')}")
 
     def left_out(self) -> list[str]:
         """Remarks on the events that the service did not count."""
-        tally, remarks = self._outbox.tally, []
-        if tally.late:
-            remarks.append(f"left out {number_of(tally.late, 'late event')}, older than the board's longest window")
-        if tally.future:
-            events = number_of(tally.future, "future event")
-            remarks.append(f"left out {events}, over 5m ahead of the service's clock; check both clocks")
-        return remarks
+        if not (late := self._outbox.tally.late):
+            return []
+        return [f"left out {number_of(late, 'late event')}, older than the board's longest window and any history"]
 
     def summary(self) -> str:
         tally = self._outbox.tally
@@ -128,7 +121,6 @@ class Sending:
             return sent
         others = {
             "late": tally.late,
-            "future": tally.future,
             "repeat" if tally.repeats == 1 else "repeats": tally.repeats,
         }
         return f"{sent}: {tally.accepted:,} counted" + "".join(f", {n:,} {kind}" for kind, n in others.items() if n)

@@ -19,6 +19,10 @@ Batch = Mapping[Role, Any]
 _KEYWORDS: dict[Role, str] = {"weight": "counts", "time": "at", "distinct": "items", "user": "users", "group": "groups"}
 
 
+def count_batch(counter: Any, batch: Batch) -> None:
+    counter.update(batch["column"], **{keyword: batch[role] for role, keyword in _KEYWORDS.items() if role in batch})
+
+
 class Template(Generic[S]):
     """Makes, fills and merges sketches with the class and parameters of `like`. It pickles to a few kilobytes at most.
 
@@ -45,8 +49,7 @@ class Template(Generic[S]):
         sketch = None
         for batch in batches:
             sketch = self._empty() if sketch is None else sketch
-            others = {keyword: batch[role] for role, keyword in _KEYWORDS.items() if role in batch}
-            sketch.update(batch["column"], **others)
+            count_batch(sketch, batch)
         return NOTHING if sketch is None else sketch.to_bytes()
 
     def merge(self, partials: Iterable[bytes]) -> bytes:

@@ -3,29 +3,17 @@
 import fcntl
 import os
 from collections.abc import Callable
-from typing import NamedTuple
 
+from countmin.clusters.sink_calls import SinkCall
 from countmin.errors import IncompatibleSketchError
 from countmin.trending.trending import Trending
-
-
-class SinkCall(NamedTuple):
-    """One sink is called for one batch, in one run of a query."""
-
-    query: str
-    run: str | None
-    batch: int
-    sink: str
-
-
-_latest_calls: dict[tuple[str, str], list[SinkCall]] = {}  # by file and query: those of its latest batch, in order
 
 
 class SavedWindow:
     """The window in the file at `path`, which is like `like` and runs on `clock`. The file need not exist yet.
 
     Each query's last batch number is in the window's metadata, so one atomic write stores both the counts and the fact
-    that they were added. Several sinks of one query each have their own, by the order in which a batch calls them.
+    that they were added.
     """
 
     def __init__(self, path: str, like: Trending, clock: str) -> None:
@@ -54,19 +42,10 @@ class SavedWindow:
         folder, name = os.path.split(self._path)
         with open(os.path.join(folder, f".{name}.lock"), "a") as lock:  # queries may be threads or processes
             fcntl.flock(lock, fcntl.LOCK_EX)
-            window, entry = self.load(), self._entry_of(call)
+            window, entry = self.load(), call.entry_in(self._path)
             if call.batch <= int(window.metadata.get(entry, -1)):
                 return False
             window.merge(count(window))
             window.metadata[entry] = str(call.batch)
             window.save(self._path)
         return True
-
-    def _entry_of(self, call: SinkCall) -> str:
-        earlier = _latest_calls.get((self._path, call.query), [])
-        calls = [each for each in earlier if (each.run, each.batch) == (call.run, call.batch)]
-        if call not in calls:
-            calls.append(call)
-        _latest_calls[self._path, call.query] = calls
-        place = calls.index(call) + 1
-        return call.query if place == 1 else f"{call.query}.{place}"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import atexit
 import os
-import time
 import weakref
 from collections.abc import Callable, Iterable
 from contextlib import closing
@@ -12,6 +11,7 @@ from datetime import date, tzinfo
 from typing import Any, Self, TypeVar
 
 from countmin._kernel.columns.column import Column, OneTime
+from countmin._kernel.core.clock import now
 from countmin._kernel.history.events import RecorderBase, TimesAndGroups
 from countmin._kernel.history.open_buckets import OpenBuckets
 from countmin._kernel.leaders.groups import GroupNumbers
@@ -122,8 +122,8 @@ class HistoryBase(RecorderBase, Ruled):
         with self._lock:
             self._refresh()
             assert self._read is not None
-            saved = self._read.metadata, saved_rules.read_rules(self._read.rules), self._read.keep
-            if self._writer or (self.metadata, self.rules, self._manifest.keep) != saved:
+            saved = self._read, self._read.metadata, saved_rules.read_rules(self._read.rules)
+            if self._writer or (self._manifest, self.metadata, self.rules) != saved:
                 self._commit()
 
     def _commit(self, **changes: Any) -> None:
@@ -195,24 +195,29 @@ class HistoryBase(RecorderBase, Ruled):
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.path!r}, timezone={self._calendar.name!r})"
 
-    def _ask(self, question: Callable[[Snapshot], Answer], group: Key | None, present: int | None = None) -> Answer:
+    def _ask(self, question: Callable[[Snapshot], Answer], group: Key | None) -> Answer:
         """A question is asked again if a writer has replaced a file before it was read."""
         name, failed = None if group is None else _name_of(group), None
         while True:
-            with self._lock:
-                if self._writer and not self._folder.is_locked_here:
-                    self._drop_changes()
-                manifest, in_memory = self._writer.as_of_now(name) if self._writer else (self._refresh(), {})
-                keys = Keys(manifest.seed, self._kind, self._hashed)
-                snapshot = Snapshot(self._folder, manifest, in_memory, keys, name, present)
-                snapshot.hold_newest_files()
             try:
-                with closing(snapshot):
+                with closing(self._snapshot(name)) as snapshot:
                     return question(snapshot)
             except FormatError as error:
                 if str(error) == failed:
                     raise
                 failed = str(error)
+
+    def _snapshot(
+        self, group: bytes | None, present: int | None = None, hidden: Callable[[list[Any]], bytes] | None = None
+    ) -> Snapshot:
+        with self._lock:
+            if self._writer and not self._folder.is_locked_here:
+                self._drop_changes()
+            manifest, in_memory = self._writer.as_of_now(group) if self._writer else (self._refresh(), {})
+            keys = Keys(manifest.seed, self._kind, self._hashed, hidden)
+            snapshot = Snapshot(self._folder, manifest, in_memory, keys, group, present)
+            snapshot.hold_newest_files()
+            return snapshot
 
     # What the kernel and the rules call.
 
@@ -234,7 +239,7 @@ class HistoryBase(RecorderBase, Ruled):
 
     def _latest(self) -> int:
         """The time of the last event that is not in the future."""
-        return int(time.time()) + FUTURE_LEEWAY // SECOND
+        return int(now()) + FUTURE_LEEWAY // SECOND
 
     def _number_of_group(self, name: bytes) -> int:
         if self._writer and (number := self._writer.groups.numbers.get(name)) is not None:
@@ -243,7 +248,7 @@ class HistoryBase(RecorderBase, Ruled):
             return self._begin_writing().number_of_group(name)
 
     def _placed(self, times: Column | None, groups: Column | None) -> Column:
-        router, times = self._begin_writing().groups.router, OneTime(time.time()) if times is None else times
+        router, times = self._begin_writing().groups.router, OneTime(now()) if times is None else times
         times.zone = self._calendar.zone
         return TimesAndGroups(times, None if groups is None else GroupNumbers(groups, router), self._sink)
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable
 from datetime import date
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 from countmin._kernel.core.base import shaped
 from countmin.history.base import HistoryBase
 from countmin.history.snapshot import Asked, Snapshot
 from countmin.history.view import RankedPoint
-from countmin.periods import Duration, Time
+from countmin.periods import Duration, Time, Within
 from countmin.sketches import checks
 from countmin.sketches.changes import Changes
 from countmin.sketches.ranking import Ranking
@@ -71,41 +71,44 @@ class History(HistoryBase):
         until: Time | None = None,
         day: Day | None = None,
         group: Key | None = None,
+        prefix: str | bytes = "",
         allow_fewer: bool = False,
     ) -> Ranking:
         """The `n` leading keys of a period, as from a TopK, with the list's `start`, `end` and `total`."""
         n, asked = checks.list_length(n), Asked(last, since, until, day, group)
-        return self._answer(asked, lambda past: past.view(asked).top(n, strict=not allow_fewer))
+        is_strict = not (allow_fewer or prefix)
+        return self._answer(asked, lambda past: past.view(asked).top(n, self._prefix_asked(prefix), strict=is_strict))
 
-    def most_common(self, n: int | None = None, **period: Any) -> list[tuple[str | int, int]]:
+    def most_common(self, n: int | None = None, **options: Any) -> list[tuple[str | int, int]]:
         """The (key, count) pairs of `top(n)`. Without `n`, of every key that is tracked."""
-        options: dict[str, Any] = period | {"allow_fewer": True} if n is None else period
-        entries = self.top(checks.MAX_TOTAL if n is None else n, **options)
+        if n is None:
+            n, options["allow_fewer"] = checks.MAX_TOTAL, True
+        entries = self.top(n, **options)
         return [(entry.key, entry.count) for entry in entries]
 
-    def bounds(self, key: Key, last: Duration | None = None, **period: Any) -> tuple[int, int]:
+    def bounds(self, key: Key, last: Duration | None = None, **period: Unpack[Within]) -> tuple[int, int]:
         """(lower, upper) for any key, however rare: its true count is always within them."""
         asked = Asked(last, **period)
         return self._answer(asked, lambda past: past.view(asked).bounds([key])[0])
 
-    def estimate(self, key: Key, last: Duration | None = None, **period: Any) -> int:
+    def estimate(self, key: Key, last: Duration | None = None, **period: Unpack[Within]) -> int:
         """The key's count in a period, never under."""
         asked = Asked(last, **period)
         return self._answer(asked, lambda past: past.view(asked).bounds([key])[0][1])
 
     __getitem__ = estimate
 
-    def look_up(self, *keys: Key, **period: Any) -> list[Found]:
+    def look_up(self, *keys: Key, last: Duration | None = None, **period: Unpack[Within]) -> list[Found]:
         """The estimate and the bounds of each key, or of its words. Many keys cost little more than one."""
         self._refresh()
-        asked, meant = Asked(**period), [each for key in keys for each in self._keys_looked_up(key)]
+        asked, meant = Asked(last, **period), [each for key in keys for each in self._keys_looked_up(key)]
         found = self._answer(asked, lambda past: past.view(asked).bounds(meant))
         return Tabular(
             Found(as_text(key) if isinstance(key, bytes) else key, upper, lower, upper)
             for key, (lower, upper) in zip(meant, found, strict=True)
         )
 
-    def total_of(self, last: Duration | None = None, **period: Any) -> int:
+    def total_of(self, last: Duration | None = None, **period: Unpack[Within]) -> int:
         """The sum of the counts in a period, exactly."""
         asked = Asked(last, **period)
         return self._answer(asked, lambda past: past.view(asked).total)
@@ -115,19 +118,19 @@ class History(HistoryBase):
         """The sum of the counts of all its days."""
         return self._ask(lambda past: sum(day.total for day in past.manifest.days), None)
 
-    def interval(self, last: Duration | None = None, **period: Any) -> tuple[float, float] | None:
+    def interval(self, last: Duration | None = None, **period: Unpack[Within]) -> tuple[float, float] | None:
         """What an answer for a period covers, as (start, end) in epoch seconds. None before any event."""
         asked = Asked(last, **period)
         start, end = self._answer(asked, lambda past: past.view(asked).interval)
         return None if start is None or end is None else (start, end)
 
-    def groups(self, last: Duration | None = None, **period: Any) -> dict[str, int]:
+    def groups(self, last: Duration | None = None, **period: Unpack[Within]) -> dict[str, int]:
         """The exact total of each group in a period, largest first."""
         asked = Asked(last, **period)
         return self._answer(asked, lambda past: past.view(asked).groups())
 
     def series(
-        self, key: Key, last: Duration | None = None, *, step: Duration = "1d", **period: Any
+        self, key: Key, last: Duration | None = None, *, step: Duration = "1d", **period: Unpack[Within]
     ) -> list[RankedPoint]:
         """The key's count and rank in each day of a period, or with `step="1h"` in each hour, oldest first."""
         self._refresh()
@@ -139,21 +142,33 @@ class History(HistoryBase):
         return self._answer(asked, points)
 
     def rankings(
-        self, n: int = 10, last: Duration | None = None, *, step: Duration = "1d", **period: Any
+        self,
+        n: int = 10,
+        last: Duration | None = None,
+        *,
+        step: Duration = "1d",
+        prefix: str | bytes = "",
+        **period: Unpack[Within],
     ) -> list[Ranking]:
         """The `top(n)` of each day of a period, or with `step="1h"` of each hour, oldest first."""
         n, asked = checks.list_length(n), Asked(last, **period)
-        return self._answer(asked, lambda past: [view.top(n) for view in past.views(past.steps(asked, step))])
+
+        def tops(past: Snapshot) -> list[Ranking]:
+            return [view.top(n, self._prefix_asked(prefix)) for view in past.views(past.steps(asked, step))]
+
+        return self._answer(asked, tops)
 
     def lists(
-        self, n: int = 10, last: Duration | None = None, *, step: Duration = "1d", **period: Any
+        self, n: int = 10, last: Duration | None = None, *, step: Duration = "1d", **period: Unpack[Within]
     ) -> pyarrow.Table:
         """`rankings` as an Arrow table of start, rank, key, count and lower."""
         from countmin.history.table import table_of
 
         return table_of(self.rankings(n, last, step=step, **period), self._calendar.name, self._key_type)
 
-    def changes(self, n: int = 10, last: Duration | None = None, *, share: bool = False, **period: Any) -> Changes:
+    def changes(
+        self, n: int = 10, last: Duration | None = None, *, share: bool = False, **period: Unpack[Within]
+    ) -> Changes:
         """The `n` keys that rose or fell most in a period, against the period of that length before it."""
         n, asked = checks.list_length(n), Asked(last, **period)
 

@@ -8,6 +8,7 @@ from contextlib import closing
 from typing import Any
 
 from countmin._kernel.columns.numbers import Numbers
+from countmin._kernel.core.clock import now
 from countmin.history.base import HistoryBase
 from countmin.history.calendar import EARLIEST, LATEST, TimeRange
 from countmin.history.recorded_files import Candidate, RecordedFile, RecordedFiles
@@ -90,7 +91,7 @@ class _Recording:
 
     @property
     def _follows_live_pipe(self) -> bool:
-        return self._newest_of_pipes >= microseconds(time.time() - RECENT)
+        return self._newest_of_pipes >= microseconds(now() - RECENT)
 
     def count(self, sources: Sequence[Source], commit: Callable[[], None] | None = None) -> None:
         history, account = self._history, self._reader.account
@@ -131,7 +132,7 @@ class _Recording:
                 f"the times of {source.name} have no date; give the date's column with another {option('time')}"
             )
         if Role.TIME not in batch.columns:
-            batch = batch.with_column(Role.TIME, Numbers.repeat(microseconds(time.time()), batch.size))
+            batch = batch.with_column(Role.TIME, Numbers.repeat(microseconds(now()), batch.size))
         times = batch.numbers(Role.TIME)
         _, newest = times.extremes() or (0, 0)
         if source.live:

@@ -1,7 +1,7 @@
 """The answers about one period, added up from its buckets."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from countmin._kernel.core.base import HashedKey, shaped
 from countmin._kernel.history.pieces import PARTS, part_of
@@ -17,11 +17,12 @@ RANKED = 100  # a series gives a key's rank if it is among this many leaders
 
 
 class Keys(NamedTuple):
-    """How a history's keys are hashed."""
+    """How a history's keys are hashed. `hidden` gives a byte for each of some keys: 1 if no list may have it."""
 
     seed: int
     kind: int
     hashed: Callable[[object], HashedKey]
+    hidden: Callable[[list[Any]], bytes] | None = None
 
 
 class RankedPoint(NamedTuple):
@@ -74,13 +75,13 @@ class View:
     def _floors(self) -> Floors:
         return Floors.of([counts.index for counts in self._counts])
 
-    def top(self, n: int, *, strict: bool = False) -> Ranking:
+    def top(self, n: int, prefix: bytes = b"", *, strict: bool = False) -> Ranking:
         """The buckets' heads often prove a list alone. Other keys are read only where they can change it."""
-        sums = KeySums(self._keys.seed, self._keys.kind)
+        sums = KeySums(self._keys.seed, self._keys.kind, prefix)
         bounds = [max(counts.unkept_bound, counts.index.rest) for counts in self._counts]
         for counts, bound in zip(self._counts, bounds, strict=True):
             counts.add_to(sums, counts.index.head, bound)
-        rows, rival = sums.leaders(n, sum(bounds))
+        rows, rival = self._best(sums, n, sum(bounds))
         if any(counts.index.rest for counts in self._counts):
             rival = max(rival, sum(bounds))
             if len(rows) == n and all(lower >= rival for _, _, lower in rows):
@@ -89,9 +90,9 @@ class View:
             else:
                 parts, rows, rival = set(range(PARTS)), [], 0
             for part in parts:
-                found, left_off = self._leaders_in(part, n)
-                rows, rival = sorted(rows + found, key=lambda row: (-row[1], row[0])), max(rival, left_off)
-                rows, rival = rows[:n], max(rival, rows[n][1] if len(rows) > n else 0)
+                found, left_off = self._leaders_in(part, n, prefix)
+                rows, pushed_off = _first(rows + found, n)
+                rival = max(rival, left_off, pushed_off)
         ranking = rank(rows, rival, n, self._floors, strict=strict)
         (ranking.start, ranking.end), ranking.total = self.interval, self.total
         return ranking
@@ -103,12 +104,25 @@ class View:
     def _part_of(self, raw: RawKey) -> int:
         return part_of(self._keys.hashed(shaped(raw)).hash)
 
-    def _leaders_in(self, part: int, n: int) -> tuple[list[Row], int]:
-        sums = KeySums(self._keys.seed, self._keys.kind, part)
+    def _leaders_in(self, part: int, n: int, prefix: bytes = b"") -> tuple[list[Row], int]:
+        sums = KeySums(self._keys.seed, self._keys.kind, prefix, part)
         for counts in self._counts:
             for records in (counts.index.head, counts.part(part)):
                 counts.add_to(sums, records, counts.unkept_bound)
-        return sums.leaders(n, self._floors.bound)
+        return self._best(sums, n, self._floors.bound)
+
+    def _best(self, sums: KeySums, n: int, all_bounds: int) -> tuple[list[Row], int]:
+        """The first `n` that are not hidden, and the most that another such key has."""
+        if self._keys.hidden is None:
+            return sums.leaders(n, all_bounds)
+        length = min(2 * n + 1, MAX_TOTAL)
+        while True:
+            rows, _ = sums.leaders(length, all_bounds)
+            marks = self._keys.hidden([row[0] for row in rows])
+            shown = [row for row, is_hidden in zip(rows, marks, strict=True) if not is_hidden]
+            if len(shown) > n or len(rows) < length:
+                return _first(shown, n)
+            length *= 8
 
     def changes(self, before: "View", n: int, share: bool) -> Changes:
         """Among the keys that any bucket of either period tracks."""
@@ -128,3 +142,9 @@ class View:
 
     def _bounds_in(self, part: int) -> dict[RawKey, Bounds]:
         return {raw: (lower, upper) for raw, upper, lower in self._leaders_in(part, MAX_TOTAL)[0]}
+
+
+def _first(rows: list[Row], n: int) -> tuple[list[Row], int]:
+    """With the count of the next."""
+    rows = sorted(rows, key=lambda row: (-row[1], row[0]))
+    return rows[:n], rows[n][1] if len(rows) > n else 0

@@ -3,15 +3,17 @@
 What has been posted cannot be taken back, so files are read, checked and sorted to their end before a row is given.
 """
 
-import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
+from datetime import tzinfo
 from functools import partial
 from typing import NamedTuple
 
-from countmin._kernel.columns.json_events import encode_events, unfit_texts
+from countmin._kernel.columns.json_events import BEFORE_GROUP, encode_events, unfit_texts
 from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
+from countmin._kernel.core.clock import now
+from countmin._kernel.scan.keys import join
 from countmin.messages import option
 from countmin.pipeline.pages import columns_of
 from countmin.pipeline.rows import Rows
@@ -21,9 +23,11 @@ from countmin.readers.batch import Batch, Role
 from countmin.readers.dates import microseconds
 from countmin.readers.faults import Fault, InputError, OptionError, quote
 from countmin.readers.source import Source
+from countmin.server.boards.limits import LONGEST_GROUP, LONGEST_KEY
 from countmin.units import format_size
 
 PIECE = 96 << 10  # bytes
+_LONGEST = {Role.KEY: LONGEST_KEY, Role.USER: LONGEST_KEY, Role.GROUP: LONGEST_GROUP}
 
 
 class Piece(NamedTuple):
@@ -35,25 +39,35 @@ class Piece(NamedTuple):
 
 
 class Posts:
-    """Take `of_files`, and then `of_pipes`. A row whose key or user is over `longest` bytes is skipped.
+    """Take `of_files`, and then `of_pipes`. A row whose key, user or group the service would refuse is skipped.
 
     Rows without a time get that of this machine: a pipe's as they arrive, and all those of files one and the same.
     """
 
-    def __init__(self, rows: Rows, longest: int) -> None:
-        self._pass = rows.start(for_window=True)
+    def __init__(self, rows: Rows, zone: tzinfo | None = None) -> None:
+        self._pass = rows.start(for_window=True, zone=zone)
         self.reader, options = self._pass.reader, rows.options
-        for name in ("by", "distinct"):
-            if getattr(options, name) is not None:
-                raise OptionError(f"a board has no use for {option(name)}; leave it out")
+        if options.distinct is not None:
+            raise OptionError(f"a board has no use for {option('distinct')}; leave it out")
         if options.timezone and not any(each.time for each in self.reader.inputs.values()):
             raise OptionError(f"{option('timezone')} needs the times of the rows; name them with {option('time')}")
         self.left_from: int | None = None  # the time of the files' first row that was not given
-        self.reader.last_stage, self._longest, self._began = self._fit, longest, time.time()
+        self.reader.last_stage, self._began = self._fit, now()
+
+    @classmethod
+    def for_board(cls, rows: Rows, zone_of_history: Callable[[], tzinfo | None]) -> "Posts":
+        """The board is asked only if the rows have groups, or times and no zone for them."""
+        posts, is_grouped = cls(rows), rows.options.by is not None
+        lacks_zone = any(options.time and not options.timezone for options in posts.reader.inputs.values())
+        if zone := (is_grouped or lacks_zone) and zone_of_history():
+            return cls(rows, zone)
+        if is_grouped:
+            raise InputError(f"{option('by')} needs a board with a history; give the board keep, or leave it out")
+        return posts
 
     def of_files(self) -> Iterator[Piece]:
         """The files are read before this returns. After a stop by then, they give no row."""
-        self._began = time.time()
+        self._began = now()
         sorted_rows = Timeline(self._pass).of_files()
         self._pass.finish()
         return iter(()) if self._pass.stop.is_set() else self._until_stop(sorted_rows)
@@ -91,21 +105,24 @@ class Posts:
                 f"the times of {batch.origin.name} have no date; give the date's column with another {option('time')}, "
                 f"or leave out {option('time')} to count the rows as of now"
             )
-        for role in (Role.KEY, Role.USER):
+        for role, longest in _LONGEST.items():
             if role in batch.columns:
                 texts = batch.texts(role)
-                cause = partial(self._cause, role, texts)
-                batch = batch.skip(unfit_texts(texts, self._longest), Fault.MALFORMED, cause)
+                batch = batch.skip(unfit_texts(texts, longest), Fault.MALFORMED, partial(_cause, role, texts))
+        if Role.GROUP in batch.columns:  # rows are sorted with one such column
+            users = batch.texts(Role.USER) if Role.USER in batch.columns else Texts.of([None] * batch.size)
+            batch = batch.with_column(Role.USER, join((users, batch.texts(Role.GROUP)), BEFORE_GROUP))
         if Role.TIME in batch.columns:
             return batch
-        now = microseconds(time.time() if source.live else self._began)
-        return batch.with_column(Role.TIME, Numbers.repeat(now, batch.size))
+        moment = microseconds(now() if source.live else self._began)
+        return batch.with_column(Role.TIME, Numbers.repeat(moment, batch.size))
 
-    def _cause(self, role: Role, texts: Texts, row: int) -> str:
-        what = f"the {role.value} {quote(texts[row])}"
-        if len(texts[row]) > self._longest:
-            return f"{what} is over the service's limit of {format_size(self._longest)}"
-        return f"{what} is not UTF-8 text; if that is more than a stray byte, name the input's {option('encoding')}"
+
+def _cause(role: Role, texts: Texts, row: int) -> str:
+    what = f"the {role.value} {quote(texts[row])}"
+    if len(texts[row]) > _LONGEST[role]:
+        return f"{what} is over the service's limit of {format_size(_LONGEST[role])}"
+    return f"{what} is not UTF-8 text; if that is more than a stray byte, name the input's {option('encoding')}"
 
 
 def _pieces(times: Numbers, keys: Texts, counts: Numbers | None, users: Texts | None) -> Iterator[Piece]:

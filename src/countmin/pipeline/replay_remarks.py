@@ -75,5 +75,5 @@ class ReplayRemarks:
         if remembers is None:
             yield f"{option('user', column)}: no row has a user, so every row was counted; check the column's name"
         elif remembers < window.once_per:
-            span = format_duration(max(round(remembers), 1))
-            yield f"with this many users, one who sends a key again after about {span} may be forgotten and count again"
+            span = format_duration(int(remembers))
+            yield f"with this many users, one who sends a key again after more than {span} may count again"

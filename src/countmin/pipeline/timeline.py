@@ -5,6 +5,7 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
 
 from countmin._kernel.columns.numbers import Numbers
+from countmin._kernel.core.clock import now as present_time
 from countmin._kernel.order.page import sorted_page
 from countmin.pipeline.pages import Page, page_of
 from countmin.pipeline.passes import TICK, Pass
@@ -66,7 +67,7 @@ class Timeline:
                     continue
                 batch, page = result
                 if page is None:  # dated on this thread, so that the times never go back
-                    now = microseconds(time.time())
+                    now = microseconds(present_time())
                     batch = batch.with_column(Role.TIME, Numbers.repeat(now, batch.size))._replace(span=(now, now))
                 self._watch(batch)
                 yield page or page_of(batch)

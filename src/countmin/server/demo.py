@@ -1,7 +1,7 @@
 """Boards that are fed simulated searches: every window's worth at once, then as time passes.
 
 The default board is told who searched, so a bot counts once there. The board `with-bots` gets the same searches without
-their users, and the bot takes first place.
+their users, and the bot takes first place. The default board also has some weeks of history, by region.
 """
 
 import contextlib
@@ -9,7 +9,7 @@ import itertools
 import math
 import random
 import threading
-import time
+import zlib
 from array import array
 from collections import Counter
 from pathlib import Path
@@ -30,6 +30,9 @@ USERS = 50_000_000
 PAUSE = 0.1
 HOUR, DAY = 3600, 86400
 WINDOWS = (HOUR, DAY, 7 * DAY)
+HISTORY_DAYS, HISTORY_TERMS = 21, 200
+REGIONS = (b"north", b"south", b"east", b"west")
+REGIONAL_TERMS = 60  # so many of the leaders are searched in every region, and each other term in one
 WITH_BOTS = "with-bots"
 BOT_TERM, HIDDEN_TERM = "buy cheap followers", "casino"
 
@@ -51,6 +54,11 @@ _PAST = (  # for each longer window in turn
     (PlannedSurge("school closures", 20 * 60, 4 * 60, 0.06), PlannedSurge("高考成绩", 41 * 60, 3 * 60, 0.09)),
     (PlannedSurge("election results", 17 * 60, 4 * 60, 0.12), PlannedSurge("双十一", 36 * 60, 5 * 60, 0.05)),
 )
+_EARLIER = (  # in the history alone, from its start
+    PlannedSurge("solar eclipse", 2.5 * DAY, 9 * HOUR, 0.2),
+    PlannedSurge("rail strike", 6 * DAY, 3 * DAY, 0.08),
+    PlannedSurge("春运", 10 * DAY, 2 * DAY, 0.15),
+)
 
 
 class SimulatedBoards(Boards):
@@ -59,8 +67,8 @@ class SimulatedBoards(Boards):
     def __init__(self, path: Path, options: SettingsAsked, *more: Any, **named: Any) -> None:
         if not options.windows and not options.bucket:
             options = options._replace(windows=WINDOWS)
-        super().__init__(path, options, *more, **named)
-        self._with_bots = options._replace(windows=sorted(options.windows)[:1])
+        super().__init__(path, options._replace(keep=options.keep or 400 * DAY), *more, **named)
+        self._with_bots = options._replace(windows=sorted(options.windows)[:1], keep=None, timezone=None)
 
     def open(self) -> None:
         super().open()
@@ -75,7 +83,7 @@ class SimulatedBoards(Boards):
 
 class _Feed:
     def __init__(self, by_user: Board, with_bots: Board) -> None:
-        self._by_user, self._with_bots, self._fed_until = by_user, with_bots, time.time()
+        self._by_user, self._with_bots, self._fed_until = by_user, with_bots, by_user.clock()
         shortest = by_user.windows[0]
         self._terms = min(TERMS, MOST_COUNTS // max(len(window.numbers) for window in by_user.windows))
         self._present = _simulator(shortest, self._terms, _PRESENT)
@@ -87,26 +95,29 @@ class _Feed:
         """Each window gets what lies before the next shorter one, oldest first."""
         windows = self._by_user.windows
         starts = [window.oldest_start for window in windows]
-        past = []
+        began = windows[0].newest_start // HOUR * HOUR - HISTORY_DAYS * DAY
+        past = _steps(
+            Simulator(RATE, HISTORY_TERMS, _EARLIER, period=HISTORY_DAYS * DAY), began, starts[-1], HOUR, began
+        )
         for window, start, end, surges in zip(windows[1:], starts[1:], starts, itertools.cycle(_PAST)):
             past += _buckets(window, _simulator(window, self._terms, surges), start, end)
         present = _buckets(windows[0], self._present, self._began, self._fed_until)
         _post(self._with_bots, [_counted(*bucket) for bucket in present])
         for _, counts in present:
             del counts[BOT_TERM]
-        _post(self._by_user, [_counted(*bucket) for bucket in sorted(past + present, key=lambda bucket: bucket[0])])
+        _post(self._by_user, [_by_region(*bucket) for bucket in sorted(past + present, key=lambda bucket: bucket[0])])
         for board in (self._by_user, self._with_bots):
             board.activity.forget_seconds()
 
     def run(self, stop: threading.Event) -> None:
         while not stop.wait(PAUSE):
-            end = time.time()
+            end = self._by_user.clock()
             start, self._fed_until = min(max(self._fed_until, end - 5), end), end  # the machine may have slept
             self._present.rate = _rate_at(end)
             searches = self._present.searches(start - self._began, end - self._began)
             keys = [search.encode() for search in searches]
             users = [b"bot" if search == BOT_TERM else b"%d" % random.randrange(USERS) for search in searches]
-            _post(self._by_user, [Events(len(keys), keys, users=users)])
+            _post(self._by_user, [Events(len(keys), keys, users=users, groups=random.choices(REGIONS, k=len(keys)))])
             with contextlib.suppress(UnknownBoardError):  # whoever tries the API may remove it
                 _post(self._with_bots, [Events(len(keys), keys)])
 
@@ -122,13 +133,34 @@ def _rate_at(moment: float) -> float:
 
 
 def _buckets(window: BoardWindow, simulator: Simulator, began: float, until: float) -> list[tuple[float, Counter[str]]]:
-    """The middle and the counts of each of the window's buckets, as far as they lie before `until`."""
+    """A window of a week is filled by the hour, so that the history has every one."""
+    step = HOUR if window.window <= WINDOWS[-1] and window.bucket % HOUR == 0 else window.bucket
+    return _steps(simulator, window.oldest_start, until, step, began)
+
+
+def _steps(
+    simulator: Simulator, start: float, until: float, step: float, began: float
+) -> list[tuple[float, Counter[str]]]:
+    """The middle and the counts of each step."""
     found = []
-    for start in map(window.start_of, window.numbers):
-        if (end := min(start + window.bucket, until)) > start:
-            simulator.rate = _rate_at(start)
-            found.append(((start + end) / 2, simulator.counts(start - began, end - began)))
+    for number in range(math.ceil((until - start) / step)):
+        first = start + number * step
+        end, simulator.rate = min(first + step, until), _rate_at(first)
+        found.append(((first + end) / 2, simulator.counts(first - began, end - began)))
     return found
+
+
+def _by_region(moment: float, counts: Counter[str]) -> Events:
+    """Each term has a region in which it is searched most."""
+    keys, regions, shares = [], [], array("q")
+    for place, (term, count) in enumerate(counts.most_common()):
+        home = REGIONS[zlib.crc32(key := term.encode()) % len(REGIONS)]
+        elsewhere = count // 6 if place < REGIONAL_TERMS else 0
+        for region in REGIONS if elsewhere else [home]:
+            keys.append(key)
+            regions.append(region)
+            shares.append(count - elsewhere * (len(REGIONS) - 1) if region is home else elsewhere)
+    return Events(len(keys), keys, shares, array("d", [moment]) * len(keys), groups=regions)
 
 
 def _counted(moment: float, counts: Counter[str]) -> Events:

@@ -111,19 +111,21 @@ class TopGroups(ListsLeaders, GroupBase, Sketch, kind=9):
             groups = [found[1]] if (found := self._sink.group(group)) else []
         return [sides[0] for sides in groups], [side for sides in groups for side in sides[1:]]
 
-    def top(self, n: int = 10, *, group: Key | None = None, allow_fewer: bool = False) -> Ranking:
+    def top(
+        self, n: int = 10, *, group: Key | None = None, prefix: str | bytes = "", allow_fewer: bool = False
+    ) -> Ranking:
         """The `n` leading keys of a group, as from a TopK. A group that has no events has none."""
-        n = checks.list_length(n)
+        n, start = checks.list_length(n), self._prefix_asked(prefix)
         with self._lock:
             gains, losses = self._trackers(group)
-            if group is not None and (found := self._sink.group(group)):
+            if group is not None and not start and (found := self._sink.group(group)):
                 best = found[0].leaders(n, self._kind)
                 rows, rival = best.rows(), best.rival
             else:
-                rows, rival = pooled.leaders(gains, losses, n, self._kind)
+                rows, rival = pooled.leaders(gains, losses, n, self._kind, start)
                 rival += sum(side.long_floor for side in gains)  # what one group keeps may be too long for another
             floors = Floors.of(gains, losses)
-        return rank(rows, rival, n, floors, strict=not allow_fewer)
+        return rank(rows, rival, n, floors, strict=not (allow_fewer or start))
 
     def bounds(self, key: Key, *, group: Key | None = None) -> tuple[int, int]:
         """(lower, upper): the key's true count in the group is always within them."""

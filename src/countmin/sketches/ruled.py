@@ -69,6 +69,17 @@ class Ruled(SketchBase):
             raise ValueError(f"{key!r} is {len(others) + 1} keys of this sketch; look_up() gives the count of each")
         return first
 
+    def _prefix_asked(self, prefix: str | bytes) -> bytes:
+        """Spelled as the keys are. A space at its end stays, since it says that the word is whole."""
+        if not isinstance(prefix, str | bytes):
+            raise TypeError(f"a prefix must be text, not {type(prefix).__name__}")
+        if prefix and self._key_type is int:
+            raise TypeError("integer keys have no prefix; leave it out")
+        spelled = self._rules.spelling(text := as_text(prefix))
+        if self._rules.normalize and spelled and text[-1].isspace():
+            spelled += " "
+        return spelled.encode(errors="surrogateescape")
+
     def _keys_looked_up(self, key: Key) -> list[Key]:
         """The keys that this one stands for: itself as the rules shape it, or its words."""
         if not (self._shapes_keys and isinstance(key, str | bytes)):

@@ -2,7 +2,7 @@
 
 from typing import Any, TypeVar
 
-from countmin.units import format_time
+from countmin.units import format_duration, format_time
 
 SHOWN_ROWS = 100
 
@@ -26,13 +26,19 @@ class Tabular(list[Row]):
 
 
 class Dated(Tabular[Row]):
-    """A list that may cover a period: from `start` to just before `end`, in epoch seconds."""
+    """A list that may cover a period: from `start` to just before `end`, in epoch seconds.
+
+    `once_per` is None unless a window has had to forget users. It is then the seconds for which it left repeats out.
+    """
 
     start: float | None = None
     end: float | None = None
+    once_per: float | None = None
 
     def _notes(self) -> list[str]:
         notes = super()._notes()
         if self.start is not None and self.end is not None:
             notes.append(f"The counts are from {format_time(self.start)} to {format_time(self.end)}.")
+        if self.once_per is not None:
+            notes.append(f"With so many users, repeats were surely left out for only {format_duration(self.once_per)}.")
         return notes

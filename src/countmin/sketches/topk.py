@@ -91,17 +91,25 @@ class TopK(ListsLeaders, Sketch, kind=2):
         with self._lock:
             return max(self._trackers[0].floor, self._trackers[0].long_floor)
 
-    def top(self, n: int = 10, *, allow_fewer: bool = False) -> Ranking:
+    def top(self, n: int = 10, *, prefix: str | bytes = "", allow_fewer: bool = False) -> Ranking:
         """The `n` leading keys, or all keys if there are fewer.
 
         If more keys exist than the memory can list, this raises ValueError; if the missing keys are only too long to
         track, it warns. With `allow_fewer` it does neither, and the list's `complete` is False.
+
+        With a `prefix`, it lists the tracked keys that begin so, however few they are.
         """
-        n = checks.list_length(n)
+        n, start = checks.list_length(n), self._prefix_asked(prefix)
         with self._lock:
-            best = self._sink.leaders(n, self._kind)
-            rows, floors = best.rows(), self._floors()
-        return rank(rows, best.rival, n, floors, strict=not allow_fewer)
+            if start:
+                from countmin._kernel.leaders import pooled
+
+                rows, rival = pooled.leaders(self._trackers[:1], self._trackers[1:], n, self._kind, start)
+            else:
+                best = self._sink.leaders(n, self._kind)
+                rows, rival = best.rows(), best.rival
+            floors = self._floors()
+        return rank(rows, rival, n, floors, strict=not (allow_fewer or start))
 
     def recount(self, rows: "Rows", n: int = 10) -> Ranking:
         """The `n` leading keys with their exact counts, from a second pass over the rows that this sketch has counted.

@@ -34,15 +34,15 @@ def pack_numbers(*numbers: int) -> bytes:
 def seal(kind: int, parameters: dict[str, Any], payload: Callable[[], Iterable[Bytes]]) -> Iterator[Bytes]:
     """The pieces of a saved file, in order. The payload is made twice, to state its size without holding it."""
     size = sum(map(len, payload()))
-    return _enveloped(VERSION, kind, parameters, itertools.chain([pack_numbers(size)], _compressed(payload())))
+    return enveloped(VERSION, kind, parameters, itertools.chain([pack_numbers(size)], _compressed(payload())))
 
 
 def seal_uncompressed(kind: int, payload: Iterable[Bytes]) -> bytes:
     """A payload in the envelope of version 1, without parameters."""
-    return b"".join(_enveloped(UNCOMPRESSED, kind, {}, payload))
+    return b"".join(enveloped(UNCOMPRESSED, kind, {}, payload))
 
 
-def _enveloped(version: int, kind: int, parameters: dict[str, Any], body: Iterable[Bytes]) -> Iterator[Bytes]:
+def enveloped(version: int, kind: int, parameters: dict[str, Any], body: Iterable[Bytes]) -> Iterator[Bytes]:
     text = json.dumps(parameters, sort_keys=True, separators=(",", ":")).encode()
     checksum = 0
     for piece in itertools.chain([_HEADER.pack(MAGIC, version, kind, len(text)), text], body):

@@ -1,9 +1,10 @@
 """A ring's dimensions, and its saved form."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import timedelta
 from typing import Any, Literal
 
+from countmin._kernel.leaders.tracker import Tracker
 from countmin._kernel.window.ring import BUCKET_OVERHEAD, NEVER, Ring
 from countmin.sketches import checks, layout, payloads
 from countmin.sketches.base import Shape
@@ -66,10 +67,10 @@ def long_keys_remark(ring: Ring, oldest: int, newest: int) -> str | None:
     )
 
 
-def dump(ring: Ring, clock: Literal["wall", "event"] | None) -> Iterator[Bytes]:
+def dump(ring: Ring, clock: Literal["wall", "event"] | None, bucket: Callable[[int], Tracker]) -> Iterator[Bytes]:
     yield pack_numbers(CLOCKS.index(clock), ring.started, ring.newest, ring.first, ring.late, ring.future)
     for number in range(ring.newest - ring.size + 1, ring.newest + 1):
-        yield from payloads.dump_tracker(ring.tracker(number))
+        yield from payloads.dump_tracker(bucket(number))
     yield pack_numbers(ring.once_per, ring.repeats, ring.cut)
 
 

@@ -1,10 +1,10 @@
 """A window that moves with a clock."""
 
-import time
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any, Literal, Self
 
+from countmin._kernel.core.clock import now as present_time
 from countmin._kernel.core.values import END_OF_TIME, epoch_microseconds
 from countmin._kernel.window.clocked import ClockedRing, TimedBase
 from countmin._kernel.window.ring import FUTURE_LEEWAY
@@ -73,7 +73,7 @@ class Trending(TimedBase, Window, kind=3):
     def _current(self) -> ClockedRing:
         ring = self._sink
         if self.clock == "wall" and not ring.paused:
-            ring.follow(epoch_microseconds(time.time()))
+            ring.follow(epoch_microseconds(present_time()))
         return ring
 
     @property
@@ -123,7 +123,7 @@ class Trending(TimedBase, Window, kind=3):
         with self._lock:
             ring = self._sink
             if self.clock == "wall":
-                now = epoch_microseconds(time.time())
+                now = epoch_microseconds(present_time())
                 if moment > now + FUTURE_LEEWAY:
                     raise ValueError("a wall-clock window cannot move ahead of the machine's time; use clock='event'")
                 ring.follow(now)
@@ -150,7 +150,9 @@ class Trending(TimedBase, Window, kind=3):
     def _details(self) -> dict[str, Any]:
         times = {"clock": self.clock, "start": self.start, "end": self.end, "late": self.late, "future": self.future}
         seen = self._sink.filter
-        remembers = seen.remembers / MICROSECONDS if seen and seen.has_seen_users else None
+        remembers = None
+        if seen and seen.has_seen_users:
+            remembers = self.once_per if (shorter := self._shorter_once_per()) is None else shorter
         users = {"once_per": self.once_per, "repeats": self.repeats, "remembers": remembers}
         return times | users | {"capacity": self.capacity, "floor": self._floors(self._buckets()).bound}
 

@@ -173,22 +173,31 @@ class Window(ListsLeaders, Sketch):
         *,
         since: Time | None = None,
         until: Time | None = None,
+        prefix: str | bytes = "",
         allow_fewer: bool = False,
     ) -> Ranking:
-        """The `n` leading keys of a period, as from a TopK, with the list's `start` and `end`."""
-        n = checks.list_length(n)
+        """The `n` leading keys of a period, as from a TopK, with the list's `start`, `end` and `total`."""
+        n, start = checks.list_length(n), self._prefix_asked(prefix)
+        allow_fewer = allow_fewer or bool(start)
         with self._lock:
             buckets = self._buckets(Period.of(last, since, until))
             trackers = [self._sink.tracker(number) for number in buckets]
-            rows, rival = pooled.leaders(trackers, [], n, self._kind)
+            rows, rival = pooled.leaders(trackers, [], n, self._kind, start)
             floors, long_keys = self._floors(buckets), sum(tracker.long_floor for tracker in trackers)
             covered, remark = self._covered(buckets), self._long_keys_remark(buckets)
-            total = sum(tracker.total for tracker in trackers)
+            total, once_per = sum(tracker.total for tracker in trackers), self._shorter_once_per()
         ranking = rank(rows, rival, n, floors, strict=not allow_fewer and floors.crowded_out)
         if remark and not allow_fewer and (not ranking.complete or any(long_keys > entry.lower for entry in ranking)):
             warnings.warn(remark, stacklevel=2)
-        (ranking.start, ranking.end), ranking.total = covered or (None, None), total
+        (ranking.start, ranking.end), ranking.total, ranking.once_per = covered or (None, None), total, once_per
         return ranking
+
+    def _shorter_once_per(self) -> float | None:
+        """For how many seconds repeats were really left out, if the filter has had to forget."""
+        ring = self._sink
+        if not ring.filter or (span := ring.filter.remembers(ring.newest * ring.length)) == ring.filter.once_per:
+            return None
+        return span / MICROSECONDS
 
     def _floors(self, buckets: range) -> Floors:
         trackers = [self._sink.tracker(number) for number in buckets]
@@ -211,7 +220,10 @@ class Window(ListsLeaders, Sketch):
         """(lower, upper) over a period: the true count is always within them."""
         with self._lock:
             buckets = self._buckets(Period.of(last, since, until))
-            return self._sink.bounds(self._hashed(key), buckets[0], buckets[-1])
+            return self._bounds(self._hashed(key), buckets)
+
+    def _bounds(self, hashed: HashedKey, buckets: range) -> tuple[int, int]:
+        return self._sink.bounds(hashed, buckets[0], buckets[-1])
 
     def estimate(
         self, key: Key, last: Duration | None = None, *, since: Time | None = None, until: Time | None = None
@@ -273,7 +285,7 @@ class Window(ListsLeaders, Sketch):
                     f"{format_duration(self.window)}, in whole buckets of {format_duration(self.bucket)}"
                 )
             found, remark = Dated(risers(self._sink, buckets, n, self._kind)), self._long_keys_remark(buckets)
-            found.start, found.end = self._covered(buckets) or (None, None)
+            (found.start, found.end), found.once_per = self._covered(buckets) or (None, None), self._shorter_once_per()
         if remark and not allow_fewer:
             warnings.warn(remark, stacklevel=2)
         return found
@@ -366,8 +378,11 @@ class Window(ListsLeaders, Sketch):
 
     def _saved_as(self, clock: Literal["wall", "event"] | None) -> Iterator[Bytes]:
         """Of the surges, only those by the default threshold and lift are saved."""
-        yield from ring_shape.dump(self._sink, clock)
+        yield from ring_shape.dump(self._sink, clock, self._saved_bucket)
         yield from saved_alarms.dump(self._sink, self._judge())
+
+    def _saved_bucket(self, number: int) -> Tracker:
+        return self._sink.tracker(number)
 
     def clear(self) -> None:
         """Forget every event and the time."""

@@ -15,6 +15,8 @@ cdef enum:
 cdef size_t read_items(Column column, u64* hashes, size_t n, u64 seed, bint empty_is_null) noexcept nogil
 cdef bytes item_text(object item, str name)
 cdef u64 hash_item(object item, u64 seed, bint empty_is_null, str name) except? 0
+cdef size_t read_users(Column column, u64* hashes, size_t n, u64 seed) noexcept nogil
+cdef u64 hash_user(object user, u64 seed) except? 0
 
 
 cdef inline u64 hash_pair(u64 key_hash, u64 item) noexcept nogil:

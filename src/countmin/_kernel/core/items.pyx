@@ -6,7 +6,7 @@ from libc.string cimport memcpy
 from ..columns.column cimport NULL_SIZE
 from .key cimport BATCH, INTEGER, TEXT, Event, Key, integer_bits, is_negative, set_text
 from .native cimport trailing_zeros, u8
-from .values cimport Scratch, borrow_key, refuse_rounded, to_borrowable
+from .values cimport Scratch, borrow_key, is_null, refuse_rounded, to_borrowable
 
 import operator
 from reprlib import repr as brief
@@ -82,3 +82,24 @@ cdef u64 hash_item(object item, u64 seed, bint empty_is_null, str name) except? 
         item = item_text(item, name)
         borrow_key(<PyObject*>item, &key, &no_room, seed)
     return hash_of(&key, empty_is_null)
+
+
+cdef inline u64 hash_of_dash(u64 seed) noexcept nogil:
+    cdef Key key
+    set_text(&key, <const u8*>b"-", 1, seed)
+    return hash_of(&key, True)
+
+
+cdef size_t read_users(Column column, u64* hashes, size_t n, u64 seed) noexcept nogil:
+    """A user who is null, empty or -, as logs write it, is none."""
+    cdef u64 dash = hash_of_dash(seed)
+    cdef size_t i
+    n = read_items(column, hashes, n, seed, True)
+    for i in range(n):
+        hashes[i] *= hashes[i] != dash
+    return n
+
+
+cdef u64 hash_user(object user, u64 seed) except? 0:
+    cdef u64 item = NO_ITEM if user is None or is_null(user) else hash_item(user, seed, True, "a user")
+    return NO_ITEM if item == hash_of_dash(seed) else item

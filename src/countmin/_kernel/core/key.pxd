@@ -3,7 +3,7 @@
 # A short key lives wholly in `first`, `last` and `size`, so it is copied and compared as three words. A longer one
 # is borrowed through `data`. An integer is the key of its 8 little-endian bytes, with a ninth, 0xFF, if negative.
 
-from libc.string cimport memcpy
+from libc.string cimport memcmp, memcpy
 
 from .hash cimport hash_0_to_3, hash_4_to_8, hash_4_to_16, hash_9_to_16, hash_long
 from .native cimport i64, likely, read32, u8, u32, u64
@@ -93,3 +93,12 @@ cdef inline const u8* key_bytes(const Key* key, u8* spare) noexcept nogil:
         spare[key.size >> 1] = <u8>(key.first >> 24)
         spare[key.size - 1] = <u8>key.first
     return spare
+
+
+cdef inline bint starts_with(const Key* key, const u8* prefix, size_t size) noexcept nogil:
+    cdef u8[SHORT] spare
+    if not size or key.size < size:
+        return not size
+    if 4 <= key.size <= SHORT and <u8>key.first != prefix[0]:
+        return False
+    return not memcmp(key_bytes(key, spare), prefix, size)

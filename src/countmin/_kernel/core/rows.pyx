@@ -1,7 +1,7 @@
 """The batch loops: from columns to a sink, for as long as every row keeps the checks."""
 
 from ..columns.column cimport NULL_SIZE
-from .items cimport NO_ITEM, read_items
+from .items cimport NO_ITEM, read_items, read_users
 from .key cimport BATCH, UNKNOWN, Event, Key, integer_bits, is_negative
 from .native cimport MAX_TOTAL, magnitude
 from .values cimport NO_TIME
@@ -51,7 +51,10 @@ cdef size_t count_rows(
         n = min(<size_t>BATCH, limit - done, keys.available())
         if n and items is not None:
             n = min(n, items.available())
-            n = read_items(items, hashes, n, checks.seed, checks.optional_items) if n else 0
+            if n and checks.optional_items:
+                n = read_users(items, hashes, n, checks.seed)
+            elif n:
+                n = read_items(items, hashes, n, checks.seed, False)
             for i in range(n):
                 events[i].item = hashes[i]
         if n and times is not None:

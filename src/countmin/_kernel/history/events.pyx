@@ -4,13 +4,13 @@ cimport cython
 
 from ..columns.column cimport Column
 from ..core.base cimport SketchBase
-from ..core.items cimport NO_ITEM, hash_item, item_text
+from ..core.items cimport NO_ITEM, hash_user, item_text
 from ..core.key cimport BATCH, TEXT, Event, Key, Kind
 from ..core.native cimport floor_divide, i64, read64, u8, u64
 from ..core.values cimport MICROSECONDS, NO_TIME, is_null, to_count, to_time
 from .open_buckets cimport ENOUGH_WAITING, GROUP_BITS, OpenBuckets
 
-import time
+from ..core.clock import now
 
 
 @cython.final
@@ -41,7 +41,7 @@ cdef class TimesAndGroups(Column):
         n = self.times.read_times(events, n) if n else 0
         for i in range(n):
             if events[i].time != NO_TIME:
-                second = min(floor_divide(events[i].time, MICROSECONDS), self.sink.ceiling)
+                second = floor_divide(events[i].time, MICROSECONDS)
                 if second >= self.sink.limit:
                     return i
                 events[i].time = second * (1 << GROUP_BITS) + groups[i]
@@ -103,19 +103,15 @@ cdef class RecorderBase(SketchBase):
 
         An event with a `user` counts 1, once in its hour and once in its day. One with a `group` counts there too.
         """
-        self.add_row(key, count, (time.time() if at is None else at, group), user)
+        self.add_row(key, count, (now() if at is None else at, group), user)
 
     cdef int add_row(self, object key, object count, object place, object user) except -1:
         cdef OpenBuckets sink = self.sink
-        cdef u64 item = NO_ITEM
         at, group = place
         if type(at) is not float and type(at) is not int:
             at = self._epoch_seconds(at)
-        cdef i64 second = min(floor_divide(to_time(at), MICROSECONDS), sink.ceiling)
-        if type(user) is Fingerprint:
-            item = user
-        elif not is_null(user):
-            item = hash_item(user, self.checks.seed, True, "a user")
+        cdef i64 second = floor_divide(to_time(at), MICROSECONDS)
+        cdef u64 item = user if type(user) is Fingerprint else hash_user(user, self.checks.seed)
         if item != NO_ITEM and to_count(count) != 1:
             raise ValueError(f"an event with a user counts 1, not {count}; leave out the count, or the user")
         if (second >= sink.limit or sink.waiting_bytes >= ENOUGH_WAITING) and not self._prepare_for(second):

@@ -14,7 +14,7 @@ cdef class OpenBuckets(Sink):
     cdef public Sink hour, day, hour_groups, day_groups
     cdef public SeenUsers seen
     cdef public i64 start, end, hour_number
-    cdef public i64 oldest, newest, limit, ceiling, late, repeats
+    cdef public i64 oldest, newest, limit, late, repeats
     cdef u64* group_hashes
     cdef u8* waiting
     cdef size_t room

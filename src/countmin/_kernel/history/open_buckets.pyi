@@ -19,7 +19,6 @@ class OpenBuckets(Sink):
     oldest: int
     newest: int
     limit: int
-    ceiling: int
     late: int
     repeats: int
     lost_events: bool

@@ -27,14 +27,13 @@ cdef inline size_t size_of(u64 key_size) noexcept nogil:
 cdef class OpenBuckets(Sink):
     """Times are whole seconds. The open hour, which is the day's `hour_number`th, runs from `start` to before `end`.
 
-    Without an `hour`, that is the whole day. An event before `oldest` is late, and one after `ceiling` is of that time.
-    The owner wants to know before an event from `limit` on is given.
+    Without an `hour`, that is the whole day. An event before `oldest` is late. The owner wants to know before an event
+    from `limit` on is given.
     """
 
     def __cinit__(self):
         self.group_hashes = <u64*>allocate_or_raise((GROUP_MASK + 1) * sizeof(u64))
         self.oldest = self.newest = self.limit = -MAX_TOTAL
-        self.ceiling = MAX_TOTAL
 
     def __dealloc__(self):
         free(self.group_hashes)

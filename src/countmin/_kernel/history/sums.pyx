@@ -4,7 +4,7 @@ cimport cython
 from libc.string cimport memcmp
 
 from ..core.base cimport HashedKey
-from ..core.key cimport INTEGER, SHORT, UNKNOWN, Key, Kind, key_bytes, set_text
+from ..core.key cimport INTEGER, SHORT, UNKNOWN, Key, Kind, key_bytes, set_text, starts_with
 from ..core.native cimport i64, read32, read64, u8, u64
 from ..core.sink cimport Bounds
 from ..leaders.entries cimport Entries, Entry, Store, find, grow, has_room, insert, is_saved_integer, key_of, upper
@@ -17,14 +17,16 @@ cdef enum:
 
 @cython.final
 cdef class KeySums:
-    """With a `part`, it takes only the keys of that part."""
+    """It takes only the keys that begin with `prefix`, and with a `part`, only those of that part."""
 
     cdef Entries sums
     cdef Kind kind
+    cdef bytes prefix
     cdef object part
 
-    def __cinit__(self, u64 seed, Kind kind, part=None):
-        self.sums, self.kind, self.part = Entries(FIRST_SLOTS, FIRST_SLOTS * sizeof(Entry), seed), kind, part
+    def __cinit__(self, u64 seed, Kind kind, bytes prefix not None, part=None):
+        self.sums = Entries(FIRST_SLOTS, FIRST_SLOTS * sizeof(Entry), seed)
+        self.kind, self.prefix, self.part = kind, prefix, part
 
     def add(self, bytes records not None, i64 total, i64 bound):
         """Add keys of a tracker that gives `bound` for a key that it lacks. False if they cannot come of `total`."""
@@ -32,6 +34,7 @@ cdef class KeySums:
         cdef const u8* end = data + len(records)
         cdef Store* store = &self.sums.store
         cdef i64 part = -1 if self.part is None else self.part
+        cdef const u8* prefix = self.prefix
         cdef u64 hits, base
         cdef size_t size
         cdef Entry* entry
@@ -45,7 +48,7 @@ cdef class KeySums:
                 return False
             set_text(&key, data, size, store.seed)
             data += size
-            if part >= 0 and part_of(key.hash) != <size_t>part:
+            if part >= 0 and part_of(key.hash) != <size_t>part or not starts_with(&key, prefix, len(self.prefix)):
                 continue
             entry = find(store, &key)
             if entry != NULL:

@@ -3,7 +3,7 @@
 from .entries cimport Entry, Store, bytes_used, find, grow, has_room, home_of, insert, key_of, upper
 from .kept_keys cimport KeptKeys
 from .shortlist cimport Shortlist
-from ..core.key cimport SHORT, Key, Kind
+from ..core.key cimport SHORT, Key, Kind, starts_with
 from ..core.native cimport i64, prefetch, u32, u64
 from ..core.sink cimport Bounds
 
@@ -158,21 +158,50 @@ cdef Shortlist clear_leaders(list trackers, size_t n, Kind kind):
     return best if best.count == n else None
 
 
-def leaders(list gains not None, list losses not None, size_t n, Kind kind):
-    """The rows of the best n keys by `gains` less `losses`, and a bound on the kept keys that are left off."""
+cdef Entries pooled_by_prefix(list trackers, bytes prefix):
+    cdef Entries pool = Entries(RUN, RUN * sizeof(Entry), (<KeptKeys>trackers[0]).store.seed)
+    cdef i64 floors = sum([(<KeptKeys>each).floor for each in trackers])
+    cdef const u8* wanted = prefix
+    cdef const Entry* entry
+    cdef KeptKeys tracker
+    cdef Key key
+    cdef size_t i, size = len(prefix)
+    for tracker in trackers:
+        for i in range(1, tracker.store.count + 1):
+            entry = tracker.store.entries + i
+            key = Key(0, entry.first, entry.last, entry.size, NULL)  # without the time that its hash takes
+            if entry.size > SHORT:
+                key = key_of(tracker.store, entry)
+            if starts_with(&key, wanted, size):
+                key = key_of(tracker.store, entry)
+                add_to_pool(&pool.store, &key, entry, tracker.floor, floors)
+    return pool
+
+
+def leaders(list gains not None, list losses not None, size_t n, Kind kind, bytes prefix=b""):
+    """The rows of the best n keys by `gains` less `losses`, and a bound on the kept keys that are left off.
+
+    With a `prefix`, only the keys that begin with it are looked at.
+    """
     cdef list trackers = gains + losses
     if not trackers:
         return [], 0
     cdef size_t part, entries = sum([(<KeptKeys?>tracker).store.count for tracker in trackers])
     n = min(n, entries)
-    cdef Shortlist best = None if losses else clear_leaders(gains, n, kind)
+    cdef Shortlist best = None if losses or prefix else clear_leaders(gains, n, kind)
     if best is not None:
         return best.rows(), best.rival
 
     cdef size_t parts = min(entries // POOL_SLOTS + 1, <size_t>MOST_PARTS)
-    cdef bytearray part_of = parts_of(trackers, entries, parts)
-    cdef Shortlist rough = Shortlist(min(2 * n + affordable_keys(len(trackers)), entries), kind)
-    for part in range(parts):
-        offer_all(rough, pooled(trackers, part, parts, part_of), trackers)
+    cdef Shortlist rough
+    cdef bytearray part_of
+    if prefix:
+        rough = Shortlist(min(2 * n + SPARE_LEADERS, entries), kind)
+        offer_all(rough, pooled_by_prefix(trackers, prefix), trackers)
+    else:
+        rough = Shortlist(min(2 * n + affordable_keys(len(trackers)), entries), kind)
+        part_of = parts_of(trackers, entries, parts)
+        for part in range(parts):
+            offer_all(rough, pooled(trackers, part, parts, part_of), trackers)
     best = best_of(rough, gains, losses, n)
     return best.rows(), best.rival

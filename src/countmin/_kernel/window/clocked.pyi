@@ -8,7 +8,6 @@ from countmin._kernel.window.ring import Ring
 class ClockedRing(Ring):
     clock: int
     paused: bool
-    def follow(self, now: int) -> None: ...
 
 class TimedBase(SketchBase):
     def add(

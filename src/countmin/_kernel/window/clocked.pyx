@@ -2,16 +2,15 @@
 
 cimport cython
 
-from .repeats cimport Repeats
 from .ring cimport LEEWAY, Ring
 from ..core.base cimport SketchBase
-from ..core.items cimport NO_ITEM, hash_item
+from ..core.items cimport NO_ITEM, hash_user
 from ..core.key cimport BATCH, Event
 from ..core.native cimport MAX_TOTAL, floor_divide, i64, u64
 from ..core.pending cimport drain_for
-from ..core.values cimport NO_TIME, is_null, to_count, to_time
+from ..core.values cimport NO_TIME, to_count, to_time
 
-import time
+from ..core.clock import now as present_time
 
 cdef enum Clock:
     UNDECIDED = 0
@@ -28,14 +27,6 @@ cdef class ClockedRing(Ring):
     cdef public bint paused
     cdef i64 now
 
-    cdef void keep_up(self, i64 now) noexcept nogil:
-        self.renumber(self.behind(now))
-        self.move(floor_divide(now, self.length))
-
-    def follow(self, i64 now):
-        """Keep up with the machine's time, in either direction."""
-        self.keep_up(now)
-
     cdef void consume(self, const Event* events, size_t n) noexcept nogil:
         cdef i64 number
         cdef size_t run
@@ -43,7 +34,7 @@ cdef class ClockedRing(Ring):
             self.clock = WALL if events.time == NO_TIME else EVENT
         if self.clock == WALL:
             self.keep_up(self.now)
-            self.now = self.wait_for(self.now)
+            self.now = max(self.now, self.newest * self.length)
         self.paused = False
 
         while n:
@@ -85,9 +76,7 @@ cdef class TimedBase(SketchBase):
 
     cdef int add_row(self, object key, object count, object at, object user) except -1:
         cdef i64 moment = NO_TIME if at is None else to_time(at)
-        cdef u64 item = NO_ITEM
-        if user is not None and not is_null(user):
-            item = hash_item(user, self.checks.seed, True, "a user")
+        cdef u64 item = hash_user(user, self.checks.seed)
         if item != NO_ITEM and to_count(count) != 1:
             raise ValueError(f"an event with a user counts 1, not {count}; leave out the count, or the user")
         self.begin_slice(at is not None, item != NO_ITEM)
@@ -101,6 +90,6 @@ cdef class TimedBase(SketchBase):
             raise ValueError("this window runs on event time, so every event needs its time: give at=")
         if paired and ring.filter is None:
             with self._lock:
-                ring.filter = ring.filter or Repeats(ring.once_per or ring.size * ring.length)
-        ring.now = to_time(time.time())
+                ring.start_filter()
+        ring.now = to_time(present_time())
         return 0

@@ -1,33 +1,34 @@
-"""The repeat filter: which (key, user) pairs were counted lately, in fixed memory.
+"""The repeat filter: which (key, user) pairs were counted lately, in bounded memory.
 
-A pair's hash picks one line of 64 bytes. A line holds eight entries, the most recently seen first. An entry is 28 more
-bits of that hash, and the time at which the pair was counted, as the low 36 bits of a number of ticks. A tick is a
-millisecond, or a second where `once_per` is over a day.
+An entry is 28 bits of a pair's hash, and the time at which the pair was counted, as the low 36 bits of a number of
+ticks. A tick is a millisecond, or a second where `once_per` is over a day. Other bits of the hash pick its slot. An
+event is a repeat if its pair has an entry that is less than `once_per` away, before or after.
 
-An event is a repeat if its line has an entry of its pair that is less than `once_per` away, before or after; that entry
-moves to the front. Any other event counts, and its new entry pushes the line's last one out. So a full filter forgets
-rather than blocks, and it forgets last the pairs that repeat most.
+Entries go into the newer of two hash tables, which grows as it fills. When it can grow no more, or has no need to, it
+becomes the older, and what the older held is forgotten. A repeat's entry is put in the newer table too. So a pair is
+remembered for at least as long as it takes to fill a table, from when it was last seen.
 
-36 bits of milliseconds come round after 795 days, when an old entry would look recent. So each time that a quarter of
-that has passed, the entries that are older than a quarter are dropped.
+36 bits of milliseconds come round after 795 days, so no table is filled for more than a quarter of that.
 """
 
 cimport cython
+from cpython.buffer cimport PyBUF_WRITE
+from cpython.memoryview cimport PyMemoryView_FromMemory
+from libc.math cimport llround
 from libc.stdlib cimport free
+from libc.string cimport memcpy, memset
 
 from ..columns.column cimport Column
-from ..core.items cimport NO_ITEM, hash_item, hash_pair, read_items
-from ..core.key cimport BATCH
-from ..core.native cimport allocate_or_raise, floor_divide, prefetch
-from ..core.values cimport MICROSECONDS, NO_TIME, is_null, to_time
+from ..core.items cimport NO_ITEM, hash_item, hash_pair, hash_user, read_items, read_users
+from ..core.key cimport BATCH, LEAD
+from ..core.native cimport allocate, floor_divide, high_product, prefetch, read64, u8, unlikely
+from ..core.values cimport MICROSECONDS, NO_TIME, is_null
 
 cdef enum:
-    LINE_BITS = 17
-    WAYS = 8
-    LEAD = 32  # events ahead that a line is fetched: twice as far as a table, since so little is done with it
-    LINE_BYTES = 8 * WAYS
     TIME_BITS = 36
-    SAMPLED_LINES = 1024
+    LEAST_SLOTS = 256
+    GROWTH = 4
+    UNDONE = 1  # an entry that is of no pair
 
 cdef extern from * nogil:
     const u64 TIME_MASK "((UINT64_C(1) << 36) - 1)"
@@ -36,160 +37,253 @@ cdef extern from * nogil:
 cdef object END = object()
 
 
-cdef inline u64* line_of(Repeats repeats, u64 pair) noexcept nogil:
-    return repeats.lines + (pair >> (64 - LINE_BITS)) * WAYS
-
-
 cdef inline i64 ticks_at(Repeats repeats, i64 time) noexcept nogil:
     time += repeats.offset
     return floor_divide(time, MICROSECONDS) if repeats.by_seconds else floor_divide(time, 1000)
 
 
-cdef inline i64 time_of(const Event* event, i64 present) noexcept nogil:
-    return present if event.time == NO_TIME else min(event.time, present)
+cdef inline u64 entry_for(u64 pair, i64 ticks) noexcept nogil:
+    return (pair << TIME_BITS or TIME_MASK + 1) | ticks & TIME_MASK  # 0 is an empty slot
 
 
-cdef inline bint is_new(u64* line, u64 entry, u64 span) noexcept nogil:
-    """Whether an event with this entry counts. Either way, its pair is now the first of the line."""
-    cdef u64 carried = entry, held
-    cdef size_t way
-    for way in range(<size_t>WAYS):
-        held, line[way] = line[way], carried
-        if (held ^ entry) <= TIME_MASK and (entry - held + span - 1) & TIME_MASK < 2 * span - 1:
-            line[0] = held
-            return False
-        carried = held
-    return True
+cdef inline size_t search(const Sightings* table, u64 pair, u64 entry, u64 span) noexcept nogil:
+    """The slot of an entry of this pair that is less than `span` away, or the empty one where it belongs."""
+    cdef size_t slot = high_product(pair, table.size)
+    cdef u64 held = table.entries[slot]
+    while held and not ((held ^ entry) <= TIME_MASK and (entry - held + span - 1) & TIME_MASK < 2 * span - 1):
+        slot = slot + 1 if slot + 1 < table.size else 0
+        held = table.entries[slot]
+    return slot
+
+
+cdef inline void prefetch_pair(Repeats repeats, u64 pair) noexcept nogil:
+    prefetch(repeats.newer.entries + high_product(pair, repeats.newer.size))
+    if repeats.older.count:
+        prefetch(repeats.older.entries + high_product(pair, repeats.older.size))
+        prefetch(repeats.older.entries + high_product(pair, repeats.older.size) + 7)
+
+
+cdef inline bint is_new(Repeats repeats, u64 pair, i64 ticks) noexcept nogil:
+    cdef Sightings* newer = &repeats.newer
+    if unlikely(newer.count >= newer.size // 4 * 3 or ticks - newer.first >= OLD or not newer.count):
+        repeats.make_room(ticks)
+    cdef u64 entry = entry_for(pair, ticks), earlier = 0
+    cdef size_t slot = search(newer, pair, entry, repeats.span)
+    newer.latest = max(newer.latest, ticks)
+    if newer.entries[slot]:
+        return False
+    if repeats.older.count:
+        earlier = repeats.older.entries[search(&repeats.older, pair, entry, repeats.span)]
+    newer.entries[slot], newer.count = earlier or entry, newer.count + 1
+    if newer.pairs != NULL:
+        newer.pairs[slot] = pair
+    return not earlier
+
+
+cdef Sightings new_table(size_t size, size_t largest) noexcept nogil:
+    """Its entries are NULL if the machine has no memory for it."""
+    cdef Sightings table = Sightings(NULL, NULL, size, 0, 0, 0)
+    table.entries = <u64*>allocate((1 + (size < largest)) * size * sizeof(u64))
+    if table.entries != NULL and size < largest:
+        table.pairs = table.entries + size
+    return table
 
 
 @cython.final
 cdef class Repeats:
-    def __cinit__(self, i64 once_per):
-        self.memory = allocate_or_raise(self.nbytes + LINE_BYTES)
-        self.lines = <u64*>((<size_t>self.memory + LINE_BYTES - 1) // LINE_BYTES * LINE_BYTES)
-        self.once_per, self.by_seconds, self.latest = once_per, once_per > 86400 * MICROSECONDS, NO_TIME
-        self.span, self.dropped_at = -floor_divide(-once_per, self.tick), NO_TIME
+    def __cinit__(self, i64 once_per, i64 window, size_t memory):
+        self.once_per, self.by_seconds = once_per, once_per > 86400 * MICROSECONDS
+        self.span, self.horizon = -floor_divide(-once_per, self.tick), (once_per + window) // self.tick + 1
+        cdef size_t size = max(memory // (2 * sizeof(u64)), <size_t>LEAST_SLOTS)
+        self.largest = size
+        while size >= GROWTH * LEAST_SLOTS:
+            size = -floor_divide(-<i64>size, GROWTH)
+        self.newer = new_table(size, self.largest)
+        if self.newer.entries == NULL:
+            raise MemoryError
+        self.lapses[0] = self.lapses[1] = Lapse(NO_TIME, NO_TIME, self.span)
 
     def __dealloc__(self):
-        free(self.memory)
+        free(self.newer.entries)
+        free(self.older.entries)
 
     @property
     def nbytes(self):
-        return LINE_BYTES << LINE_BITS
+        return bytes_of(&self.newer) + bytes_of(&self.older)
 
     @property
     def has_seen_users(self):
-        return self.latest != NO_TIME
+        return self.newer.count > 0
 
     @property
     def tick(self):
         return MICROSECONDS if self.by_seconds else 1000
 
-    cdef void drop_old(self, i64 time) noexcept nogil:
-        """Call this before the events of about this time are judged."""
-        cdef i64 ticks = ticks_at(self, time)
-        cdef size_t i
-        if self.latest == NO_TIME:
-            self.dropped_at = ticks
-        elif ticks - self.dropped_at >= OLD:
-            self.dropped_at = ticks
-            for i in range(<size_t>WAYS << LINE_BITS):
-                if self.lines[i] and <i64>((self.latest - self.lines[i]) & TIME_MASK) + ticks - self.latest >= OLD:
-                    self.lines[i] = 0
+    cdef void make_room(self, i64 ticks) noexcept nogil:
+        cdef Sightings old = self.newer, new
+        cdef size_t i, slot
+        if not old.count:
+            self.newer.first = self.newer.latest = ticks
+            return
+        cdef bint grows = old.size < self.largest and max(old.latest, ticks) - old.first < min(self.horizon, OLD)
+        if grows or self.older.size != old.size:
+            new = new_table(min(GROWTH * old.size, self.largest) if grows else old.size, self.largest)
+        else:
+            new = self.older
+            memset(new.entries, 0, new.size * sizeof(u64))
+        if grows and new.entries != NULL:
+            for i in range(old.size):
+                if old.entries[i]:
+                    slot = search(&new, old.pairs[i], 0, 1)  # no entry matches 0
+                    new.entries[slot] = old.entries[i]
+                    if new.pairs != NULL:
+                        new.pairs[slot] = old.pairs[i]
+            free(old.entries)
+            new.count, new.first, new.latest = old.count, old.first, old.latest
+        else:
+            self.note_lapse()
+            if new.entries != self.older.entries:
+                free(self.older.entries)
+            self.older = old
+            if new.entries == NULL:  # the one table that there is must do
+                self.note_lapse()
+                new, self.older = old, Sightings(NULL, NULL, 0, 0, 0, 0)
+                memset(new.entries, 0, new.size * sizeof(u64))
+            if ticks - old.latest >= OLD:
+                self.older.count = 0
+            new.count, new.first, new.latest = 0, ticks, ticks
+        self.newer = new
 
-    cdef u64 entry_for(self, u64 pair, i64 time) noexcept nogil:
-        cdef i64 ticks = ticks_at(self, time)
-        cdef u64 fingerprint = pair << TIME_BITS
-        self.latest = max(self.latest, ticks)
-        return (fingerprint or TIME_MASK + 1) | ticks & TIME_MASK  # 0 is an empty way
+    cdef void note_lapse(self) noexcept nogil:
+        """The older table is about to be forgotten."""
+        cdef i64 latest = self.newer.latest, span = max(latest - self.older.latest, 0)
+        if not self.older.count or span >= self.span:
+            return
+        if self.lapses[0].began <= latest - self.horizon:
+            self.lapses[1], self.lapses[0] = self.lapses[0], Lapse(latest, latest, span)
+        self.lapses[0].latest, self.lapses[0].span = max(self.lapses[0].latest, latest), min(self.lapses[0].span, span)
+
+    def remembers(self, i64 now):
+        """For how many microseconds every repeat was left out, in a window that ends now. At most `once_per`."""
+        cdef i64 span = self.span
+        for i in range(2):
+            if self.lapses[i].latest > ticks_at(self, now) - self.horizon:
+                span = min(span, self.lapses[i].span)
+        return min(span * self.tick, self.once_per)
 
     cdef size_t keep_new(self, const Event* events, size_t n, i64 present, Event* kept) noexcept nogil:
         """Copy the events that count, and return how many. An event without a time, or a later one, is at `present`."""
         cdef u64[BATCH] pairs
         cdef size_t i, found = 0
-        self.drop_old(time_of(events, present))  # the events are of one bucket
+        cdef i64 time
         for i in range(n):
             pairs[i] = hash_pair(events[i].key.hash, events[i].item)
-            prefetch(line_of(self, pairs[i]))
+        for i in range(min(n, <size_t>LEAD)):
+            prefetch_pair(self, pairs[i])
         for i in range(n):
-            prefetch(line_of(self, pairs[min(i + LEAD, n - 1)]))
-            kept[found] = events[i]
-            found += events[i].item == NO_ITEM or is_new(
-                line_of(self, pairs[i]), self.entry_for(pairs[i], time_of(events + i, present)), self.span
-            )
+            prefetch_pair(self, pairs[min(i + LEAD, n - 1)])
+            kept[found], time = events[i], present if events[i].time == NO_TIME else min(events[i].time, present)
+            found += events[i].item == NO_ITEM or is_new(self, pairs[i], ticks_at(self, time))
         return found
 
-    def admit(self, Column keys not None, Column users not None, Column times not None, size_t rows, u64 seed):
-        """For each row, 1 if it counts and 0 if it is a repeat; the same with its pair's hash; and notes for `forget`.
-
-        A hash has eight bytes, and is 0 for a row without a user. A bad row changes nothing.
-        """
-        cdef bytearray notes = bytearray(16 * rows)  # for each row its pair, and its time or, later, its new entry
-        cdef bytearray counted = bytearray(b"\1" * rows)
-        cdef u64* note = <u64*><char*>notes
-        cdef bytearray pairs = bytearray(8 * rows)
-        cdef size_t i
-        read_pairs(keys, users, times, rows, seed, note)
+    def admit(self, bytes pairs not None, const double[::1] times, double now):
+        """For each of these `fingerprints`, 1 if it counts and 0 if it is a repeat. Times are seconds, or None."""
+        cdef size_t i, rows = checked_rows(pairs, times)
+        cdef bytearray counted = bytearray(rows)
+        cdef u8* counts = counted
+        cdef const u8* data = pairs
+        cdef u64 pair
         for i in range(rows):
-            prefetch(line_of(self, note[2 * min(i + LEAD, rows - 1)]))
-            if <i64>note[2 * i + 1] == NO_TIME:
-                note[2 * i + 1] = 0
-                continue
-            (<u64*><char*>pairs)[i] = note[2 * i] or 1
-            self.drop_old(note[2 * i + 1])
-            note[2 * i + 1] = self.entry_for(note[2 * i], note[2 * i + 1])
-            if not is_new(line_of(self, note[2 * i]), note[2 * i + 1], self.span):
-                counted[i] = note[2 * i + 1] = 0
-        return bytes(counted), bytes(pairs), notes
+            prefetch_pair(self, read64(data + 8 * min(i + LEAD, rows - 1)))
+            pair = read64(data + 8 * i)
+            counts[i] = not pair or is_new(self, pair, ticks_of(self, now if times is None else times[i]))
+        return bytes(counted)
 
-    def forget(self, bytearray notes not None):
-        """Remove the entries that one `admit` made."""
-        cdef const u64* note = <u64*><char*>notes
-        cdef u64* line
-        cdef size_t i, way, kept
-        for i in range(<size_t>len(notes) // 16):
-            line, kept = line_of(self, note[2 * i]), 0
-            for way in range(<size_t>WAYS):
-                line[kept] = line[way]
-                kept += line[way] != note[2 * i + 1]
-            for way in range(kept, <size_t>WAYS):
-                line[way] = 0
+    def forget(self, bytes pairs not None, const double[::1] times, double now, bytes counted not None):
+        """Undo a call of `admit`, which gave `counted`."""
+        cdef size_t i, slot, rows = min(checked_rows(pairs, times), <size_t>len(counted))
+        cdef Sightings* table
+        cdef u64 pair, entry
+        for i in range(2 * rows):
+            table, pair = &self.older if i % 2 else &self.newer, read64(<const u8*>pairs + 8 * (i // 2))
+            if pair and counted[i // 2] and table.count:
+                entry = entry_for(pair, ticks_of(self, now if times is None else times[i // 2]))
+                slot = search(table, pair, entry, 1)
+                table.entries[slot] = UNDONE * (table.entries[slot] != 0)
 
-    @property
-    def remembers(self):
-        """Microseconds after which half of the pairs that never came again are forgotten; at most `once_per`."""
-        cdef u64 last
-        cdef size_t i
-        ages = []
-        for i in range(<size_t>SAMPLED_LINES):
-            last = self.lines[i * WAYS + WAYS - 1]
-            ages.append((self.latest - last) & TIME_MASK if last else self.span)
-        return min(sorted(ages)[SAMPLED_LINES // 2] * self.tick, self.once_per)
+    def saved(self):
+        """Its numbers, and views of its two tables, which hold until it is used again."""
+        numbers = [self.offset, self.older.size if self.older.count else 0, self.older.first, self.older.latest]
+        numbers += [self.newer.size, self.newer.first, self.newer.latest]
+        for i in range(2):
+            numbers += [self.lapses[i].began, self.lapses[i].latest, self.lapses[i].span]
+        return numbers, [view_of(&self.older), view_of(&self.newer)] if self.older.count else [view_of(&self.newer)]
+
+    def restore(self, numbers, fill):
+        """Take up what was `saved`, in a new filter. `fill` reads into a view. If this is False, drop the filter."""
+        self.offset, older, older_first, older_latest, newer, newer_first, newer_latest = numbers[:7]
+        self.lapses[0] = Lapse(numbers[7], numbers[8], numbers[9])
+        self.lapses[1] = Lapse(numbers[10], numbers[11], numbers[12])
+        if older and not restored(&self.older, older, self.largest, older_first, older_latest, fill):
+            return False
+        return restored(&self.newer, newer, self.largest, newer_first, newer_latest, fill)
 
 
-cdef int read_pairs(Column keys, Column users, Column times, size_t rows, u64 seed, u64* notes) except -1:
-    """Each row's pair and time. A row without a key, a user or a time gets NO_TIME."""
-    cdef Event[BATCH] events
+cdef inline i64 ticks_of(Repeats repeats, double seconds) noexcept nogil:
+    return ticks_at(repeats, llround(seconds * MICROSECONDS))
+
+
+cdef size_t checked_rows(bytes pairs, const double[::1] times) except? 0:
+    if times is not None and times.shape[0] != len(pairs) // 8:
+        raise ValueError("there must be a time for each fingerprint")
+    return len(pairs) // 8
+
+
+cdef size_t bytes_of(const Sightings* table) noexcept:
+    return (1 + (table.pairs != NULL)) * table.size * sizeof(u64)
+
+
+cdef object view_of(const Sightings* table):
+    return PyMemoryView_FromMemory(<char*>table.entries, bytes_of(table), PyBUF_WRITE)
+
+
+cdef bint restored(Sightings* table, i64 size, i64 largest, i64 first, i64 latest, object fill) except -1:
+    if not LEAST_SLOTS <= size <= largest:
+        return False
+    cdef Sightings new = new_table(size, largest)
+    cdef size_t i
+    if new.entries == NULL:
+        raise MemoryError
+    free(table.entries)
+    table[0] = new
+    fill(view_of(table))
+    for i in range(new.size):
+        table.count += new.entries[i] != 0
+    table.first, table.latest = first, latest
+    return table.count <= new.size // 4 * 3
+
+
+def fingerprints(Column keys not None, Column users not None, size_t rows, u64 seed):
+    """Eight bytes for each row: the seeded hash of its key and its user, or 0 if it lacks either."""
+    cdef bytearray found = bytearray(8 * rows)
     cdef u64[BATCH] key_hashes, user_hashes
     cdef size_t i, n, done = 0
+    cdef u64 pair
     while done < rows:
-        n = min(<size_t>BATCH, rows - done, times.available())
-        n = min(times.read_times(events, n), users.available()) if n else 0
-        n = min(read_items(users, user_hashes, n, seed, True), keys.available()) if n else 0
+        n = min(<size_t>BATCH, rows - done, users.available())
+        n = min(read_users(users, user_hashes, n, seed), keys.available()) if n else 0
         n = read_items(keys, key_hashes, n, seed, False) if n else 0
         if n:
             keys.advance(n)
             users.advance(n)
-            times.advance(n)
         else:
-            n, key, user, at = 1, keys.pop_key(END), users.pop_key(END), times.pop(END)
-            if key is END or user is END or at is END:
-                raise ValueError(f"the lengths of keys, users and times part at position {done}")
+            n, key, user = 1, keys.pop_key(END), users.pop_key(END)
+            if key is END or user is END:
+                raise ValueError(f"the lengths of keys and users part at position {done}")
             key_hashes[0] = NO_ITEM if is_null(key) else hash_item(key, seed, False, "a key")
-            user_hashes[0] = NO_ITEM if is_null(user) else hash_item(user, seed, True, "a user")
-            events[0].time = NO_TIME if is_null(at) else to_time(at)
+            user_hashes[0] = hash_user(user, seed)
         for i in range(n):
-            notes[2 * done] = hash_pair(key_hashes[i], user_hashes[i])
-            notes[2 * done + 1] = events[i].time if key_hashes[i] and user_hashes[i] else NO_TIME
-            done += 1
-    return 0
+            pair = (hash_pair(key_hashes[i], user_hashes[i]) or 1) if key_hashes[i] and user_hashes[i] else 0
+            memcpy(<char*>found + 8 * (done + i), &pair, 8)
+        done += n
+    return bytes(found)

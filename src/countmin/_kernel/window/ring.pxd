@@ -13,9 +13,9 @@ cdef extern from * nogil:
 cdef class Ring(Sink):
     cdef tuple trackers
     cdef void** buckets
-    cdef readonly i64 size, length, shift
+    cdef readonly i64 size, length
     cdef public bint started
-    cdef public i64 newest, first, cut, late, future, repeats, once_per
+    cdef public i64 newest, shift, first, cut, late, future, repeats, once_per
     cdef public Repeats filter
     cdef readonly Peaks peaks
 
@@ -24,6 +24,6 @@ cdef class Ring(Sink):
     cdef size_t run_length(self, const Event* events, size_t n, i64 latest) noexcept nogil
     cdef void count_in(self, i64 number, const Event* events, size_t n) noexcept nogil
     cdef Bounds bound(self, const Key* key, i64 oldest, i64 newest) noexcept nogil
-    cdef i64 wait_for(self, i64 now) noexcept nogil
     cdef i64 behind(self, i64 now) noexcept nogil
-    cdef void renumber(self, i64 buckets) noexcept nogil
+    cdef void keep_up(self, i64 now) noexcept nogil
+    cpdef Repeats start_filter(self)

@@ -23,6 +23,11 @@ cdef enum:
     WIDEST_PEAKS = 2048
 
 
+def filter_bytes(window, memory):
+    """What the repeat filter may grow to: 8 MiB in a window of up to two hours, and its memory in a longer one."""
+    return 8 << 20 if window <= DAY // 12 else memory
+
+
 @cython.no_gc_clear
 cdef class Ring(Sink):
     """It has no clock, and its owner moves it. An event before it is left out, and one after it goes to its end.
@@ -146,35 +151,35 @@ cdef class Ring(Sink):
         """Make this the newest bucket, unless a later one is."""
         self.move(number)
 
-    cdef i64 wait_for(self, i64 now) noexcept nogil:
-        return max(now, self.newest * self.length) if self.started else now
+    def is_far_ahead_of(self, i64 now):
+        """Whether a clock is behind by more than the ring spans, and than the leeway."""
+        return self.behind(now) > 0
 
     cdef i64 behind(self, i64 now) noexcept nogil:
-        if self.wait_for(now) - now <= max(self.size * self.length, LEEWAY):
+        if not self.started or self.newest * self.length - now <= max(self.size * self.length, LEEWAY):
             return 0
         return self.newest - floor_divide(now, self.length)
 
-    cdef void renumber(self, i64 buckets) noexcept nogil:
-        cdef i64 today = floor_divide(self.newest * self.length, DAY)
-        self.newest -= buckets
-        self.peaks.renumber(today - floor_divide(self.newest * self.length, DAY))
-        self.shift += buckets
-        if self.first != NO_BUCKET:
-            self.first -= buckets
-        if self.filter is not None:
-            self.filter.offset += buckets * self.length
+    cdef void keep_up(self, i64 now) noexcept nogil:
+        cdef i64 buckets = self.behind(now), today = floor_divide(self.newest * self.length, DAY)
+        if buckets:
+            self.newest, self.shift = self.newest - buckets, self.shift + buckets
+            self.peaks.renumber(today - floor_divide(self.newest * self.length, DAY))
+            if self.first != NO_BUCKET:
+                self.first -= buckets
+            if self.filter is not None:
+                self.filter.offset += buckets * self.length
+        self.move(floor_divide(now, self.length))
 
-    def present(self, i64 now):
-        """The time to go by. A ring waits in its newest bucket for a clock whose `now` is behind."""
-        return self.wait_for(now)
+    def follow(self, i64 now):
+        """Keep up with a clock. It waits for one that is a little behind, and else its events keep their ages."""
+        self.keep_up(now)
 
-    def steps_back(self, i64 now):
-        """How many buckets to go back, rather than wait for longer than the ring spans, or than the leeway."""
-        return self.behind(now)
-
-    def step_back(self, i64 buckets):
-        """Give every bucket an earlier number. The events keep their ages."""
-        self.renumber(buckets)
+    cpdef Repeats start_filter(self):
+        cdef i64 window = self.size * self.length
+        if self.filter is None:
+            self.filter = Repeats(self.once_per or window, window, filter_bytes(window, self.bucket_bytes))
+        return self.filter
 
     def merge(self, Ring other not None):
         """Add a ring of the same shape, bucket by bucket. The window ends where the later of the two does."""

@@ -2,5 +2,6 @@
 
 `registry` holds the boards, and each `board` has a `folder` and a `writer` thread of its own. That thread takes a
 post's `events` through `admission`, and the `ledger` commits them to the `store`, counts them, and lets the reply go.
-Whatever can refuse a post does so before the commit. `questions` reads the windows, and gives `answers`.
+Whatever can refuse a post does so before the commit. `questions` reads the windows, `past_questions`
+reads the history, and both give `answers`.
 """

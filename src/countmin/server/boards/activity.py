@@ -14,7 +14,6 @@ class Traffic(NamedTuple):
 
     accepted: int = 0
     late: int = 0
-    future: int = 0
     repeats: int = 0
     weight: int = 0
 
@@ -31,7 +30,7 @@ class Activity:
         self._since = int(time.monotonic())
 
     def observe(self, tally: PostCounts, weight: int) -> None:
-        traffic, second = Traffic(*tally[:3], tally.repeats or 0, weight), int(time.monotonic())
+        traffic, second = Traffic(tally.accepted, tally.late, tally.repeats or 0, weight), int(time.monotonic())
         self.total = self.total.plus(traffic)
         if self._seconds and self._seconds[-1][0] == second:
             self._seconds[-1] = second, self._seconds[-1][1].plus(traffic)

@@ -1,94 +1,79 @@
-"""Which of a post's events count, and for which keys. What is left is ready for the journal."""
+"""Which of a post's events count, for which keys, and in which windows. What is left is ready for the journal."""
 
 import contextlib
-import operator
 from array import array
 from collections.abc import Iterable
 from itertools import compress
 from typing import NamedTuple
 
 from countmin import spellings
-from countmin._kernel.columns.lines import Lines
-from countmin._kernel.columns.texts import Texts
-from countmin._kernel.scan.fields import whole_lines
-from countmin.server.boards.errors import ConflictError
-from countmin.server.boards.events import Events, JournalRow, PostCounts
-from countmin.server.boards.settings import Settings
-from countmin.trending.repeats import RepeatFilter
+from countmin._kernel.window.repeats import fingerprints
+from countmin.server.boards.errors import ConflictError, InvalidError
+from countmin.server.boards.events import Events, JournalRow, PostCounts, column_of, texts_of
+from countmin.server.boards.ledger import Ledger
+from countmin.server.boards.limits import END_OF_SECONDS
 
 
 class Admitted(NamedTuple):
     parts: list[bytes]
-    tally: PostCounts
+    tally: PostCounts  # its repeats are those of the shortest window
     weight: int  # the sum of the accepted events' counts
-    undo: contextlib.ExitStack  # closing it makes the repeat filter forget these events
+    undo: contextlib.ExitStack  # closing it makes the repeat filters forget these events
 
 
-class Admission:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._filter: RepeatFilter | None = None
-
-    def adopt(self, settings: Settings) -> None:
-        if settings.repeat_seconds != self._settings.repeat_seconds:
-            self._filter = None
-        self._settings = settings
-
-    def admit(self, pieces: Iterable[Events], now: float, times: tuple[float, float], room: int) -> Admitted:
-        """Take the events within `times`. If any piece is refused, or they weigh more than `room`, none is taken."""
-        parts, accepted, late, future, repeats, weight = [], 0, 0, 0, None, 0
-        with contextlib.ExitStack() as undo:
-            for events in pieces:
-                part = JournalRow(now)
-                if events.users is not None:
-                    repeats = repeats or 0
-                events = _within(events, *times, part)
-                if self._settings.normalize:
-                    size, events = events.size, _normalized(events, self._settings.rules.version)
-                    accepted += size - events.size  # as events of the count 0 are
-                counts, size = events.counts, events.size
-                if events.users is not None:
-                    admission = self._repeats().admit(_column(events.keys), _column(events.users), events.times or now)
-                    undo.callback(admission.undo)
-                    if admission.repeats:  # they stay in the part, with a count of 0
-                        repeats, size = (repeats or 0) + admission.repeats, size - admission.repeats
-                        part.counts, part.count_type = admission.counted, "B"
-                        counts = counts and array("q", map(operator.mul, counts, admission.counted))
-                if counts:
-                    part.counts, part.count_type = counts.tobytes(), "q"
-                if size:
-                    part.keys, part.times = events.keys, events.times.tobytes() if events.times else None
-                accepted, late, future = accepted + size, late + part.late, future + part.future
-                weight += sum(counts) if counts else size
-                parts.append(part.encode())
-            if weight > room:
-                raise ConflictError(
-                    f"counts of {weight} in all would take the window past 2**62 - 1; count in a larger unit"
-                )
-            return Admitted(parts, PostCounts(accepted, late, future, repeats), weight, undo.pop_all())
-
-    def _repeats(self) -> RepeatFilter:
-        """It takes its memory at the first user."""
-        self._filter = self._filter or RepeatFilter(self._settings.repeat_seconds, self._settings.seed)
-        return self._filter
-
-    def step_back(self, seconds: float) -> None:
-        if self._filter:
-            self._filter.step_back(seconds)
+def admit(pieces: Iterable[Events], now: float, ledger: Ledger, room: int) -> Admitted:
+    """If any piece is refused, or they weigh more than `room`, none is taken."""
+    parts, groups, accepted, late, repeats, weight = [], set[bytes](), 0, 0, None, 0
+    settings, earliest = ledger.settings, ledger.earliest(now)
+    with contextlib.ExitStack() as undo:
+        for given in pieces:
+            events = _within(given, earliest, now)
+            row = JournalRow(now, late=given.size - events.size)
+            accepted, late = accepted + events.size, late + row.late
+            if settings.normalize:  # an event of whose key nothing is left is accepted, as one of the count 0 is
+                events = _normalized(events, settings.rules.version)
+            if events.size:
+                row.keys, row.groups = events.keys, events.groups
+                row.counts, row.times = (each.tobytes() if each else None for each in (events.counts, events.times))
+                groups.update(_listed(events.groups or []))
+                weight += sum(events.counts) if events.counts else events.size
+            if given.users is not None:
+                repeats = (repeats or 0) + _note_users(events, row, ledger, undo)
+            parts.append(row.encode())
+        if weight > room:
+            raise ConflictError(f"counts of {weight} in all would take a total past 2**62 - 1; count in a larger unit")
+        if groups := groups - {b""}:
+            if ledger.history is None:
+                raise InvalidError("only a board with a history counts by group; give it keep, or leave the group out")
+            ledger.history.admit_groups(groups)
+        tally = PostCounts(accepted - (repeats or 0), late, 0, repeats)
+        return Admitted(parts, tally, weight - (repeats or 0), undo.pop_all())
 
 
-def _within(events: Events, earliest: float, latest: float, part: JournalRow) -> Events:
-    """The events of these times. The others are tallied in `part`."""
+def _note_users(events: Events, row: JournalRow, ledger: Ledger, undo: contextlib.ExitStack) -> int:
+    """Return how many events are repeats in the shortest window."""
+    if not (events.size and events.users):
+        return 0
+    row.fingerprints = fingerprints(column_of(events.keys), column_of(events.users), events.size, ledger.settings.seed)
+    for window in ledger.windows:
+        counted = window.users.note(row)
+        undo.callback(window.users.forget, row, counted)
+        if 0 in counted:
+            row.counted[window.span] = counted
+    return row.counted.get(ledger.windows[0].span, b"").count(0)
+
+
+def _within(events: Events, earliest: float, now: float) -> Events:
+    """Without those that are too old. One that is dated ahead, as by a sender whose clock is, is of now."""
     times = events.times
     if not times:
         return events
     first, last = events.span or (min(times), max(times))
-    if earliest <= first and last <= latest:
-        return events
-    kept = [earliest <= time <= latest for time in times]
-    part.late = sum(time < earliest for time in times)
-    part.future = kept.count(False) - part.late
-    return _only(events, kept)
+    if last >= END_OF_SECONDS:
+        raise InvalidError(f"the time {last:.0f} is thousands of years ahead; give epoch seconds, not milliseconds")
+    if last > now:
+        events = events._replace(times=array("d", [time if time < now else now for time in times]))
+    return events if earliest <= first else _only(events, [earliest <= time for time in times])
 
 
 def _only(events: Events, kept: list[bool]) -> Events:
@@ -98,11 +83,8 @@ def _only(events: Events, kept: list[bool]) -> Events:
         events.counts and array("q", compress(events.counts, kept)),
         events.times and array("d", compress(events.times, kept)),
         events.users and list(compress(_listed(events.users), kept)),
+        events.groups and list(compress(_listed(events.groups), kept)),
     )
-
-
-def _column(texts: bytes | list[bytes]) -> Lines | list[bytes]:
-    return texts if isinstance(texts, list) else Lines(texts)
 
 
 def _listed(texts: bytes | list[bytes]) -> list[bytes]:
@@ -111,9 +93,7 @@ def _listed(texts: bytes | list[bytes]) -> list[bytes]:
 
 def _normalized(events: Events, version: int) -> Events:
     """Without those of whose keys nothing is left."""
-    given = events.keys
-    keys = Texts.of(given) if isinstance(given, list) else whole_lines(given, given.count(b"\n"))
-    keys = spellings.normalized(keys, version)
+    keys = spellings.normalized(texts_of(events.keys), version)
     if len(keys) - keys.missing() < events.size:
         return _only(events._replace(keys=list(keys)), list(map(bool, keys)))
     return events._replace(keys=keys.as_lines())

@@ -5,6 +5,8 @@ from typing import Annotated
 import msgspec
 from msgspec import UNSET, Meta, UnsetType
 
+from countmin.server.boards.settings import PublicList
+
 _DATE_TIME = {"format": "date-time"}
 Whole = Annotated[int, Meta(ge=0)]
 Time = Annotated[str, Meta(extra_json_schema=_DATE_TIME)]
@@ -17,22 +19,32 @@ Score = Annotated[float, Meta(description="The strength of the evidence that it 
 
 
 class Answer(msgspec.Struct, kw_only=True):
-    """An answer from one window."""
+    """An answer from one window, or from the history."""
 
     counts_from: Annotated[Time, Meta(description="The answer lacks the events from before this time.")] | UnsetType = (
         UNSET
     )
     note: Annotated[str, Meta(description="What the answer may lack, and how to mend that.")] | UnsetType = UNSET
+    remarks: Annotated[list[str], Meta(description="What a history widened, or lacks.")] | UnsetType = UNSET
+    once_per: (
+        Annotated[float, Meta(description="Users were forgotten: repeats were left out for only these seconds.")]
+        | UnsetType
+    ) = UNSET
 
 
 class Posted(msgspec.Struct):
     """What became of a request's events, whatever their counts."""
 
     accepted: Whole
-    late: Annotated[Whole, Meta(description="Events from before the longest window, which were not counted.")]
-    future: Annotated[Whole, Meta(description="Events over five minutes ahead of the server, which were not counted.")]
+    late: Annotated[
+        Whole, Meta(description="Events from before the longest window and the history, which were not counted.")
+    ]
+    future: Annotated[
+        Whole, Meta(description="It is 0: an event that is dated ahead of the server is counted as of now.")
+    ]
     repeats: (
-        Annotated[Whole, Meta(description="Events whose user had counted for their key. Only with users.")] | UnsetType
+        Annotated[Whole, Meta(description="Events whose user had counted for their key in the shortest window.")]
+        | UnsetType
     ) = UNSET
 
 
@@ -70,7 +82,7 @@ class Rising(Answer):
 
 
 class Count(Answer):
-    """`key` is as the board counts it. With `since` or `until`, `start` and `end` are what the count covers."""
+    """`key` is as the board counts it. For a dated period or a history, `start` and `end` are what the count covers."""
 
     key: str
     count: Upper
@@ -83,14 +95,49 @@ class Point(msgspec.Struct):
     start: Time
     count: Upper
     lower: Lower
+    rank: Annotated[int | None, Meta(description="From a history. Null outside the top 100.")] | UnsetType = UNSET
 
 
 class Series(Answer):
-    """A key's count in each bucket, oldest first."""
+    """A key's count in each bucket, or in each hour or day of the history, oldest first."""
 
     key: str
     bucket: Annotated[float, Meta(description="In seconds.")]
     series: list[Point]
+
+
+class Lists(Answer):
+    """The list of each hour or day, oldest first."""
+
+    lists: list[Top]
+
+
+class Group(msgspec.Struct):
+    group: str
+    total: Whole
+
+
+class Groups(Answer):
+    """The groups that have events from `start` to just before `end`, largest first."""
+
+    start: Time
+    end: Time
+    groups: list[Group]
+
+
+class PublicEntry(msgspec.Struct):
+    key: str
+    count: Upper
+
+
+class Public(msgspec.Struct):
+    entries: list[PublicEntry]
+
+
+class Preview(msgspec.Struct):
+    """The keys among the first 10,000 of a window that a term would hide."""
+
+    entries: list[Entry]
 
 
 class Spike(msgspec.Struct):
@@ -122,11 +169,14 @@ class BoardInfo(msgspec.Struct):
     windows: list[str]
     memory: Annotated[Whole, Meta(description="The bytes of each window.")]
     normalize: bool
-    once_per: str
+    once_per: Annotated[str, Meta(description="That of the shortest window.")]
     buckets: dict[str, str]
     counts_from: Annotated[
         dict[str, Time], Meta(description="When a window was added, while it reaches back before that.")
     ]
+    keep: Annotated[str, Meta(description="Only with a history, as is `timezone`.")] | UnsetType = UNSET
+    timezone: str | UnsetType = UNSET
+    public: PublicList | UnsetType = UNSET
 
 
 class BoardList(msgspec.Struct):

@@ -2,21 +2,19 @@
 
 import sqlite3
 import threading
-import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-import msgspec
-
+from countmin.errors import FormatError
 from countmin.periods import Period
 from countmin.server.boards.activity import Activity
-from countmin.server.boards.admission import Admission
-from countmin.server.boards.errors import InvalidError, UnavailableError, UnknownBoardError
+from countmin.server.boards.errors import ConflictError, InvalidError, UnavailableError, UnknownBoardError
 from countmin.server.boards.events import Post
 from countmin.server.boards.folder import Folder
-from countmin.server.boards.hidden import Hidden
+from countmin.server.boards.hidden import Hidden, Term
 from countmin.server.boards.ledger import Ledger
+from countmin.server.boards.past import BoardHistory
 from countmin.server.boards.settings import Settings
 from countmin.server.boards.window import BoardWindow
 from countmin.server.boards.writer import Outcome, Writer
@@ -31,12 +29,10 @@ class Board:
     Questions are answered one at a time, which bounds the memory that they take.
     """
 
-    def __init__(self, name: str, folder: Folder, settings: Settings, clock: Callable[[], float] = time.time) -> None:
-        self.name, self.folder, self.settings, self.clock = name, folder, settings, clock
-        self.hidden, self.activity = Hidden(settings.hidden), Activity()
-        self._ledger, self._admission = Ledger(folder, settings, clock), Admission(settings)
-        self._ledger.on_step_back = self._admission.step_back
-        self._writer = Writer(name, self._ledger, self._admission, self.activity)
+    def __init__(self, name: str, folder: Folder, settings: Settings, clock: Callable[[], float]) -> None:
+        self.name, self.folder, self.clock, self.activity = name, folder, clock, Activity()
+        self._ledger = Ledger(folder, settings, clock)
+        self._writer = Writer(name, self._ledger, self.activity)
         self._questions = ThreadPoolExecutor(1, f"questions of {name}")
         self._closed, self._closing, self._changing = False, threading.Lock(), threading.Lock()
 
@@ -54,6 +50,18 @@ class Board:
         return self._ledger.windows
 
     @property
+    def settings(self) -> Settings:
+        return self._ledger.settings
+
+    @property
+    def hidden(self) -> Hidden:
+        return self._ledger.hidden
+
+    @property
+    def history(self) -> BoardHistory | None:
+        return self._ledger.history
+
+    @property
     def trouble(self) -> str | None:
         """Why the last write to disk failed, until one succeeds."""
         return self._writer.trouble
@@ -64,7 +72,8 @@ class Board:
         if period.last is not None and not windows[-1].covers(period):
             asked, longest = format_duration(period.last), format_duration(windows[-1].window)
             raise InvalidError(
-                f"last={asked} is longer than the window of {longest}; shorten it, or add a longer window"
+                f"last={asked} is longer than the window of {longest}; shorten it, add a longer window, "
+                "or keep a history"
             )
         return next((window for window in windows if window.covers(period, spare_buckets)), windows[-1])
 
@@ -83,14 +92,12 @@ class Board:
             self._check_open()
             return self._questions.submit(question)
 
-    def hide(self, terms: Callable[[Hidden], Iterable[str]]) -> Hidden:
+    def hide(self, terms: Callable[[Hidden], Iterable[str | Term]]) -> Hidden:
         """Replace the hidden terms with what `terms` makes of them. It is on disk, and in effect, on return."""
         with self._changing:
             self._check_open()
             hidden = Hidden(terms(self.hidden))
-            settings = msgspec.structs.replace(self.settings, hidden=hidden.terms)
-            self._save(lambda: self.folder.write_settings(settings))
-            self.settings, self.hidden = settings, hidden
+            self._between_posts(lambda: self._ledger.hide(hidden))
             return hidden
 
     def change(self, changed: Callable[[Settings], Settings]) -> None:
@@ -98,20 +105,16 @@ class Board:
         with self._changing:
             self._check_open()
             if (settings := changed(self.settings)) != self.settings:
-                self._save(lambda: self._writer.between_posts(lambda: self._adopt(settings)))
-
-    def _adopt(self, settings: Settings) -> None:
-        self._ledger.adopt(settings)
-        self._admission.adopt(settings)
-        self.settings = settings
+                self._between_posts(lambda: self._ledger.adopt(settings))
 
     def _check_open(self) -> None:
         if self._closed:
             raise UnknownBoardError(f"the board {self.name!r} has been removed")
 
-    @staticmethod
-    def _save(write: Callable[[], None]) -> None:
+    def _between_posts(self, change: Callable[[], None]) -> None:
         try:
-            write()
-        except (OSError, sqlite3.Error, MemoryError) as error:
+            self._writer.between_posts(change)
+        except (OSError, sqlite3.Error, MemoryError, FormatError) as error:
             raise UnavailableError(f"cannot change the board ({error!r}); ask again later") from None
+        except ValueError as error:  # a folder that it would need holds something else
+            raise ConflictError(str(error)) from None

@@ -6,6 +6,11 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
+from countmin._kernel.columns.column import Column, Listed
+from countmin._kernel.columns.lines import Lines
+from countmin._kernel.columns.texts import Texts
+from countmin._kernel.scan.fields import whole_lines
+
 
 class Events(NamedTuple):
     """Some thousands of checked events. A column of text is a list, or lines as `Lines` reads them.
@@ -31,7 +36,10 @@ class Post(NamedTuple):
 
 
 class PostCounts(NamedTuple):
-    """How many events were counted, too old, too far ahead, or repeats. `repeats` is None without users."""
+    """How many events were counted, too old, or repeats. `repeats` is None without users.
+
+    Only a receipt from release 0.2 or earlier has `future` events, which were not counted.
+    """
 
     accepted: int
     late: int
@@ -40,9 +48,10 @@ class PostCounts(NamedTuple):
 
 
 class JournalRow(msgspec.Struct, array_like=True, gc=False):
-    """A row of the journal: the events that were accepted at `arrival`, and how many were not. It holds no users.
+    """A row of the journal: the events that were accepted at `arrival`, and how many were not.
 
-    Counting it needs no clock, and gives the same after any downtime.
+    Counting it needs no clock, and gives the same after any downtime. It holds no user, only a seeded hash of each pair
+    of key and user. `counted` has a byte for each event, for each window in which some are repeats, by its span.
     """
 
     arrival: float
@@ -52,6 +61,17 @@ class JournalRow(msgspec.Struct, array_like=True, gc=False):
     times: bytes | None = None
     late: int = 0
     future: int = 0
+    fingerprints: bytes | None = None
+    groups: bytes | list[bytes] | None = None
+    counted: dict[int, bytes] = {}
+
+    @property
+    def count_column(self) -> memoryview | None:
+        return None if self.counts is None else memoryview(self.counts).cast(self.count_type)
+
+    @property
+    def time_column(self) -> "memoryview[float] | None":
+        return None if self.times is None else memoryview(self.times).cast("d")
 
     @staticmethod
     def decode(data: bytes) -> "JournalRow":
@@ -59,6 +79,14 @@ class JournalRow(msgspec.Struct, array_like=True, gc=False):
 
     def encode(self) -> bytes:
         return msgspec.msgpack.encode(self)
+
+
+def column_of(texts: bytes | list[bytes]) -> Column:
+    return Listed([texts], False) if isinstance(texts, list) else Lines(texts)
+
+
+def texts_of(texts: bytes | list[bytes]) -> Texts:
+    return Texts.of(texts) if isinstance(texts, list) else whole_lines(texts, texts.count(b"\n"))
 
 
 _PARTS = msgspec.msgpack.Decoder(JournalRow)

@@ -1,4 +1,4 @@
-"""A board's folder: its settings, its database, and the number of its last acknowledged commit.
+"""A board's folder: its settings, its database, the number of its last acknowledged commit, its users and its history.
 
 The settings have a file of their own, so that a start which does not fit them is refused before the database is opened.
 """
@@ -22,6 +22,7 @@ SETTINGS, DATABASE, ACKNOWLEDGED = "settings.json", "events.sqlite", "acknowledg
 class Folder:
     def __init__(self, path: Path) -> None:
         self.path, self.database, self._settings = path, path / DATABASE, path / SETTINGS
+        self.history = path / "history"
         self._acknowledged_file: int | None = None  # a descriptor
 
     def read_settings(self) -> Settings | None:
@@ -35,12 +36,12 @@ class Folder:
         try:
             # The standard library's JSON, since a hidden term may hold the escape of a stray byte.
             saved = json.loads(self._settings.read_bytes())
-            if (version := saved["format"]) in (1, FORMAT):
+            if (version := saved["format"]) in range(1, FORMAT + 1):
                 settings = msgspec.convert(saved if version == FORMAT else upgraded_settings(saved), Settings)
                 settings.check()
         except (KeyError, TypeError, ValueError) as error:
             raise ValueError(f"{self._settings} is not a server's ({error}); give another --data") from None
-        if version not in (1, FORMAT):
+        if version not in range(1, FORMAT + 1):
             raise ValueError(f"{self.path} is in format {version}, and this release reads {FORMAT}; upgrade countmin")
         if not self.is_unused and not (self.database.exists() and self.database.stat().st_size):
             raise self.damage("it is missing or empty")
@@ -66,6 +67,14 @@ class Folder:
     def write_settings(self, settings: Settings) -> None:
         with atomic_write(self._settings) as file:
             file.write(json.dumps(msgspec.to_builtins(settings), indent=2).encode() + b"\n")
+
+    def users_of(self, span: int) -> Path:
+        """The file of a window's repeat filter."""
+        return self.path / f"users-{span}"
+
+    def remove_unfinished_files(self) -> None:
+        for file in self.path.glob(".countmin-*.tmp"):
+            file.unlink()
 
     def note_commit(self, number: int) -> None:
         """The note is not synced, so it may lag the database. It never leads, unless the database has lost commits."""
@@ -100,10 +109,13 @@ class Folder:
         )
 
     def disk_bytes(self) -> int:
-        """The size of the database and its log."""
-        with contextlib.suppress(FileNotFoundError):  # the board is being removed
-            return sum(file.stat().st_size for file in self.path.glob(f"{DATABASE}*"))
-        return 0
+        """The size of the database and its log, the users and the history."""
+        size = 0
+        for pattern in (f"{DATABASE}*", "users-*", "history/*"):
+            for file in self.path.glob(pattern):
+                with contextlib.suppress(FileNotFoundError):  # it has just been replaced, or the board is being removed
+                    size += file.stat().st_size
+        return size
 
 
 def _mark(number: int) -> bytes:

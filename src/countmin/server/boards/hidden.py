@@ -1,64 +1,120 @@
 """The terms whose keys a board counts and does not show."""
 
+import functools
+import hashlib
 import re
-from collections.abc import Iterable, Iterator
+import unicodedata
+from collections.abc import Iterable
+from typing import Annotated, Literal
 
-from countmin.normalize import IN_EMOJI, normalize
+import msgspec
+
+from countmin import spellings
+from countmin._kernel.columns.texts import Texts
+from countmin._kernel.scan.terms import Alphabet, CharacterKind, Reach, TermSearch
+from countmin.normalize import normalize, plain
 from countmin.server.boards.errors import TooLargeError
 from countmin.server.boards.limits import MOST_TERMS, TERMS_BYTES
 from countmin.units import format_size
 
-_RUN = 3  # characters
+Match = Literal["anywhere", "word", "key"]
+
+_REACH = {"anywhere": Reach.ANYWHERE, "word": Reach.WORD, "key": Reach.WHOLE_KEY}
+
+
+class Term(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A plain string in its place matches anywhere."""
+
+    term: str
+    match: Annotated[Match, msgspec.Meta(description="Anywhere in a key, as whole words, or as the whole key.")] = (
+        "anywhere"
+    )
 
 
 class Hidden:
-    """A key is hidden if it contains a term, both normalized. A blank term hides only blank keys.
+    """Keys and terms are compared in their plain spelling, and also without what separates two Han characters.
 
-    `terms` are as they were given, less those that normalize to an earlier one. Each is filed under the run of its
-    characters that has the fewest terms yet, so a key is tried against few of them, even if all begin with `https://`.
+    A blank term hides only blank keys. `terms` are as they were given, less those that are the same as an earlier one.
 
-    >>> hidden = Hidden(["Rude  Word", "ｒｕｄｅ word", " "])
-    >>> hidden.terms, [hidden.hides(key) for key in ("a RUDE wording", "rude", "")]
-    (['Rude  Word', ' '], [True, False, True])
+    >>> hidden = Hidden(["Rude  Word", "ｒüｄｅ word", Term("tea", "word"), "杨丞琳"])
+    >>> len(hidden.terms), [hidden.hides(key) for key in ("a RUDE wording", "steam", "iced tea!", "杨 丞·琳")]
+    (3, [True, False, True, True])
     """
 
-    def __init__(self, terms: Iterable[str]) -> None:
-        self._given: dict[str, str] = {}
+    def __init__(self, terms: Iterable[str | Term]) -> None:
+        self._given: dict[Term, str | Term] = {}
         for term in terms:
-            self._given.setdefault(_comparable(term), term)
+            self._given.setdefault(_comparable(term), term if _whole(term).match != "anywhere" else _whole(term).term)
         self.terms = list(self._given.values())
-        if len(self.terms) > MOST_TERMS or len("".join(self.terms).encode(errors="surrogatepass")) > TERMS_BYTES:
+        size = sum(len(_whole(term).term.encode(errors="surrogatepass")) for term in self.terms)
+        if len(self.terms) > MOST_TERMS or size > TERMS_BYTES:
             raise TooLargeError(
                 f"a board hides up to {MOST_TERMS:,} terms of {format_size(TERMS_BYTES)} in all; "
                 "remove some, or hide what several have in common"
             )
-        self._by_run: dict[str, list[str]] = {}
-        for term in self._given:
-            run = min(_runs(term, _RUN), key=lambda run: len(self._by_run.get(run, ())), default=term)
-            self._by_run.setdefault(run, []).append(term)
-        self._run_lengths = {len(run) for run in self._by_run if run}
+        marks = dict.fromkeys(each for each in self._given if each.term and not plain(each.term))
+        visible = [Term("", "key") if each in marks else each for each in self._given]
+        self._search, self._search_as_written = _search_for(visible), _search_for(marks) if marks else None
+        self.digest = hashlib.sha256(ascii(sorted((each.term, each.match) for each in self._given)).encode()).digest()
+
+    def marks(self, keys: Texts | list[bytes]) -> bytes:
+        """A byte for each key: 1 if it is hidden."""
+        texts = Texts.of(keys) if isinstance(keys, list) else keys
+        if not self.terms:
+            return bytes(len(texts))
+        found = self._search.marks(spellings.plainly_spelled(texts))
+        if self._search_as_written:
+            return bytes(map(max, found, self._search_as_written.marks(spellings.normalized(texts, 1))))
+        return found
 
     def hides(self, key: str) -> bool:
-        if not self.terms:
-            return False
-        text = _comparable(key)
-        return any(term in text for term in self.candidates(text))
+        return bool(self.terms) and self.marks([_encoded(key)]) == b"\1"
 
-    def candidates(self, text: str) -> Iterator[str]:
-        """The normalized terms that this normalized key may contain."""
-        runs = {run for length in self._run_lengths for run in _runs(text, length)} or {text}
-        return (term for run in runs for term in self._by_run.get(run, ()))
+    def has_all_of(self, other: "Hidden") -> bool:
+        return self._given.keys() >= other._given.keys()
 
-    def without(self, terms: Iterable[str]) -> list[str]:
-        """The terms, less these in any spelling."""
-        unwanted = set(map(_comparable, terms))
+    def without(self, terms: Iterable[str | Term]) -> list[str | Term]:
+        """The terms, less these in any spelling. A string stands for that term with any `match`."""
+        unwanted = {
+            _comparable(Term(term, match)) if isinstance(term, str) else _comparable(term)
+            for term in terms
+            for match in ("anywhere", "word", "key")
+        }
         return [given for term, given in self._given.items() if term not in unwanted]
 
 
-def _comparable(text: str) -> str:
-    """What joins emoji is invisible too."""
-    return normalize(text if text.isascii() else re.sub(IN_EMOJI, "", text))
+def _whole(term: str | Term) -> Term:
+    return Term(term) if isinstance(term, str) else term
 
 
-def _runs(text: str, length: int) -> Iterator[str]:
-    return (text[at : at + length] for at in range(len(text) - length + 1))
+def _comparable(term: str | Term) -> Term:
+    """A term of nothing but accents and variation selectors keeps them, and is looked for as it is written."""
+    text = plain(_whole(term).term) or normalize(_whole(term).term, 1)
+    return Term(text, _whole(term).match if text else "key")
+
+
+def _encoded(text: str) -> bytes:
+    """No key has any other surrogate than those of stray bytes."""
+    return re.sub("[\ud800-\udc7f\udd00-\udfff]", "\U0010ffff", text).encode(errors="surrogateescape")
+
+
+def _search_for(terms: Iterable[Term]) -> TermSearch:
+    return TermSearch(_alphabet(), [(_encoded(each.term), _REACH[each.match]) for each in terms])
+
+
+@functools.cache
+def _alphabet() -> Alphabet:
+    return Alphabet(_kind_of)
+
+
+def _kind_of(character: str) -> CharacterKind:
+    if unicodedata.name(character, "").startswith(("CJK UNIFIED", "CJK COMPATIBILITY IDEO")) or character in "々〇":
+        return CharacterKind.HAN
+    category = unicodedata.category(character)[0]
+    return (
+        CharacterKind.IN_WORD
+        if category in "LMN"
+        else CharacterKind.SEPARATOR
+        if category in "PZ"
+        else CharacterKind.OTHER
+    )

@@ -1,182 +1,263 @@
-"""A board's windows in memory and their record on disk, kept in step. One thread writes; any may read `windows`.
+"""A board's windows and history in memory and their record on disk, kept in step. One thread writes; any may read.
 
-A checkpoint stores every bucket that the journal has changed, and empties the journal. It comes when a bucket finishes,
-and sooner if the journal grows large, which bounds both the disk and the time of a restart. An event with an old time
-needs nothing special: it changes a finished bucket, and the next checkpoint stores that one again.
+A checkpoint stores every bucket that the journal has changed. It comes when a bucket finishes, and sooner if the
+journal grows large, which bounds the time of a restart. An event with an old time needs nothing special: it changes a
+finished bucket, and the next checkpoint stores that one again.
+
+The users and the history cost more to store, so they are saved at only some checkpoints, which then clear the journal.
 """
 
 import contextlib
-import logging
 import sqlite3
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import msgspec
 
 from countmin import FormatError
-from countmin.server.boards.events import JournalRow
+from countmin.server.boards.events import JournalRow, texts_of
 from countmin.server.boards.folder import Folder
-from countmin.server.boards.migration import upgrade_tables
+from countmin.server.boards.hidden import Hidden
+from countmin.server.boards.migration import upgrade_from_1, upgrade_from_2
+from countmin.server.boards.past import FAILURES, BoardHistory, described
 from countmin.server.boards.settings import Settings
 from countmin.server.boards.store import Receipt, State, Store
 from countmin.server.boards.window import BoardWindow
 from countmin.sketches.checks import MAX_TOTAL
 from countmin.units import format_duration
 
-JOURNAL_LIMIT = 16 << 20
+JOURNAL_LIMIT = 16 << 20  # bytes between two checkpoints
+KEPT_LIMIT = 64 << 20  # bytes between two clearings of the journal, or twice the users' if that is more
+KEPT_SECONDS = 300
 RECEIPT_LIFE = 3600  # seconds, or the longest window if that is longer
-_ROW_BYTES = 100  # what a receipt or a part is taken to weigh besides its data
-
-log = logging.getLogger("countmin")
+_ROW_BYTES = 100  # what a receipt or a row is taken to weigh besides its data
 
 
 class Ledger:
-    """`windows` is replaced, never changed. The shortest is first, and it decides when the clock has stepped back."""
+    """`windows` is replaced, never changed, and the shortest is first."""
 
     windows: list[BoardWindow]
+    settings: Settings
 
-    def __init__(self, folder: Folder, settings: Settings, clock: Callable[[], float] = time.time) -> None:
-        self._folder, self._clock = folder, clock
-        self.on_step_back: Callable[[float], None] = lambda _seconds: None
+    def __init__(self, folder: Folder, settings: Settings, clock: Callable[[], float]) -> None:
+        self._folder, self._clock, self.hidden = folder, clock, Hidden(settings.hidden)
+        self.history: BoardHistory | None = None
+        self._unsaved: str | None = None
+        self._next_catch_up = 0.0
         self._publish([BoardWindow(each, clock()) for each in settings.windows], settings)
         folder.create_files(settings)  # only now that the windows have their memory
         with contextlib.ExitStack() as unless_open:
             try:
                 self.store = Store(folder.database, settings.seed)
-                unless_open.callback(self.store.close)
-                self._prepare_tables(settings)
+                unless_open.callback(self.close)
+                self._prepare_tables()
                 self._recover()
             except (sqlite3.Error, FormatError, msgspec.DecodeError) as error:
                 raise folder.damage(error) from None
             folder.check_commit(self._rows)
-            if self._has_stepped_back(now := clock()):
+            if self.windows[0].is_far_ahead_of(now := clock()):
+                behind = format_duration(round(self.windows[0].newest_start - now))
                 raise ValueError(
-                    f"this machine's clock is {format_duration(round(self._behind(now)))} behind the newest events in "
-                    f"{folder.path}; set the clock, or give another --data"
+                    f"this machine's clock is {behind} behind the newest events in {folder.path}; set the clock, or "
+                    "give another --data"
                 )
+            self._open_history(settings)
             folder.note_commit(self._rows)
             unless_open.pop_all()
 
     def close(self) -> None:
+        if self.history:
+            self.history.close()
         self.store.close()
         self._folder.close()
 
-    def _prepare_tables(self, settings: Settings) -> None:
+    def _prepare_tables(self) -> None:
+        def write_settings() -> None:
+            self._folder.write_settings(self.settings)
+
         self.store.check()
         if self.store.format == 1:
-            upgrade_tables(self.store, settings.windows[0], lambda: self._folder.write_settings(settings))
+            upgrade_from_1(self.store, self.settings.windows[0], write_settings)
+        elif self.store.format == 2:
+            upgrade_from_2(self.store, write_settings)
         elif self.store.format is None:
             if not self._folder.is_unused:
                 raise FormatError("it has no tables, so it was emptied or its log was lost")
             with self.store.transaction():
                 self.store.create_tables()
-        self.store.add_missing_tables()
+                self.store.put_state(State(0, {}))
 
     def _recover(self) -> None:
         state = self.store.state()
-        self._rows, self._journal_bytes = state.through, 0
+        self._folder.remove_unfinished_files()
+        self._rows, self._journal_bytes, self._kept_bytes = self.store.cleared_through(state.through), 0, 0
+        self._cleared_through, self._cleared_at = self._rows, time.monotonic()
         for window in self.windows:
             if window.span in state.windows:
-                window.restore(self.store, state.windows[window.span])
+                window.restore(self.store, state.windows[window.span], self.hidden)
+            else:
+                window.hide(self.hidden, may_show=False)
+            window.users.load(self._folder.users_of(window.span))
         self._stored_newest = self._newest()
-        for data in self.store.journal(state.through):
-            self._count([data])
+        for data in self.store.journal(self._rows):
+            row = JournalRow.decode(data)
+            for window in self.windows if row.fingerprints else ():
+                window.users.note(row)
+            if self._rows >= state.through:
+                self._count([row])
+            self._add_to_journal([data])
+        if self._rows < state.through:
+            raise FormatError("it is damaged (rows of its journal are missing)")
         if len(state.windows) < len(self.windows):  # a new board, whose journal needs a state to start from
-            self.checkpoint()
+            self._store_windows(clear=False)
 
-    def _count(self, rows: Sequence[bytes]) -> None:
+    def _open_history(self, settings: Settings) -> None:
+        if not settings.keep:
+            return
+        self.history = history = BoardHistory(self._folder.history, settings, self._clock)
+        history.hidden = self.hidden
+        if history.through is None or history.through > self._rows:
+            history.begin(self._rows)
+        elif history.through < self._cleared_through:
+            raise ValueError(
+                f"{history.path} lacks events that its board has counted, so it is an older copy; put that right, or "
+                "remove it to begin a new history"
+            )
+        history.count(self._rows_after(history.through or 0))
+
+    def _rows_after(self, number: int) -> Iterator[JournalRow]:
+        return map(JournalRow.decode, self.store.journal(number))
+
+    def _count(self, rows: Sequence[JournalRow]) -> None:
+        marks = [self.hidden.marks(texts_of(row.keys)) if self.hidden.terms else b"" for row in rows]
         for window in self.windows:
             with window.held():  # so that no answer has half of a post
-                for row in rows:
-                    window.count(JournalRow.decode(row))
+                for row, hidden in zip(rows, marks, strict=True):
+                    window.count(row, hidden if 1 in hidden else None)
+        if self.history:
+            self.history.count(rows)
+
+    def _add_to_journal(self, rows: Sequence[bytes], receipts: int = 0) -> None:
+        size = sum(map(len, rows)) + _ROW_BYTES * (len(rows) + receipts)
         self._rows += len(rows)
-        self._journal_bytes += sum(map(len, rows)) + _ROW_BYTES * len(rows)
+        self._journal_bytes, self._kept_bytes = self._journal_bytes + size, self._kept_bytes + size
 
     def _newest(self) -> list[int]:
         return [window.newest for window in self.windows]
 
-    def _state(self, steps: Iterable[int]) -> State:
-        return State(self._rows, {each.span: each.state(back) for each, back in zip(self.windows, steps, strict=True)})
-
-    def _behind(self, now: float) -> float:
-        return max(window.newest_start for window in self.windows) - now
-
-    def _has_stepped_back(self, now: float) -> bool:
-        return self.windows[0].is_far_ahead_of(now)
-
-    def accepted_times(self, now: float) -> tuple[float, float]:
-        """The earliest and the latest time of an event that some window takes."""
-        return min(window.accepted_times(now) for window in self.windows)
+    def earliest(self, now: float) -> float:
+        """The time of the oldest event that some window takes, or the history."""
+        earliest = min(window.oldest_start for window in self.windows)
+        return min(earliest, self.history.earliest(now)) if self.history else earliest
 
     @property
     def room(self) -> int:
-        """How much more every window can count."""
-        return MAX_TOTAL - max(window.total for window in self.windows)
+        """How much more every window can count, and the history."""
+        room = MAX_TOTAL - max(window.total for window in self.windows)
+        return min(room, self.history.room) if self.history else room
+
+    @property
+    def failure(self) -> str | None:
+        """Why the users or the history could not be written. The journal keeps their rows meanwhile."""
+        return (self.history.failure if self.history else None) or self._unsaved
 
     def until_next_bucket(self) -> float:
         return min(window.newest_start + window.bucket for window in self.windows) - self._clock()
 
     def catch_up(self) -> float:
-        """Move the windows to the present, and return that time."""
+        """Move the windows to the present, and return that time. It stands still while they wait for the clock."""
         now = self._clock()
-        if self._has_stepped_back(now):
-            self._move_back(now)
-        now = max(window.present(now) for window in self.windows)
         for window in self.windows:
-            window.move_to(now)
-        return now
-
-    def _move_back(self, now: float) -> None:
-        """Waiting for the clock would put everything in one bucket for too long. The events keep their ages."""
-        behind = self._behind(now)
-        steps = [window.newest - window.number_at(now) for window in self.windows]
-        self.checkpoint()
-        with self.store.transaction():
-            self.store.put_state(self._state(steps))
-            self.store.move_receipts_back(behind)
-            for window, back in zip(self.windows, steps, strict=True):
-                self.store.move_back(window.span, back)
-        for window, back in zip(self.windows, steps, strict=True):
-            window.step_back(back)
-        self.on_step_back(behind)
-        log.warning("the clock stepped back by %s, and %s with it", format_duration(round(behind)), self._folder.path)
+            window.follow(now)
+        return max(now, self.windows[0].newest_start)
 
     def record(self, rows: Sequence[bytes], receipts: dict[bytes, Receipt]) -> None:
-        """Commit these encoded parts, then count them. If SQLite raises an error, nothing has changed."""
-        if self._journal_bytes >= JOURNAL_LIMIT:
-            self.checkpoint()
+        """Commit these encoded rows, then count them. If SQLite raises an error, nothing has changed."""
         with self.store.transaction():
             self.store.append(self._rows, rows)
             self.store.put_receipts(receipts.items())
-        self._journal_bytes += _ROW_BYTES * len(receipts)
-        self._count(rows)
+        self._add_to_journal(rows, len(receipts))
+        self._count(list(map(JournalRow.decode, rows)))
         self._folder.note_commit(self._rows)
 
+    def hide(self, hidden: Hidden) -> None:
+        """Store these terms, and part the keys by them."""
+        settings = msgspec.structs.replace(self.settings, hidden=hidden.terms)
+        self._folder.write_settings(settings)
+        for window in self.windows:
+            window.hide(hidden, may_show=not hidden.has_all_of(self.hidden))
+        if self.history:
+            self.history.hidden = hidden
+        self.settings, self.hidden = settings, hidden
+
     def adopt(self, settings: Settings) -> None:
-        """Store these settings, and start the windows that they add. The journal is not theirs, so it goes first."""
+        """Store these settings, and start what they add. The journal is not theirs, so it goes first."""
         now, kept = self.catch_up(), {window.span: window for window in self.windows}
         windows = [kept.get(each.span) or BoardWindow(each, now) for each in settings.windows]
-        self.checkpoint()
+        for window in windows:
+            if window.span not in kept:
+                window.hide(self.hidden, may_show=False)
+        self._save_users_and_history()
+        self._store_windows(clear=True)
         with self.store.transaction():  # a state without its settings is ignored
             self.store.put_state(State(self._rows, {window.span: window.state() for window in windows}))
+        if settings.keep and not self.history:  # and so is a history
+            with contextlib.closing(BoardHistory(self._folder.history, settings, self._clock)) as history:
+                history.begin(self._rows)
         self._folder.write_settings(settings)
         self._publish(windows, settings)
+        if self.history is None:
+            self._open_history(settings)
+        elif settings.keep:
+            self.history.change_keep(settings.keep)
 
     def _publish(self, windows: list[BoardWindow], settings: Settings) -> None:
         for window in windows:
-            window.rules = settings.rules
-        self.windows = windows
+            window.adopt(settings)
+        self.windows, self.settings = windows, settings
+
+    @property
+    def is_journal_full(self) -> bool:
+        return self._journal_bytes >= JOURNAL_LIMIT
 
     @property
     def checkpoint_due(self) -> bool:
-        return self._stored_newest != self._newest() or self._journal_bytes >= JOURNAL_LIMIT
+        return self._stored_newest != self._newest() or self.is_journal_full or self._is_clearing_due
 
-    def checkpoint(self) -> None:
+    @property
+    def _is_clearing_due(self) -> bool:
+        limit = max(KEPT_LIMIT, 2 * sum(window.users.nbytes for window in self.windows))
+        is_old = time.monotonic() - self._cleared_at >= KEPT_SECONDS
+        return self._kept_bytes >= limit or (is_old and self._kept_bytes > 0) or self.failure is not None
+
+    def checkpoint(self, *, clear: bool = False) -> None:
+        """No event may have been admitted that is not recorded yet, or its user would be saved without it."""
+        if (clear or self._is_clearing_due) and (began := time.monotonic()) >= self._next_catch_up:
+            try:
+                self._save_users_and_history()
+            except FAILURES as error:
+                self._unsaved, self._next_catch_up = described(error), began + 10 * (time.monotonic() - began)
+        are_saved = all(window.users.are_saved for window in self.windows)
+        self._store_windows(clear=are_saved and (self.history is None or self.history.is_saved))
+
+    def _save_users_and_history(self) -> None:
+        if self.history and self.history.failure:
+            self.history.catch_up(self._rows_after)
+        if self.history and not self.history.is_saved:
+            self.history.save()
+        for window in self.windows:
+            window.users.save(self._folder.users_of(window.span))
+        self._unsaved = None
+
+    def _store_windows(self, *, clear: bool) -> None:
         life = max(RECEIPT_LIFE, self.windows[-1].window)
         with contextlib.ExitStack() as stored, self.store.transaction():
-            self.store.put_state(self._state([0] * len(self.windows)))
-            self.store.clear_journal()
+            self.store.put_state(State(self._rows, {window.span: window.state() for window in self.windows}))
+            if clear:
+                self.store.clear_journal()
             self.store.drop_receipts(self.windows[0].newest_start - life)
             for window in self.windows:
                 stored.enter_context(window.storing(self.store))
         self._journal_bytes, self._stored_newest = 0, self._newest()
+        if clear:
+            self._kept_bytes, self._cleared_through, self._cleared_at = 0, self._rows, time.monotonic()

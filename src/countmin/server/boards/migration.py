@@ -1,7 +1,10 @@
-"""From format 1, which had one window, and dated its journal and its receipts by bucket.
+"""From the formats of earlier releases.
 
-The tables change in one transaction. The settings are written just before it commits, so that release 0.1 refuses the
-folder from then on. After a crash between the two, the next start finds the old tables and does it again.
+Format 1 had one window, and dated its journal and its receipts by bucket. Format 2 had no peaks, and its rows and its
+state lack the last fields of today's.
+
+The tables change in one transaction. The settings are written just before it commits, so that an earlier release
+refuses the folder from then on. After a crash between the two, the next start finds the old tables and does it again.
 """
 
 from array import array
@@ -21,10 +24,25 @@ _Spikes = list[tuple[bytes, int, float, float]]  # key, count, expected, score
 
 
 def upgraded_settings(saved: dict[str, Any]) -> dict[str, Any]:
-    return {"format": FORMAT, "memory": saved["memory"], "windows": [{"shape": saved["shape"]}]}
+    if saved["format"] == 1:
+        return {"format": FORMAT, "memory": saved["memory"], "windows": [{"shape": saved["shape"]}]}
+    spans = [window["shape"]["length"] * window["shape"]["buckets"] for window in saved["windows"]]
+    first = min(
+        (span for span, window in zip(spans, saved["windows"], strict=True) if not window.get("added")), default=0
+    )
+    was_default = (
+        round((saved.get("once_per") or 0) * MICROSECONDS) == first
+    )  # which was stored as if it had been given
+    return saved | {"format": FORMAT} | ({"once_per": None} if was_default else {})
 
 
-def upgrade_tables(store: Store, window: WindowSettings, write_settings: Callable[[], None]) -> None:
+def upgrade_from_2(store: Store, write_settings: Callable[[], None]) -> None:
+    with store.transaction():
+        store.create_tables()
+        write_settings()
+
+
+def upgrade_from_1(store: Store, window: WindowSettings, write_settings: Callable[[], None]) -> None:
     run, span = store.connection.execute, window.span
 
     def middle_of(number: int) -> float:
@@ -48,6 +66,7 @@ def upgrade_tables(store: Store, window: WindowSettings, write_settings: Callabl
         for table in _OLD_TABLES:
             run(f"ALTER TABLE {table} RENAME TO old_{table}")
         store.create_tables()
+        store.put_state(State(0, {}))
         for newest, first, late, future in run("SELECT newest, first, late, future FROM old_state").fetchall():
             store.put_state(State(0, {span: WindowState(newest, first, late, future, list(spikes(newest)), True)}))
             store.append(0, (part.encode() for part in parts(middle_of(newest))))

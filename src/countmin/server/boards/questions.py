@@ -4,24 +4,43 @@ They wait for a window's lock, so a caller that must not wait goes through `Boar
 """
 
 import itertools
-import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec import UNSET
 
 import countmin
+from countmin.history.snapshot import Asked
 from countmin.periods import Period
 from countmin.report import iso_time
-from countmin.server.boards.answers import BoardInfo, Count, Entry, Point, Riser, Rising, Series, Spike, Spikes, Top
+from countmin.server.boards import past_questions
+from countmin.server.boards.answers import (
+    BoardInfo,
+    Count,
+    Entry,
+    Groups,
+    Lists,
+    Point,
+    Preview,
+    Public,
+    PublicEntry,
+    Riser,
+    Rising,
+    Series,
+    Spike,
+    Spikes,
+    Top,
+)
 from countmin.server.boards.board import Board
 from countmin.server.boards.errors import InvalidError
+from countmin.server.boards.hidden import Hidden, Match, Term
+from countmin.server.boards.limits import LONGEST_LIST
+from countmin.server.boards.settings import PublicList
 from countmin.server.boards.window import BoardWindow
 from countmin.units import format_duration
 
 MOST_SPIKES = 1000  # in each of the two lists
-_Row = TypeVar("_Row", bound=Sequence[Any])
 
 
 def info(board: Board) -> BoardInfo:
@@ -31,57 +50,86 @@ def info(board: Board) -> BoardInfo:
         list(windows),
         settings.memory,
         bool(settings.normalize),
-        format_duration(settings.repeat_seconds),
+        format_duration(board.windows[0].once_per),
         {name: format_duration(window.bucket) for name, window in windows.items()},
         {name: iso_time(added) for name, each in windows.items() if (added := each.counts_from(each.oldest_start))},
+        format_duration(settings.keep) if settings.keep else UNSET,
+        settings.timezone or UNSET,
+        settings.public or UNSET,
     )
 
 
-def visible(board: Board, n: int, first: Callable[[int], Sequence[_Row]]) -> list[_Row]:
-    """At least `n` rows whose keys are not hidden, if there are that many. `first` gives a list of any length."""
-    hidden = board.hidden
-    length = n + min(2 * len(hidden.terms), n + 20)
-    while True:
-        rows = first(length)
-        shown = [row for row in rows if not hidden.hides(row[0])]
-        if len(shown) >= n or len(rows) < length:
-            return shown
-        length *= 4
+def _for_history(board: Board, period: Period, day: str | None, group: str | None, step: object = None) -> Asked | None:
+    """The question in a history's terms, if that is who answers it."""
+    asked, history = Asked(*period, day, group), board.history
+    if day is not None or group is not None or step is not None:
+        return asked
+    if history is None or board.windows[-1 if period.last else 0].covers(period):
+        return None
+    reaches_before_history = period.is_dated and history.began and (period.since or 0) < history.began
+    return None if reaches_before_history and board.windows[-1].covers(period) else asked
 
 
-def top(board: Board, n: int, period: Period) -> Top:
+def top(
+    board: Board, n: int, period: Period, prefix: str = "", day: str | None = None, group: str | None = None
+) -> Top:
+    if asked := _for_history(board, period, day, group):
+        return past_questions.top(board, n, asked, prefix)
     with _asking(board, period) as (window, within):
-        rows = visible(board, n, lambda length: window.top(length, allow_fewer=True, **within))
-        rival = rows[n].count if len(rows) > n else 0
-        entries = [Entry(str(key), upper, lower, certain and lower >= rival) for key, upper, lower, certain in rows[:n]]
-        start, end = window.interval(**within) or (0, 0)
-        caveats = _counts_from(window, period, start) | _note(window, **within)
-        return Top(window.total_of(**within), iso_time(start), iso_time(end), entries, **caveats)
+        found = window.top(n, prefix=prefix, allow_fewer=True, **within)
+        start, end, entries = found.start or 0, found.end or 0, [Entry(str(each.key), *each[1:]) for each in found]
+        caveats = _caveats(board, window, period, start) | _note(window, **within)
+        return Top(found.total or 0, _time(board, start), _time(board, end), entries, **caveats)
+
+
+def public(board: Board, period: Period, prefix: str, shown: PublicList) -> Public:
+    with _asking(board, period) as (window, within):
+        found = window.top(shown.top, prefix=prefix, allow_fewer=True, **within)
+    return Public([PublicEntry(str(entry.key), entry.count) for entry in found if entry.lower >= shown.min_count])
+
+
+def preview(board: Board, term: str, match: Match, period: Period) -> Preview:
+    hidden, listed = Hidden([Term(term, match)]), top(board, LONGEST_LIST, period).entries
+    marks = hidden.marks([entry.key.encode(errors="surrogateescape") for entry in listed])
+    return Preview(list(itertools.compress(listed, marks)))
+
+
+def lists(board: Board, n: int, period: Period, day: str | None, group: str | None, step: float | None) -> Lists:
+    return past_questions.lists(board, n, Asked(*period, day, group), step)
+
+
+def groups(board: Board, period: Period, day: str | None) -> Groups:
+    return past_questions.groups(board, Asked(*period, day))
 
 
 def rising(board: Board, n: int, period: Period) -> Rising:
     with _asking(board, period, spare_buckets=1) as (window, within):
-        found = window.rising(sys.maxsize, allow_fewer=True, **within)
-        shown = (riser for riser in found if not board.hidden.hides(str(riser.key)))
-        entries = [Riser(str(each.key), each.count, each.expected, each.score) for each in itertools.islice(shown, n)]
-        caveats = _counts_from(window, Period(), window.oldest_start) | _note(window)
-        return Rising(iso_time(found.start or 0), iso_time(found.end or 0), entries, **caveats)
+        found = window.rising(n, allow_fewer=True, **within)
+        entries = [Riser(str(each.key), each.count, each.expected, each.score) for each in found]
+        caveats = _caveats(board, window, Period(), window.oldest_start) | _note(window)
+        return Rising(_time(board, found.start or 0), _time(board, found.end or 0), entries, **caveats)
 
 
-def count(board: Board, key: str, period: Period) -> Count:
+def count(board: Board, key: str, period: Period, day: str | None = None, group: str | None = None) -> Count:
+    if asked := _for_history(board, period, day, group):
+        return past_questions.count(board, key, asked)
     with _asking(board, period) as (window, within):
         (found,), (start, end) = window.look_up(key, **within), window.interval(**within) or (0, 0)
-        answer = Count(str(found.key), found.count, found.lower, **_counts_from(window, period, start))
+        answer = Count(str(found.key), found.count, found.lower, **_caveats(board, window, period, start))
     if period.is_dated:
-        answer.start, answer.end = iso_time(start), iso_time(end)
+        answer.start, answer.end = _time(board, start), _time(board, end)
     return answer
 
 
-def series(board: Board, key: str, period: Period) -> Series:
+def series(
+    board: Board, key: str, period: Period, day: str | None = None, group: str | None = None, step: float | None = None
+) -> Series:
+    if asked := _for_history(board, period, day, group, step):
+        return past_questions.series(board, key, asked, step)
     with _asking(board, period) as (window, within):
         points = window.series(key, **within)
-        caveats = _counts_from(window, period, points[0].start)
-    shown = [Point(iso_time(start), upper, lower) for start, upper, lower in points]
+        caveats = _caveats(board, window, period, points[0].start)
+    shown = [Point(_time(board, start), upper, lower) for start, upper, lower in points]
     return Series(window.rules.spelling(key), window.bucket, shown, **caveats)
 
 
@@ -91,11 +139,11 @@ def spikes(board: Board, period: Period, total: bool = False) -> Spikes:
     with _asking(board, period) as (window, within):
         running = [countmin.Surge(*spike, end=None) for spike in window.spikes(total=total, allow_fewer=True, **within)]
         surges, all_judged = window.surges(total=total, **within), window.judge_some(0)
-        caveats = _counts_from(window, period, window.oldest_start) | _note(window)
+        caveats = _caveats(board, window, period, window.oldest_start) | _note(window)
 
     def listed(found: Iterable[countmin.Surge]) -> list[Spike]:
         shown = (surge for surge in found if surge.key is None or not hidden.hides(surge.key))
-        return [_spike(surge, window.bucket, now) for surge in itertools.islice(shown, MOST_SPIKES + 1)]
+        return [_spike(board, surge, window.bucket, now) for surge in itertools.islice(shown, MOST_SPIKES + 1)]
 
     current, recent = listed(running), listed(surges)
     short = {"current": len(current) > MOST_SPIKES, "recent": len(recent) > MOST_SPIKES or not all_judged}
@@ -104,11 +152,11 @@ def spikes(board: Board, period: Period, total: bool = False) -> Spikes:
     )
 
 
-def _spike(surge: countmin.Surge, bucket: float, now: float) -> Spike:
+def _spike(board: Board, surge: countmin.Surge, bucket: float, now: float) -> Spike:
     key, start, count, expected, score, since, end, new_normal = surge
     rate = float(f"{count / min(max(now - start, 1), bucket):.4g}")
-    ended = iso_time(end) if end else None
-    return Spike(key, iso_time(start), count, expected, score, iso_time(since), ended, rate, new_normal)
+    ended = _time(board, end) if end else None
+    return Spike(key, _time(board, start), count, expected, score, _time(board, since), ended, rate, new_normal)
 
 
 @contextmanager
@@ -124,9 +172,17 @@ def _asking(board: Board, period: Period, spare_buckets: int = 0) -> Iterator[tu
             raise InvalidError(str(error)) from None
 
 
-def _counts_from(window: BoardWindow, period: Period, start: float) -> dict[str, Any]:
+def _time(board: Board, seconds: float) -> str:
+    return iso_time(seconds, board.settings.zone)
+
+
+def _caveats(board: Board, window: BoardWindow, period: Period, start: float) -> dict[str, Any]:
     begins = window.counts_from(start if period.since is None else min(start, period.since))
-    return {"counts_from": iso_time(begins) if begins else UNSET}
+    once_per = window.shorter_once_per
+    return {
+        "counts_from": _time(board, begins) if begins else UNSET,
+        "once_per": UNSET if once_per is None else once_per,
+    }
 
 
 def _note(window: BoardWindow, **period: Any) -> dict[str, Any]:

@@ -9,11 +9,11 @@ import re
 import shutil
 import sqlite3
 import threading
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from reprlib import repr as brief
 
+from countmin._kernel.core.clock import now
 from countmin.server.boards.board import Board
 from countmin.server.boards.errors import ConflictError, RefusalError, UnavailableError, UnknownBoardError
 from countmin.server.boards.folder import Folder, create, locked
@@ -37,7 +37,7 @@ class Boards(contextlib.ExitStack):
         path: Path,
         options: SettingsAsked,
         total_memory: int | None = None,
-        clock: Callable[[], float] = time.time,
+        clock: Callable[[], float] = now,
     ) -> None:
         super().__init__()
         self.path, self._options, self._clock = path, options, clock
@@ -131,7 +131,7 @@ class Boards(contextlib.ExitStack):
 
     def _check_memory(self, more: int) -> None:
         taken = sum(board.settings.nbytes for board in self)
-        if more and taken + more > self._total_memory:
+        if more > 0 and taken + more > self._total_memory:
             raise ConflictError(
                 f"this needs {format_size(more)}, and the boards have {format_size(taken)} of the "
                 f"{format_size(self._total_memory)} that they may; give less memory, remove a board, "

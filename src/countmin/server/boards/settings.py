@@ -2,22 +2,38 @@
 
 import secrets
 from collections.abc import Sequence
-from typing import NamedTuple
+from datetime import tzinfo
+from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 
+from countmin._kernel.window.ring import filter_bytes
+from countmin.history.calendar import machine_zone, name_of_zone
+from countmin.history.manifest import LEAST_MEMORY
+from countmin.history.settings import GROUPS_SHARE, keep_seconds
+from countmin.messages import Message, option
 from countmin.normalize import VERSION
+from countmin.readers.keywords import zone_named
 from countmin.rules import Rules
 from countmin.server.boards.errors import ConflictError, InvalidError
-from countmin.server.boards.limits import LARGEST_BUCKET, MOST_WINDOWS
+from countmin.server.boards.hidden import Term
+from countmin.server.boards.limits import LARGEST_BUCKET, LONGEST_PUBLIC_LIST, MOST_WINDOWS
+from countmin.sketches.checks import MAX_TOTAL
 from countmin.trending import shape as ring_shape
 from countmin.trending.defaults import filled_in
 from countmin.trending.shape import MICROSECONDS
 from countmin.units import format_duration, format_size
 
-FORMAT = 2  # of the settings, the tables and the journal's parts together
-FILTER_BYTES = 8 << 20
+FORMAT = 3  # of the settings, the tables and the journal's rows together
+HIDDEN_SHARE = 1 / 3  # of a window's memory: the most that its hidden keys take on top of it
 _FLAGS = {"windows": "--window", "once_per": "--once-per"}
+
+
+class PublicList(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What anyone may see: up to `top` keys, each of which has surely counted `min_count`."""
+
+    top: Annotated[int, msgspec.Meta(ge=1, le=LONGEST_PUBLIC_LIST)] = 50
+    min_count: Annotated[int, msgspec.Meta(ge=1, le=MAX_TOTAL)] = 5
 
 
 class SettingsAsked(NamedTuple):
@@ -29,6 +45,9 @@ class SettingsAsked(NamedTuple):
     seed: int | None = None
     normalize: bool | None = None
     once_per: float | None = None
+    keep: float | None = None
+    timezone: str | None = None
+    public: PublicList | Literal[False] | None = None
 
 
 class WindowSettings(msgspec.Struct, frozen=True):
@@ -42,35 +61,60 @@ class WindowSettings(msgspec.Struct, frozen=True):
 
 
 class Settings(msgspec.Struct, frozen=True):
-    """`normalize` and `once_per` are None in a folder from before they existed, until a start gives them."""
+    """`normalize` is None in a folder from before it existed, until a start gives it.
+
+    Without `once_per`, each window leaves out repeats by its own length. Without `keep`, there is no history.
+    """
 
     format: int
     memory: int
     windows: list[WindowSettings]  # shortest first
     normalize: bool | None = None
     once_per: float | None = None
-    hidden: list[str] = []
+    hidden: list[str | Term] = []
     spelling: int = 1  # the version of `normalize`, which stays the one that its keys were counted with
+    keep: int | None = None
+    timezone: str | None = None
+    public: PublicList | None = None
 
     @classmethod
     def from_options(cls, options: SettingsAsked) -> "Settings":
         shortest, _, memory = filled_in(min(options.windows, default=None), None, options.memory)
         seed = secrets.randbits(64) if options.seed is None else options.seed
         windows = _new_windows(options._replace(windows=options.windows or [shortest]), [], memory, seed, None)
-        return cls(FORMAT, memory, windows, bool(options.normalize), _once_per(options) or shortest, spelling=VERSION)
+        settings = cls(FORMAT, memory, windows, bool(options.normalize), _once_per(options), spelling=VERSION)
+        return settings._with_history_and_public_list(options)
+
+    def _with_history_and_public_list(self, options: SettingsAsked) -> "Settings":
+        if options.timezone and not (options.keep or self.keep):
+            raise InvalidError(Message(f"{option('timezone')} is that of a history; ask for one with {option('keep')}"))
+        try:
+            keep = self.keep if options.keep is None else keep_seconds(options.keep)
+            timezone = (self.timezone or _zone(options) or machine_zone()) if keep else None
+        except ValueError as error:
+            raise InvalidError(*error.args) from None
+        public = self.public if options.public is None else options.public or None
+        return msgspec.structs.replace(self, keep=keep, timezone=timezone, public=public)
 
     @property
     def seed(self) -> int:
         return self.windows[0].shape["seed"]
 
     @property
-    def repeat_seconds(self) -> float:
-        return self.once_per or self.windows[0].span / MICROSECONDS
+    def zone(self) -> tzinfo | None:
+        """Of the times in its answers, and of those in questions that name none. None is the machine's."""
+        return zone_named(self.timezone) if self.timezone else None
+
+    @property
+    def history_memory(self) -> int:
+        return max(self.memory, LEAST_MEMORY) if self.keep else 0
 
     @property
     def nbytes(self) -> int:
-        """The most memory that the windows and the repeat filter take."""
-        return self.memory * len(self.windows) + FILTER_BYTES
+        """The most memory that it takes: for the windows with their users and hidden keys, and the history."""
+        windows = self.memory * len(self.windows) * (1 + HIDDEN_SHARE * bool(self.hidden))
+        filters = sum(filter_bytes(window.span, self.memory) for window in self.windows)
+        return int(windows + filters + self.history_memory * (1 + 2 * GROUPS_SHARE))
 
     @property
     def rules(self) -> Rules:
@@ -85,9 +129,12 @@ class Settings(msgspec.Struct, frozen=True):
             raise ValueError("its keys are normalized in a way that this release does not know")
         for window in self.windows:
             ring_shape.check(**window.shape)
+        if self.keep is not None:
+            keep_seconds(self.keep)
+            zone_named(self.timezone)
 
     def changed(self, options: SettingsAsked, now: float, *, at_start: bool = False) -> "Settings":
-        """With the windows that `options` adds. Any other difference is refused.
+        """With the windows that `options` adds, and its `keep` and `public`. Any other difference is refused.
 
         A start has flags for its options, and need not name the windows that a request has added since.
         """
@@ -95,7 +142,7 @@ class Settings(msgspec.Struct, frozen=True):
             named = (f"{_FLAGS.get(name, f'--{name}') if at_start else name} {how}" for name, how in conflicts)
             raise ConflictError(f"was made with {', and '.join(named)}")
         return msgspec.structs.replace(
-            self,
+            self._with_history_and_public_list(options),
             windows=_new_windows(options, self.windows, self.memory, self.seed, now),
             normalize=options.normalize if self.normalize is None else self.normalize,
             spelling=VERSION if self.normalize is None and options.normalize else self.spelling,
@@ -118,7 +165,16 @@ class Settings(msgspec.Struct, frozen=True):
             found.append(("normalize", "on" if self.normalize else "off"))
         if (once_per := _once_per(options)) and self.once_per and _spans([once_per]) != _spans([self.once_per]):
             found.append(("once_per", f"{format_duration(self.once_per)}, not {format_duration(once_per)}"))
+        if self.timezone and (zone := _zone(options)) not in (None, self.timezone):
+            found.append(("timezone", f"{self.timezone}, not {zone}"))
         return found
+
+
+def _zone(options: SettingsAsked) -> str | None:
+    try:
+        return None if options.timezone is None else name_of_zone(options.timezone)
+    except ValueError as error:
+        raise InvalidError(f"timezone: {str(error)[:200]}") from None
 
 
 def _once_per(options: SettingsAsked) -> float | None:

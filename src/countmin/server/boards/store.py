@@ -35,8 +35,8 @@ _TABLES = (
     "buckets (span INTEGER, number INTEGER, data BLOB NOT NULL, checksum INTEGER NOT NULL, UNIQUE (span, number))",
     "receipts (id INTEGER PRIMARY KEY, key BLOB UNIQUE NOT NULL, digest BLOB NOT NULL, time REAL NOT NULL,"
     " accepted INTEGER NOT NULL, late INTEGER NOT NULL, future INTEGER NOT NULL, repeats INTEGER)",
+    "peaks (span INTEGER, age INTEGER, data BLOB NOT NULL, checksum INTEGER NOT NULL, UNIQUE (span, age))",
 )
-_PEAKS = "peaks (span INTEGER, age INTEGER, data BLOB NOT NULL, checksum INTEGER NOT NULL, UNIQUE (span, age))"
 
 
 class StoredSurge(NamedTuple):
@@ -57,7 +57,11 @@ class StoredSurge(NamedTuple):
 
 
 class WindowState(NamedTuple):
-    """What a window knows besides its buckets. Its surges are `settled` if no bucket was left to judge."""
+    """What a window knows besides its buckets. Its surges are `settled` if no bucket was left to judge.
+
+    A bucket is stored under its number plus `shift`, which a step of the clock does not change. `hiding` is the digest
+    of the terms by which its keys are parted.
+    """
 
     newest: int
     first: int | None
@@ -65,6 +69,8 @@ class WindowState(NamedTuple):
     future: int
     surges: list[StoredSurge]
     settled: bool
+    shift: int = 0
+    hiding: bytes = b""
 
 
 class State(NamedTuple):
@@ -118,14 +124,10 @@ class Store:
         return (self._value("PRAGMA user_version") or 1) if self._value("SELECT count(*) FROM sqlite_master") else None
 
     def create_tables(self) -> None:
+        """Those that it lacks."""
         for table in _TABLES:
-            self.connection.execute(f"CREATE TABLE {table}")
+            self.connection.execute(f"CREATE TABLE IF NOT EXISTS {table}")
         self.connection.execute(f"PRAGMA user_version = {FORMAT}")
-        self.put_state(State(0, {}))
-
-    def add_missing_tables(self) -> None:
-        """Release 0.2 wrote this format without peaks."""
-        self.connection.execute(f"CREATE TABLE IF NOT EXISTS {_PEAKS}")
 
     def state(self) -> State:
         for _, data in self._checked("state", "SELECT * FROM state"):
@@ -136,10 +138,17 @@ class Store:
         self._put("state", [(1, msgspec.msgpack.encode(state))])
 
     def journal(self, after: int) -> Iterator[bytes]:
-        for expected, (number, data) in enumerate(self._checked("journal", "SELECT * FROM journal ORDER BY id"), 1):
-            if number != after + expected:
+        """The rows after this number, which must all be there."""
+        rows = self._checked("journal", "SELECT * FROM journal WHERE id > ? ORDER BY id", after)
+        for expected, (number, data) in enumerate(rows, after + 1):
+            if number != expected:
                 raise FormatError("it is damaged (rows of its journal are missing)")
             yield data
+
+    def cleared_through(self, stored: int) -> int:
+        """The number of the last row that has left the journal. No row after `stored` may have."""
+        first = self._value("SELECT min(id) FROM journal")
+        return stored if first is None else min(int(first) - 1, stored)
 
     def append(self, after: int, parts: Iterable[bytes]) -> None:
         self._put("journal", enumerate(parts, after + 1))
@@ -167,14 +176,6 @@ class Store:
         self.connection.executemany("DELETE FROM peaks WHERE span = ? AND age = ?", ((span, age) for age in gone))
         self._put("peaks", ((span, age, data) for age, data in days))
 
-    def move_back(self, span: int, steps: int) -> None:
-        """Date a window's buckets `steps` earlier."""
-        run, place = self.connection.execute, "FROM buckets WHERE span = ? AND number = ?"
-        for (number,) in run("SELECT number FROM buckets WHERE span = ? ORDER BY number", (span,)).fetchall():
-            (data,) = run(f"SELECT data {place}", (span, number)).fetchone()  # it has a checksum of its own too
-            run(f"DELETE {place}", (span, number))
-            self.put_buckets(span, [(number - steps, data)])
-
     def receipt(self, key: bytes) -> Receipt | None:
         query = "SELECT digest, time, accepted, late, future, repeats FROM receipts WHERE key = ?"
         row = self.connection.execute(query, (key,)).fetchone()
@@ -193,9 +194,6 @@ class Store:
             "    (SELECT max(id) FROM receipts)))",
             (MOST_RECEIPTS, before),
         )
-
-    def move_receipts_back(self, seconds: float) -> None:
-        self.connection.execute("UPDATE receipts SET time = time - ?", (seconds,))
 
     def _value(self, query: str) -> Any:
         return self.connection.execute(query).fetchone()[0]

@@ -6,20 +6,27 @@ since the history by which a bucket was judged leaves before the bucket does.
 
 import contextlib
 import io
+import itertools
 import zlib
+from array import array
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, Any
 
-from countmin._kernel.columns.lines import Lines
-from countmin._kernel.core.base import SketchBase
+from countmin._kernel.core.base import HashedKey, SketchBase
 from countmin._kernel.core.values import epoch_microseconds
-from countmin._kernel.window.ring import FUTURE_LEEWAY, NEVER, Ring
+from countmin._kernel.leaders.tracker import Tracker
+from countmin._kernel.window.hiding import HidingRing, signed_counts
+from countmin._kernel.window.ring import NEVER, Ring
 from countmin.periods import Period
-from countmin.server.boards.events import JournalRow
-from countmin.server.boards.settings import WindowSettings
+from countmin.server.boards.events import JournalRow, column_of
+from countmin.server.boards.hidden import Hidden
+from countmin.server.boards.hidden_keys import HiddenKeys
+from countmin.server.boards.settings import Settings, WindowSettings
 from countmin.server.boards.store import Store, StoredSurge, WindowState
+from countmin.server.boards.users import Users
 from countmin.sketches import payloads
 from countmin.sketches.columns import feed
+from countmin.sketches.ruled import Key
 from countmin.storage import SavedFile, seal_uncompressed
 from countmin.storage.envelope import Bytes
 from countmin.trending import saved_alarms
@@ -34,15 +41,20 @@ class _Feeder(SketchBase):
     """Counts text into a ring for a thread that holds its window's lock, which the window itself would refuse."""
 
     def __init__(self, ring: Ring, seed: int) -> None:
-        self._attach(ring, seed)
+        self._attach(ring, seed, negative_counts=True)
         self._key_type = str
 
-    def count(self, row: JournalRow) -> None:
-        keys = row.keys if isinstance(row.keys, list) else Lines(row.keys)
-        counts = None if row.counts is None else memoryview(row.counts).cast(row.count_type)
-        feed(self, keys, counts, row.arrival if row.times is None else memoryview(row.times).cast("d"))
+    def count(self, row: JournalRow, counted: bytes | None, hidden: bytes | None) -> None:
+        counts = row.count_column
+        if marks := counted or hidden:
+            counts = memoryview(signed_counts(len(marks), counts and _as_int64(counts), counted, hidden)).cast("q")
+        feed(self, column_of(row.keys), counts, row.time_column)
         with self._lock:  # which hands the ring any event that still waits for more
             pass
+
+
+def _as_int64(counts: memoryview) -> Any:
+    return counts if counts.format == "q" else array("q", counts)
 
 
 class BoardWindow(Window):
@@ -53,13 +65,51 @@ class BoardWindow(Window):
 
     _JUDGING_SECONDS = JUDGING
     _ONLY_KEY_TYPE = str
+    _RING = HidingRing
+    _sink: HidingRing
 
     def __init__(self, settings: WindowSettings, now: float) -> None:
         self._start(settings.shape)
         self.span, self._added = settings.span, settings.added
-        self._stored_totals: dict[int, int] = {}
+        self.users, self._hidden = Users(self._sink), HiddenKeys(self._sink, settings.shape)
+        self._stored_totals: dict[int, int] = {}  # by the numbers under which they are stored
         self._stored_peaks: dict[int, int] = {}  # a checksum for each day, by its age
         self._sink.move_to(self.number_at(now))
+
+    def adopt(self, settings: Settings) -> None:
+        once_per = round((settings.once_per or 0) * MICROSECONDS)
+        with self._lock:
+            self.rules, ring = settings.rules, self._sink
+            if ring.filter and ring.filter.once_per != (once_per or self.span):
+                ring.filter = None
+            ring.once_per = once_per
+
+    @property
+    def once_per(self) -> float:
+        return (self._sink.once_per or self.span) / MICROSECONDS
+
+    @property
+    def shorter_once_per(self) -> float | None:
+        return self._shorter_once_per()
+
+    def hide(self, terms: Hidden, *, may_show: bool) -> None:
+        """`may_show` says that some of the earlier terms may be gone."""
+        with self._lock:
+            for number in self._hidden.adopt(terms, self.numbers, may_show=may_show):
+                self._stored_totals.pop(number + self._sink.shift, None)
+
+    def _bounds(self, hashed: HashedKey, buckets: range) -> tuple[int, int]:
+        lowers, uppers = zip(super()._bounds(hashed, buckets), *self._hidden.bounds(hashed, buckets), strict=True)
+        return sum(lowers), sum(uppers)
+
+    def _series(self, key: Key, buckets: range) -> tuple[list[int], list[int]]:
+        lowers, uppers = super()._series(key, buckets)
+        for place, (lower, upper) in enumerate(self._hidden.bounds(self._hashed(key), buckets)):
+            lowers[place], uppers[place] = lowers[place] + lower, uppers[place] + upper
+        return lowers, uppers
+
+    def _saved_bucket(self, number: int) -> Tracker:
+        return self._hidden.with_all_keys(number)
 
     def held(self) -> contextlib.AbstractContextManager[None]:
         """Within this, no other thread reads or changes the window."""
@@ -111,8 +161,9 @@ class BoardWindow(Window):
     def course(self, key: str, step: int) -> list[tuple[int, int]]:
         """The key's (lower, upper) in each run of `step` buckets. The last run ends with the newest."""
         with self._lock:
-            hashed, numbers = self._hashed(key), self.numbers
-            return [self._sink.bounds(hashed, max(end - step + 1, numbers[0]), end) for end in numbers[::-step][::-1]]
+            lowers, uppers = self._series(key, self.numbers)
+        runs = (slice(max(end - step, 0), end) for end in range(len(lowers), 0, -step))
+        return [(sum(lowers[run]), sum(uppers[run])) for run in runs][::-1]
 
     def judge_some(self, seconds: float | None = None) -> bool:
         """Judge the changed buckets, oldest first, for a spell or these seconds. Return whether none is left."""
@@ -120,36 +171,30 @@ class BoardWindow(Window):
             spell = JUDGING if seconds is None else seconds
             return self._judge().catch_up(self._kind, self._hashed_raw, self._sink.size, spell)
 
-    def accepted_times(self, now: float) -> tuple[float, float]:
-        """The earliest and the latest time of an event that is neither late nor future when the machine's is `now`."""
-        return self.oldest_start, self.present(now) + FUTURE_LEEWAY / MICROSECONDS
-
-    def present(self, now: float) -> float:
-        """The time to go by: `now`, or the start of the newest bucket while the clock is behind that."""
-        return self._sink.present(epoch_microseconds(now)) / MICROSECONDS
-
-    def move_to(self, now: float) -> None:
-        if (number := self.number_at(now)) > self.newest:
+    def follow(self, now: float) -> None:
+        """Move to this time, or wait for it, as a Trending on the wall clock does."""
+        if (number := self.number_at(now)) != self.newest:
             with self._lock:
-                self.spikes(allow_fewer=True)  # judges the bucket that finishes, while it has all its history
-                self._sink.move_to(number)
+                if number > self.newest:
+                    self.spikes(allow_fewer=True)  # judges the bucket that finishes, while it has all its history
+                shift = self._sink.shift
+                self._sink.follow(epoch_microseconds(now))
+                self.users.are_saved &= shift == self._sink.shift
 
     def is_far_ahead_of(self, now: float) -> bool:
-        """Whether the clock is too far behind to wait for."""
-        return self._sink.steps_back(epoch_microseconds(now)) > 0
+        return self._sink.is_far_ahead_of(epoch_microseconds(now))
 
-    def step_back(self, buckets: int) -> None:
-        """Go back with a clock that was set back. The events keep their ages."""
-        with self._lock:
-            self._sink.step_back(buckets)
-        self._stored_totals = {number - buckets: total for number, total in self._stored_totals.items()}
+    def count(self, row: JournalRow, hidden: bytes | None = None) -> None:
+        """Move to the row's arrival and count it. An event before the window is left out.
 
-    def count(self, row: JournalRow) -> None:
-        """Move to the row's arrival and count it. An event before the window is left out, and one after it is now."""
+        `hidden` has a byte for each event, if any is hidden.
+        """
         with self._lock:
-            self.move_to(row.arrival)
+            self.follow(row.arrival)
+            if hidden:
+                self._hidden.tracker(self.newest)
             if row.keys:
-                _Feeder(self._sink, self._shape["seed"]).count(row)
+                _Feeder(self._sink, self._shape["seed"]).count(row, row.counted.get(self.span), hidden)
             self._sink.late += row.late
             self._sink.future += row.future
 
@@ -165,12 +210,11 @@ class BoardWindow(Window):
     def _payload(self) -> Iterator[Bytes]:
         return self._saved_as("wall")
 
-    def state(self, steps_back: int = 0) -> WindowState:
+    def state(self) -> WindowState:
         with self._lock:
-            settled = self.judge_some()
+            settled, shift, hiding = self.judge_some(), self._sink.shift, self._hidden.terms.digest
             surges = [self._stored(run) for run in self._judge().runs]
-            first = None if self.first is None else self.first - steps_back
-            return WindowState(self.newest - steps_back, first, self.late, self.future, surges, settled)
+            return WindowState(self.newest, self.first, self.late, self.future, surges, settled, shift, hiding)
 
     def _stored(self, run: SurgeRun) -> StoredSurge:
         assert not isinstance(run.raw, int)
@@ -182,28 +226,34 @@ class BoardWindow(Window):
         first, last = self.newest - began, self.newest - age
         return SurgeRun(key, first, last, count, expected, score, weight or self._sink.size, burstiness, crowd)
 
-    def restore(self, store: Store, state: WindowState) -> None:
+    def restore(self, store: Store, state: WindowState, terms: Hidden) -> None:
         """Raises FormatError on any damage."""
         with self._lock:
             self.clear()
             ring = self._sink
+            ring.shift = state.shift
             ring.move_to(state.newest)
             ring.first, ring.late, ring.future = NEVER if state.first is None else state.first, state.late, state.future
-            for number, data in store.buckets(self.span, self.numbers[0]):
-                payloads.read_tracker(SavedFile(io.BytesIO(data)), ring.tracker(number), self._kind)
+            for stored_as, data in store.buckets(self.span, self.numbers[0] + ring.shift):
+                number, file = stored_as - ring.shift, SavedFile(io.BytesIO(data))
+                payloads.read_tracker(file, ring.tracker(number), self._kind)
+                if file.remaining:
+                    payloads.read_tracker(file, self._hidden.tracker(number), self._kind)
                 ring.total += ring.tracker(number).total
             for age, data in store.peaks(self.span):
                 saved_alarms.read_day(SavedFile(io.BytesIO(data)), ring, age)
             self._judge().restore(map(self._restored, state.surges), [state.settled] * ring.size)
             self._stored_peaks = self._peak_checksums()
-        self._stored_totals = self._filled_buckets()
+        self._stored_totals, self._hidden.terms = self._filled_buckets(), terms
+        if state.hiding != terms.digest:
+            self.hide(terms, may_show=True)
 
     @contextlib.contextmanager
     def storing(self, store: Store) -> Iterator[None]:
         """Write the changed buckets and peaks. They count as stored if the block, which must commit, ends well."""
         totals = self._filled_buckets()
         changed = (number for number, total in totals.items() if total != self._stored_totals.get(number))
-        store.drop_before(self.span, self.numbers[0])
+        store.drop_before(self.span, self.numbers[0] + self._sink.shift)
         store.put_buckets(self.span, ((number, self._dump_bucket(number)) for number in changed))
         with self._lock:
             checksums, days = self._peak_checksums(), saved_alarms.dump_days(self._sink)
@@ -216,10 +266,14 @@ class BoardWindow(Window):
     def _peak_checksums(self) -> dict[int, int]:
         return {age: zlib.crc32(b"".join(pieces)) for age, pieces in saved_alarms.dump_days(self._sink).items()}
 
-    def _dump_bucket(self, number: int) -> bytes:
+    def _dump_bucket(self, stored_as: int) -> bytes:
+        """Its tracker, and that of its hidden keys if it has any."""
         with self._lock:
-            return seal_uncompressed(self._KIND, payloads.dump_tracker(self._sink.tracker(number)))
+            number = stored_as - self._sink.shift
+            trackers = filter(None, [self._sink.tracker(number), self._hidden.in_use(number)])
+            return seal_uncompressed(self._KIND, itertools.chain.from_iterable(map(payloads.dump_tracker, trackers)))
 
     def _filled_buckets(self) -> dict[int, int]:
-        """Their totals, by number. A total only grows, so it tells whether its bucket has changed."""
-        return {number: total for number, total in zip(self.numbers, self.totals(), strict=True) if total}
+        """Their totals, by their stored numbers. A total only grows, so it tells whether its bucket has new events."""
+        totals = zip(self.numbers, self.totals(), strict=True)
+        return {number + self._sink.shift: total for number, total in totals if total}

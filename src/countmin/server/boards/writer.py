@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from countmin.server.boards.activity import Activity
-from countmin.server.boards.admission import Admission, Admitted
+from countmin.server.boards.admission import Admitted, admit
 from countmin.server.boards.errors import KeyReusedError, RefusalError, UnavailableError
 from countmin.server.boards.events import Post, PostCounts
 from countmin.server.boards.ledger import Ledger
@@ -52,9 +52,9 @@ class _Group:
 class Writer:
     """`trouble` says why the last write failed, until one succeeds."""
 
-    def __init__(self, name: str, ledger: Ledger, admission: Admission, activity: Activity) -> None:
+    def __init__(self, name: str, ledger: Ledger, activity: Activity) -> None:
         self.trouble: str | None = None
-        self._name, self._ledger, self._admission, self._activity = name, ledger, admission, activity
+        self._name, self._ledger, self._activity = name, ledger, activity
         self._waiting: queue.SimpleQueue[_Request | None] = queue.SimpleQueue()  # None only wakes the thread
         self._tasks: queue.SimpleQueue[tuple[Callable[[], None], Future[None]]] = queue.SimpleQueue()
         self._stopping, self._next_checkpoint, self._next_judging = False, 0.0, 0.0
@@ -87,6 +87,8 @@ class Writer:
                 self._write_group()
                 self._do_tasks()
                 self._keep_time()
+            with contextlib.suppress(sqlite3.Error):  # the journal has it all, but other programs read only the history
+                self._ledger.checkpoint(clear=True)
         except BaseException:  # memory and disk may now disagree, and only a restart makes them agree again
             log.exception("the writer of board %s failed; what was acknowledged is on disk", self._name)
             os._exit(os.EX_SOFTWARE)
@@ -104,6 +106,8 @@ class Writer:
         group, replies = _Group(), [request.reply]
         try:
             now = self._ledger.catch_up()
+            if self._ledger.is_journal_full:
+                self._ledger.checkpoint()
             with group.unless_recorded:
                 while request:
                     self._admit(request, group, now)
@@ -144,11 +148,10 @@ class Writer:
                 raise KeyReusedError("this Idempotency-Key came with another body before; give each batch its own")
             return Outcome(earlier.tally, True)
 
-        times, room = self._ledger.accepted_times(now), self._ledger.room - group.weight
-        admitted = self._admission.admit(post.read(now), now, times, room)
+        admitted = admit(post.read(now), now, self._ledger, self._ledger.room - group.weight)
         group.admitted.append(admitted)
         group.unless_recorded.enter_context(admitted.undo)
-        group.weight += admitted.weight
+        group.weight += admitted.weight + (admitted.tally.repeats or 0)
         group.nbytes += len(post.content)
         if key:
             group.receipts[key] = Receipt(digest, now, admitted.tally)
@@ -159,7 +162,7 @@ class Writer:
             task, done = self._tasks.get()
             try:
                 done.set_result(task())
-            except (sqlite3.Error, OSError, MemoryError) as error:
+            except (sqlite3.Error, OSError, MemoryError, ValueError) as error:
                 done.set_exception(error)
 
     def _keep_time(self) -> None:
@@ -177,7 +180,8 @@ class Writer:
             self._next_judging = began + max(spent / JUDGING_SHARE, 0 if hurried else PAUSE)
 
     def _report(self, error: sqlite3.Error | None) -> None:
-        trouble = f"cannot write to the data folder ({error})" if error else None
+        cause = error or self._ledger.failure
+        trouble = f"cannot write to the data folder ({cause})" if cause else None
         if trouble != self.trouble:
             log.warning("board %s: %s", self._name, trouble or "the data folder can be written to again")
         self.trouble = trouble

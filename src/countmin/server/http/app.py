@@ -55,7 +55,10 @@ def build_app(boards: Boards, tokens: Tokens) -> ASGIApp:
     async def document(_: Call) -> object:
         return openapi.document(operations, guarded=bool(tokens.write))
 
-    async def dashboard(_: Request) -> Response:
+    async def dashboard(request: Request) -> Response:
+        if request.method == "POST":
+            advice = "this is the dashboard; post events to /events, or to /boards/NAME/events"
+            raise HTTPException(405, advice, {"Allow": "GET, HEAD"})
         return FileResponse(STATIC / "index.html")
 
     def refusal_reply(refusal: HTTPException) -> Response:
@@ -77,12 +80,12 @@ def build_app(boards: Boards, tokens: Tokens) -> ASGIApp:
         Operation("GET", "/openapi.json", document, Right.NONE),
     ]
     paths: dict[str, _Path] = {}
-    for operation in operations:
+    for operation in sorted(operations, key=lambda each: each.path != "/public"):  # routes are tried in turn
         for path in operation.paths:
             paths.setdefault(path, _Path()).operations[operation.method] = operation
     routes = [
         *(Route(path, each, methods=list(each.operations)) for path, each in paths.items()),
-        Route("/", dashboard),
+        Route("/", dashboard, methods=["GET", "POST"]),
         Mount("/static", StaticFiles(directory=STATIC)),
     ]
     app = Starlette(routes=routes, exception_handlers={HTTPException: refuse, errors.RefusalError: refuse})

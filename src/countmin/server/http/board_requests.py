@@ -7,8 +7,9 @@ import msgspec
 from msgspec import Meta
 
 from countmin.server.boards.errors import InvalidError
+from countmin.server.boards.hidden import Term
 from countmin.server.boards.limits import MOST_WINDOWS
-from countmin.server.boards.settings import SettingsAsked
+from countmin.server.boards.settings import PublicList, SettingsAsked
 from countmin.server.http.parameters import duration
 from countmin.units import parse_size
 
@@ -28,7 +29,14 @@ class BoardOptions(msgspec.Struct, forbid_unknown_fields=True):
     normalize: Annotated[bool | None, Meta(description="Count keys that differ in case, width or spaces as one.")] = (
         None
     )
-    once_per: Duration | None = None
+    once_per: Annotated[Duration | None, Meta(description="Default: each window's own length.")] = None
+    keep: Annotated[
+        Duration | None, Meta(description="Keep a history, with its days for so long.", examples=["400d"])
+    ] = None
+    timezone: Annotated[str | None, Meta(description="The history's. Default: the server's.", examples=["UTC"])] = None
+    public: Annotated[PublicList | bool | None, Meta(description="Open a list to anyone, or with false close it.")] = (
+        None
+    )
 
     def checked(self) -> SettingsAsked:
         try:
@@ -38,14 +46,16 @@ class BoardOptions(msgspec.Struct, forbid_unknown_fields=True):
         windows = [duration("windows", each) for each in self.windows or ()]
         once_per = None if self.once_per is None else duration("once_per", self.once_per)
         bucket = None if self.bucket is None else duration("bucket", self.bucket)
-        return SettingsAsked(windows, bucket, memory, normalize=self.normalize, once_per=once_per)
+        keep = None if self.keep is None else duration("keep", self.keep)
+        public = PublicList() if self.public is True else self.public
+        return SettingsAsked(windows, bucket, memory, None, self.normalize, once_per, keep, self.timezone, public)
 
 
 class HiddenChange(msgspec.Struct, forbid_unknown_fields=True):
     """Terms to hide, and terms to show again."""
 
-    add: list[str] = []
-    remove: list[str] = []
+    add: list[str | Term] = []
+    remove: list[str | Term] = []
 
 
 def decode(body: bytearray, shape: type[Body], example: str) -> Body:

@@ -7,7 +7,6 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, Pro
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from countmin.server.boards.events import PostCounts
 from countmin.server.boards.registry import Boards
 from countmin.units import format_duration
 
@@ -34,14 +33,15 @@ class Metrics(Collector):
         events = CounterMetricFamily("countmin_events", "Events since the start.", labels=["board", "outcome"])
         replays = CounterMetricFamily("countmin_replays", "Retries that were answered, not counted.", labels=["board"])
         writable = gauge("writable", "1 unless the last write to disk failed.")
-        disk = gauge("disk_bytes", "Size of the database and its log.")
+        disk = gauge("disk_bytes", "Size of the board's files.")
         spikes = gauge("spikes", "Keys that surge now in the shortest window, and are not hidden.")
         surge = gauge("traffic_surge", "1 while all traffic surges in the shortest window.")
         totals = gauge("window_events", "Sum of the counts in the window.", "window")
         memory = gauge("window_bytes", "Memory of the window.", "window")
+        once_per = gauge("once_per_seconds", "For how long the window really leaves a user's repeats out.", "window")
         for board in self._boards:
             name = [board.name]
-            for outcome in PostCounts._fields:
+            for outcome in ("accepted", "late", "repeats"):
                 events.add_metric([*name, outcome], getattr(board.activity.total, outcome))
             replays.add_metric(name, board.activity.replays)
             writable.add_metric(name, board.trouble is None)
@@ -53,7 +53,8 @@ class Metrics(Collector):
                 labels = [*name, format_duration(window.window)]
                 totals.add_metric(labels, window.total)
                 memory.add_metric(labels, window.nbytes)
-        yield from (events, replays, writable, disk, spikes, surge, totals, memory)
+                once_per.add_metric(labels, window.once_per if (span := window.shorter_once_per) is None else span)
+        yield from (events, replays, writable, disk, spikes, surge, totals, memory, once_per)
 
     def resident_bytes(self) -> float | None:
         """The process's memory, where the system tells."""

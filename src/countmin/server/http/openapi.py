@@ -11,6 +11,7 @@ from countmin.server.http.access import Right
 from countmin.server.http.bodies import JSON_TYPES, TEXT
 from countmin.server.http.json_events import Event
 from countmin.server.http.operations import BOARD, Operation
+from countmin.server.http.parameters import FORMAT
 
 Json = dict[str, Any]
 
@@ -25,16 +26,17 @@ EVENTS = {
     },
     JSON_TYPES[1]: {"schema": {"type": "string", "format": "binary", "description": "One Event a line."}},
 }
+KEY_BODY = {TEXT: {"schema": {"type": "string"}, "example": "tea"}}
 _STATUSES = {
     200: "Done.",
     201: "The board was made.",
     400: "The request is malformed. For events, the error names the line.",
     401: "The token is missing or wrong.",
     403: "The token may not do this, or the request comes from another origin or is for another host name.",
-    404: "There is no such board.",
+    404: "There is no such board, or it has no public list.",
     408: "The body did not arrive in time.",
     409: "It does not fit the board or a limit of the server.",
-    413: "The body or a key is too large.",
+    413: "The body, a key or the answer is too large.",
     415: "The Content-Type, its charset or the Content-Encoding is not one that the server reads.",
     422: "The Idempotency-Key came with another body before.",
     503: "The server is overloaded or cannot write to its disk. Try again after Retry-After seconds.",
@@ -83,6 +85,8 @@ def _describe(operation: Operation, path: str, contents: dict[Any, Json]) -> Jso
         str(status): {"description": _STATUSES[status], "content": content(operation.answer if status < 300 else Error)}
         for status in sorted({200, 400, 401, 403, *operation.statuses, *([404] if names_board else [])})
     }
+    if FORMAT in operation.parameters:
+        responses["200"]["content"] = responses["200"]["content"] | {"text/csv": {"schema": {"type": "string"}}}
     if "503" in responses:
         responses["503"]["headers"] = {"Retry-After": {"required": True, "schema": {"type": "integer"}}}
     parameters: list[Json] = [
@@ -94,7 +98,7 @@ def _describe(operation: Operation, path: str, contents: dict[Any, Json]) -> Jso
         parameters.insert(0, _BOARD)
     if operation.body is EVENTS:
         parameters.append(_IDEMPOTENCY_KEY)
-    verb = [] if operation.method in ("GET", "POST") else [operation.method.lower()]
+    verb = [] if operation.method == "GET" or operation.body is EVENTS else [operation.method.lower()]
     described: Json = {
         "operationId": "_".join([*verb, *path.replace(BOARD, "/board").strip("/").split("/")]),
         "summary": operation.summary,

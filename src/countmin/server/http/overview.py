@@ -12,6 +12,7 @@ from typing import Any
 
 import msgspec
 
+from countmin import Entry
 from countmin.periods import Period
 from countmin.report import iso_time
 from countmin.server.boards import answers, questions
@@ -108,7 +109,7 @@ class Overview:
             "now": iso_time(board.clock()),
             "seconds": [second._asdict() for second in board.activity.by_second()],
             "since_start": board.activity.total._asdict(),
-            "once_per": board.settings.repeat_seconds,
+            "once_per": board.windows[0].once_per,
             "memory": board.settings.nbytes,
             "resident": self._metrics.resident_bytes(),
             "trouble": board.trouble,
@@ -190,6 +191,7 @@ def _hot(board: Board, n: int, last: float, key: str | None) -> Json:
             "totals": [sum(totals[max(end - step, 0) : end]) for end in range(len(totals), 0, -step)][::-1],
             "entries": entries,
             "note": top.note or None,
+            "remembers": window.shorter_once_per,
             "unused": unused,
             "chart": chart,
             "lookup": None if key is None else _lookup(board, key, last),
@@ -205,11 +207,9 @@ def _earlier_places(board: Board, last: float) -> Json:
         since, until = (
             window.start_of(max(number - lag, window.numbers.start)) for number in (period.start, period.stop)
         )
-        leaders = []
+        leaders: list[Entry] = []
         if since < until:
-            leaders = questions.visible(
-                board, MOST_ROWS, lambda n: window.top(n, since=since, until=until, allow_fewer=True)
-            )
+            leaders = window.top(MOST_ROWS, since=since, until=until, allow_fewer=True)
         return {
             "keys": {entry.key: place for place, entry in enumerate(leaders, 1)},
             "time": iso_time(until) if leaders else None,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from datetime import tzinfo
 from reprlib import repr as brief
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
@@ -71,14 +72,15 @@ def _time(name: str, description: str) -> Parameter:
         # In a query, a + that was not escaped stands for a space.
         return re.sub(r"(:\d\d(?:\.\d+)?) (\d\d:?\d\d)$", r"\1+\2", text[:_LONGEST_VALUE]) if text else None
 
-    spelling = "Epoch seconds, or RFC 3339, in the server's zone if it names none. Not with `last`."
+    spelling = "Epoch seconds, or RFC 3339, in the board's zone if it names none. Not with `last`."
     return Parameter(name, f"{description} {spelling}", {"type": "string"}, read)
 
 
-def take_period(values: dict[str, Any]) -> Period:
+def take_period(values: dict[str, Any], zone: tzinfo | None = None) -> Period:
     """Remove `last`, `since` and `until` from a request's values, and return their period."""
     try:
-        return Period.of(*(values.pop(name, None) for name in Period._fields))
+        last, since, until = (values.pop(name, None) for name in Period._fields)
+        return Period.of(last, since, until, zone)
     except (ValueError, OverflowError) as error:
         raise InvalidError(str(error)) from None
 
@@ -95,18 +97,49 @@ def _total(text: str | None) -> bool:
     return text == "true"
 
 
+def _choice(name: str, description: str, *choices: str) -> Parameter:
+    """The first is the default."""
+
+    def read(text: str | None) -> str:
+        if text and text not in choices:
+            raise InvalidError(f"{name} must be {' or '.join(choices)}, not {brief(text)}")
+        return text or choices[0]
+
+    return Parameter(name, description, {"type": "string", "enum": list(choices), "default": choices[0]}, read)
+
+
 N = list_length(10, LONGEST_LIST)
 KEY = Parameter(
     "key", "Any key of up to 8 KiB, normalized as the board's are.", {"type": "string"}, _key, required=True
 )
 LAST = _last(
     "The last part, such as 90s, 5m or 1h30m, of the shortest window that covers it, rounded up to whole buckets. "
-    "Default: all of the shortest window."
+    "A history answers for a longer one. Default: all of the shortest window."
 )
-SINCE = _time("since", "Where the period begins. The shortest window that reaches back so far answers.")
+SINCE = _time("since", "Where the period begins.")
 UNTIL = _time("until", "Where the period ends, which it does not include.")
 TOTAL = Parameter("total", "Whether to list surges of all traffic too, with a null key.", {"type": "boolean"}, _total)
 RISING_LAST = _last(
     "The part to compare with the rest of the shortest window that is longer. Default: a twelfth of the shortest."
 )
 WINDOW = _last("Picks the shortest window that covers it. Default: the shortest window.")
+PUBLIC_LAST = _last("The last part of the shortest window that covers it. Default: all of the shortest window.")
+PREFIX = Parameter(
+    "prefix", "List only the tracked keys that begin so.", {"type": "string"}, lambda text: _key(text) or ""
+)
+DAY = Parameter(
+    "day",
+    "One day of the history: a date, today or yesterday. Not with another period.",
+    {"type": "string", "examples": ["today"]},
+    lambda text: text or None,
+)
+GROUP = Parameter("group", "One group of the history.", {"type": "string"}, lambda text: text or None)
+STEP = Parameter(
+    "step",
+    "1h or 1d of the history. Default: 1h for up to two days, and else 1d.",
+    {"type": "string", "examples": ["1d"]},
+    lambda text: duration("step", text) if text else None,
+)
+FORMAT = _choice("format", "CSV has a row for each key of each list.", "json", "csv")
+TERM = Parameter("term", "A term, as it would be hidden.", {"type": "string"}, _key, required=True)
+MATCH = _choice("match", "Anywhere in a key, as whole words, or as the whole key.", "anywhere", "word", "key")

@@ -1,6 +1,8 @@
 """The operations of the API."""
 
 import asyncio
+import csv
+import io
 import weakref
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -10,17 +12,38 @@ import msgspec
 from prometheus_client.exposition import choose_encoder
 from starlette.responses import Response
 
+from countmin.escape import for_csv
 from countmin.server.boards import answers, questions
 from countmin.server.boards.board import Board
 from countmin.server.boards.errors import HiddenKeyError, InvalidError, TooLargeError, UnavailableError
+from countmin.server.boards.hidden import Term
 from countmin.server.boards.registry import Boards
 from countmin.server.http.access import Right
 from countmin.server.http.board_requests import LARGEST_REQUEST, BoardOptions, HiddenChange, decode
 from countmin.server.http.bodies import form_of, open_body
 from countmin.server.http.metrics import Metrics
-from countmin.server.http.openapi import EVENTS, LONGEST_IDEMPOTENCY_KEY
+from countmin.server.http.openapi import EVENTS, KEY_BODY, LONGEST_IDEMPOTENCY_KEY
 from countmin.server.http.operations import BOARD, Call, Operation, json_reply
-from countmin.server.http.parameters import KEY, LAST, RISING_LAST, SINCE, TOTAL, UNTIL, WINDOW, N, take_period
+from countmin.server.http.parameters import (
+    DAY,
+    FORMAT,
+    GROUP,
+    KEY,
+    LAST,
+    MATCH,
+    PREFIX,
+    PUBLIC_LAST,
+    RISING_LAST,
+    SINCE,
+    STEP,
+    TERM,
+    TOTAL,
+    UNTIL,
+    WINDOW,
+    N,
+    take_period,
+)
+from countmin.server.http.public_lists import PublicLists
 from countmin.server.http.snapshots import Snapshots
 from countmin.server.http.uploads import Uploads
 from countmin.units import format_size
@@ -36,26 +59,38 @@ class Api:
     def __init__(self, boards: Boards, metrics: Metrics) -> None:
         self._boards, self._metrics, self._snapshots = boards, metrics, Snapshots(boards.path)
         self._uploads: weakref.WeakKeyDictionary[Board, Uploads] = weakref.WeakKeyDictionary()
-        self._other_uploads = Uploads()
+        self._other_uploads, self._public = Uploads(), PublicLists(boards)
 
     def operations(self) -> list[Operation]:
         def question(name: str, summary: str, answer: type, *parameters: Any) -> Operation:
-            handle, statuses = self._asking(getattr(questions, name)), [413] if KEY in parameters else []
+            handle, statuses = self._asking(getattr(questions, name)), [413, 503]
             taken = [*parameters, SINCE, UNTIL]
             return Operation("GET", f"/{name}", handle, Right.READ, summary, answer, taken, statuses, on_board=True)
 
+        def with_key_in_body(asked: Operation) -> Operation:
+            summary = "The same as GET, with the key as the body, for a key that is too long for a proxy's addresses."
+            parameters = [each for each in asked.parameters if each is not KEY]
+            return asked._replace(
+                method="POST", summary=summary, parameters=parameters, statuses=[408, 413, 503], body=KEY_BODY
+            )
+
+        count = question("count", "One key's count.", answers.Count, KEY, LAST, DAY, GROUP)
+        series = question("series", "One key's count in each bucket.", answers.Series, KEY, LAST, DAY, GROUP, STEP)
         read, write = partial(Operation, "GET", right=Right.READ), partial(Operation, right=Right.WRITE)
-        on_board, terms = partial(write, on_board=True), list[str]
+        on_board, terms = partial(write, on_board=True), list[str | Term]
         # fmt: off
         return [
             on_board("POST", "/events", self.events, body=EVENTS, answer=answers.Posted,
                      summary="Count events, all or none. They are on disk before the reply.",
                      statuses=[408, 409, 413, 415, 422, 503]),
-            question("top", "The leading keys.", answers.Top, N, LAST),
+            question("top", "The leading keys.", answers.Top, N, PREFIX, LAST, DAY, GROUP),
             question("rising", "The keys that gain most.", answers.Rising, N, RISING_LAST),
-            question("count", "One key's count.", answers.Count, KEY, LAST),
-            question("series", "One key's count in each bucket.", answers.Series, KEY, LAST),
+            count, with_key_in_body(count), series, with_key_in_body(series),
+            question("lists", "The list of each hour or day.", answers.Lists, N, LAST, DAY, GROUP, STEP, FORMAT),
+            question("groups", "The history's groups, with their totals.", answers.Groups, LAST, DAY),
             question("spikes", "The running surges, and the recent ones.", answers.Spikes, LAST, TOTAL),
+            Operation("GET", "/public", self._public.answer, Right.NONE, "The list that anyone may see, if it is open.",
+                      answers.Public, [PUBLIC_LAST, PREFIX], [404, 413, 503], on_board=True),
             on_board("GET", "/snapshot", self.snapshot, answer={"application/octet-stream": {}},
                      summary="A window as a saved Trending.", parameters=[WINDOW], statuses=[503]),
             on_board("GET", "/hidden", self.hidden, answer=terms, summary="The hidden terms."),
@@ -63,10 +98,14 @@ class Api:
                      summary="Replace the hidden terms.", statuses=[408, 413, 503]),
             on_board("PATCH", "/hidden", self.change_hidden, body=HiddenChange, answer=terms,
                      summary="Add and remove hidden terms, and leave the others.", statuses=[408, 413, 503]),
+            on_board("GET", "/hidden/preview", self._asking(questions.preview), answer=answers.Preview,
+                     summary="The listed keys that a term would hide.", parameters=[TERM, MATCH, LAST],
+                     statuses=[413, 503]),
             read("/boards", self.boards, answer=answers.BoardList, summary="The boards."),
             read(BOARD, self.board, answer=answers.BoardInfo, summary="A board's settings."),
             write("PUT", BOARD, self.put_board, body=BoardOptions, answer=answers.BoardInfo,
-                  summary="Make a board, or add windows to one.", statuses=[201, 408, 409, 413, 503]),
+                  summary="Make a board, or give one more windows, a history or a public list.",
+                  statuses=[201, 408, 409, 413, 503]),
             write("DELETE", BOARD, self.delete_board, answer=answers.BoardList,
                   summary="Remove a board with its counts, and list the others.", statuses=[409, 503]),
             write("GET", "/metrics", self.metrics, answer={"text/plain": {"schema": {"type": "string"}}},
@@ -92,30 +131,31 @@ class Api:
         posted = answers.Posted(accepted, late, future, msgspec.UNSET if repeats is None else repeats)
         return json_reply(posted, headers={"Idempotent-Replayed": "true"} if replayed else None)
 
-    def _asking(self, question: Callable[..., object]) -> Callable[[Call], Awaitable[object]]:
+    def _asking(self, question: Callable[..., Any]) -> Callable[[Call], Awaitable[object]]:
         async def handle(call: Call) -> object:
             board = self._boards[call.board_name]
+            if call.request.method == "POST":
+                call.values["key"] = KEY.read((await self._body(call)).decode(errors="surrogateescape"))
             if "key" in call.values and not call.may_look_up(board, call.values["key"]):
                 raise HiddenKeyError("the read token may not ask about this key")
-            period = take_period(call.values)
-            return await asyncio.wrap_future(
-                board.ask(lambda: json_reply(question(board, period=period, **call.values)))
-            )
+            period = take_period(call.values, board.settings.zone)
+            reply = _csv_reply if call.values.pop("format", None) == "csv" else json_reply
+            return await asyncio.wrap_future(board.ask(lambda: reply(question(board, period=period, **call.values))))
 
         return handle
 
     async def snapshot(self, call: Call) -> object:
         return partial(self._snapshots.send, self._boards[call.board_name].window_for(take_period(call.values)))
 
-    async def hidden(self, call: Call) -> list[str]:
+    async def hidden(self, call: Call) -> list[str | Term]:
         return self._boards[call.board_name].hidden.terms
 
-    async def replace_hidden(self, call: Call) -> list[str]:
+    async def replace_hidden(self, call: Call) -> list[str | Term]:
         board = self._boards[call.board_name]
-        terms = decode(await self._body(call), list[str], '["a term", "another"]')
+        terms = decode(await self._body(call), list[str | Term], '["a term", {"term": "tea", "match": "word"}]')
         return (await asyncio.to_thread(board.hide, lambda _: terms)).terms
 
-    async def change_hidden(self, call: Call) -> list[str]:
+    async def change_hidden(self, call: Call) -> list[str | Term]:
         board = self._boards[call.board_name]
         change = decode(await self._body(call), HiddenChange, '{"add": ["a term"], "remove": ["another"]}')
         return (await asyncio.to_thread(board.hide, lambda now: [*now.without(change.remove), *change.add])).terms
@@ -152,3 +192,18 @@ class Api:
             if len(body) > LARGEST_REQUEST:
                 raise TooLargeError(f"the body is over {format_size(LARGEST_REQUEST)}; send less")
             return body
+
+
+def _csv_reply(found: answers.Lists) -> Response:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(["start", "end", "rank", "key", "count", "lower", "certain"])
+    writer.writerows(
+        [each.start, each.end, rank, for_csv(entry.key), entry.count, entry.lower, str(entry.certain).lower()]
+        for each in found.lists
+        for rank, entry in enumerate(each.entries, 1)
+    )
+    headers = {"Content-Disposition": "attachment; filename=lists.csv"}
+    if found.remarks:
+        headers["Countmin-Remarks"] = "; ".join(found.remarks)
+    return Response(text.getvalue(), headers=headers, media_type="text/csv")

@@ -63,7 +63,7 @@ def run(boards: Boards, listener: socket.socket, tokens: Tokens) -> None:
     files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
 
     def room() -> int:
-        return min(max(files - _SPARE_FILES - 3 * len(boards), _ACCEPTED_AT_ONCE), MOST_CONNECTIONS)
+        return min(max(files - _SPARE_FILES - 4 * len(boards), _ACCEPTED_AT_ONCE), MOST_CONNECTIONS)
 
     config = uvicorn.Config(
         build_app(boards, tokens),

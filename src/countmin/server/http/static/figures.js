@@ -43,22 +43,23 @@ function showRate(overview, page) {
   write("rate-note", `Average, ${span(overview, latest, page)}${weighted}`);
 }
 
-function reasons({ repeats, late, future }, oncePer) {
+function reasons({ repeats, late }, oncePer) {
   return [
     repeats && `${plural(repeats, "repeat")}: same user and key within ${duration(oncePer)}`,
     late && `${whole(late)} too old for this board`,
-    future && `${whole(future)} dated in the future`,
   ].filter(Boolean);
 }
 
 function showRefused(overview, page) {
-  const { seconds, since_start, once_per } = overview;
-  const [repeats, late, future] = ["repeats", "late", "future"].map((field) => sumOf(seconds, field));
-  const count = repeats + late + future;
+  const { seconds, since_start, once_per, remembers } = overview;
+  const [repeats, late] = ["repeats", "late"].map((field) => sumOf(seconds, field));
+  const count = repeats + late;
   write("refused-title", `Not counted, ${span(overview, seconds, page)}`);
   write("refused", whole(count));
   write("refused-unit", count === 1 ? "event" : "events");
-  write("refused-note", reasons({ repeats, late, future }, once_per).join("\n") || "No repeats, and none too old.");
+  const said = reasons({ repeats, late }, once_per).join("\n") || "No repeats, and none too old.";
+  const lapse = `\nWith so many users, one who returns after ${duration(Math.floor(remembers))} may count again.`;
+  write("refused-note", remembers === null ? said : said + lapse);
   const mistimed = reasons({ ...since_start, repeats: 0 }).join(", ");
   say("refused-earlier", mistimed && `Events not counted since the server started: ${mistimed}.`);
 }

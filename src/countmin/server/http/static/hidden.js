@@ -7,6 +7,8 @@ import { whole } from "./text.js";
 
 const MOST_COMPARED = 100; // telling long terms apart takes the square of their number
 
+const textOf = (term) => term.term ?? term;
+
 /** The board's `terms` after the change, if one is given, or the `fault` that kept it from being made. */
 async function terms(board, change) {
   const options = change && { method: "PATCH", body: JSON.stringify(change) };
@@ -28,7 +30,7 @@ export async function hide(board, key, page) {
   byId(fault ? "dismiss" : "undo").focus();
   byId("dismiss").onclick = close;
   byId("undo").onclick = async () => {
-    const { fault } = await terms(board, { remove: [key] });
+    const { fault } = await terms(board, { remove: [{ term: key }] });
     if (fault) return write("done-text", `Still hidden (${fault}):`);
     close();
     page.refresh();
@@ -47,11 +49,12 @@ function open(board, page) {
     say("hidden-note", fault ? `That did not work: ${fault}.` : !found.length && "Nothing is hidden.");
     if (fault) return false;
     const fill = (item, term) => {
-      writeKey(item.firstElementChild, term, found.length <= MOST_COMPARED ? found : []);
+      writeKey(item.firstElementChild, textOf(term), found.length <= MOST_COMPARED ? found.map(textOf) : []);
+      item.firstElementChild.dataset.match = term.match ?? "";
       item.lastElementChild.ariaLabel = `Show again: ${item.firstElementChild.textContent}`;
-      item.lastElementChild.onclick = singleClick(() => update({ remove: [term] }));
+      item.lastElementChild.onclick = singleClick(() => update({ remove: [term.match ? term : { term }] }));
     };
-    reconcile(byId("terms"), "hidden-term", found.reverse(), fill, (term) => term);
+    reconcile(byId("terms"), "hidden-term", found.reverse(), fill, (term) => JSON.stringify(term));
     if (change) page.refresh();
     return true;
   };

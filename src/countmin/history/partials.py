@@ -1,0 +1,68 @@
+"""Counting elsewhere: a worker makes a small history of its share of the events, and the owner adds those up.
+
+A history travels as its files. A worker starts from one that has the owner's users and no counts, so that a user who
+has counted before does not count again. All events of one key on one day must go to one worker.
+"""
+
+import itertools
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from countmin.history.base import HistoryBase
+from countmin.history.folder import HistoryFolder
+from countmin.history.history import History
+
+File = tuple[str, bytes]
+
+
+def blank_copy(history: HistoryBase, start: float, end: float) -> list[File]:
+    """With its settings, and the users that it has from `start` to `end`. It must have been flushed."""
+    manifest = history._folder.read_manifest()
+    days = tuple(
+        day for day in manifest.days if day.start <= end and start < day.end and (day.users or day.forgot_users)
+    )
+    with tempfile.TemporaryDirectory() as path:
+        HistoryFolder(path).create(lambda: replace(manifest, days=(), groups=None, recorded=None, expired_before=None))
+        with History(path) as blank, blank._lock:
+            blank._begin_writing().merge(
+                history._folder, replace(manifest, days=days, expired_before=None), only_users=True
+            )
+        return list(_files_in(path))
+
+
+def count_in_copy(blank: Iterable[File], count: Callable[[History], None]) -> Iterator[File]:
+    with tempfile.TemporaryDirectory() as path:
+        for name, data in blank:
+            _write(path, name, data)
+        with History(path) as partial:
+            count(partial)
+            partial.metadata = {"late": str(partial.late), "future": str(partial.future)}
+        yield from _files_in(path)
+
+
+def add_all(history: HistoryBase, files: Iterable[tuple[int, str, bytes]]) -> None:
+    """Each file comes with the number of its worker, and those of one worker come together."""
+    for _, of_worker in itertools.groupby(files, key=lambda file: file[0]):
+        with tempfile.TemporaryDirectory() as path:
+            for _, name, data in of_worker:
+                _write(path, name, data)
+            partial = History(path)
+            with history._lock:
+                if history.key_type and partial.key_type not in (None, history.key_type):
+                    raise TypeError("a history holds text keys or integer keys, and not both")
+                history._key_type = history.key_type or partial.key_type
+                history._begin_writing().merge(partial._folder, partial._refresh())
+                history._sink.late += int(partial.metadata["late"])
+                history._future += int(partial.metadata["future"])
+
+
+def _files_in(path: str) -> Iterator[File]:
+    return ((name, Path(path, name).read_bytes()) for name in sorted(os.listdir(path)))
+
+
+def _write(path: str, name: str, data: bytes) -> None:
+    Path(path, os.path.basename(name)).write_bytes(data)

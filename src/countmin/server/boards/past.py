@@ -1,0 +1,161 @@
+"""A board's history, fed from its journal.
+
+Each flush stores the number of the journal's last row that it holds, and the journal keeps the later ones. So after a
+kill, or a write that failed in the middle of a row, it goes back to that flush and counts them again.
+"""
+
+import sqlite3
+import threading
+from collections.abc import Callable, Collection, Iterable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from countmin._kernel.history.events import Fingerprints
+from countmin.errors import FormatError, TooManyGroupsError
+from countmin.history.base import HistoryBase
+from countmin.history.snapshot import Snapshot
+from countmin.readers.folders import is_history
+from countmin.server.boards.errors import ConflictError, InvalidError, UnavailableError
+from countmin.server.boards.events import JournalRow, column_of
+from countmin.server.boards.hidden import Hidden
+from countmin.server.boards.settings import Settings
+from countmin.sketches.checks import MAX_TOTAL
+from countmin.sketches.columns import feed
+
+Answer = TypeVar("Answer")
+
+THROUGH, BEGAN = "journal", "began"  # in its metadata
+FAILURES = (OSError, FormatError, MemoryError, sqlite3.Error)
+
+
+def described(error: Exception) -> str:
+    return str(error) or type(error).__name__
+
+
+class BoardHistory(HistoryBase):
+    """Only the board's writer changes it. While `failure` says why, it lacks some rows, and answers no question."""
+
+    def __init__(self, path: Path, settings: Settings, clock: Callable[[], float]) -> None:
+        made_with: dict[str, Any] = (
+            {} if is_history(str(path)) else {"memory": settings.history_memory, "seed": settings.seed}
+        )
+        super().__init__(path, timezone=settings.timezone, keep=settings.keep, **made_with)
+        self.hidden = Hidden([])
+        self.failure: str | None = None
+        self._clock, self._board_rules, self._between_posts = clock, settings.rules, threading.RLock()
+        if self.key_type is int or (self.key_type and self.rules.normalize != settings.rules.normalize):
+            raise ValueError(f"{path} holds keys that are not shaped as the board's; move it elsewhere")
+        self._resume()
+
+    def _resume(self) -> None:
+        self._begin_writing()
+        self.rules = self.rules if self.key_type else self._board_rules
+        self._key_type = str
+        self._saved_through = self.through
+
+    @property
+    def through(self) -> int | None:
+        """The number of the last row that it has. None until `begin`."""
+        return int(self.metadata[THROUGH]) if THROUGH in self.metadata else None
+
+    @property
+    def began(self) -> float | None:
+        """When it was added to a board that had counted events already."""
+        return float(self.metadata[BEGAN]) if BEGAN in self.metadata else None
+
+    def begin(self, through: int) -> None:
+        """It has none of the rows up to this one, and needs none."""
+        if through and not self._refresh().days:
+            self.metadata[BEGAN] = str(self._clock())
+        self.metadata[THROUGH] = str(through)
+        self.save()
+
+    def change_keep(self, keep: int) -> None:
+        """It must have been saved."""
+        with self._between_posts:
+            self._options = self._options._replace(keep=keep)
+            self.catch_up(lambda _through: ())
+
+    def earliest(self, now: float) -> int:
+        """The time of the oldest event that it takes."""
+        return self._calendar.first_day_within(self._manifest.keep, int(now))
+
+    @property
+    def room(self) -> int:
+        return MAX_TOTAL - self._sink.total
+
+    def admit_groups(self, names: Collection[bytes]) -> None:
+        self._require_whole()
+        try:
+            with self._lock:
+                writer = self._begin_writing()
+                writer.groups.check_room(names)
+                for name in sorted(set(names) - writer.groups.numbers.keys()):
+                    writer.number_of_group(name)
+        except ValueError as error:
+            raise (ConflictError if isinstance(error, TooManyGroupsError) else InvalidError)(str(error)) from None
+
+    def count(self, rows: Iterable[JournalRow]) -> None:
+        """The next rows of the journal."""
+        with self._between_posts:
+            if self.failure is None:
+                self._count(rows)
+
+    def _count(self, rows: Iterable[JournalRow]) -> None:
+        try:
+            for number, row in enumerate(rows, (self.through or 0) + 1):
+                if row.keys:
+                    users = None if row.fingerprints is None else Fingerprints(row.fingerprints)
+                    groups = None if row.groups is None else column_of(row.groups)
+                    times = row.arrival if row.times is None else row.time_column
+                    feed(
+                        self, column_of(row.keys), row.count_column, times, users=users, groups=groups, are_shaped=True
+                    )
+                self.metadata[THROUGH] = str(number)
+        except FAILURES as error:
+            self.failure = described(error)
+
+    def catch_up(self, rows_after: Callable[[int], Iterable[JournalRow]]) -> None:
+        """After a failure, which may come again."""
+        with self._between_posts:
+            try:
+                self._drop_changes()
+                self._resume()
+            except FAILURES as error:
+                self.failure = described(error)
+                return
+            self.failure = None
+            self._count(rows_after(self.through or 0))
+
+    @property
+    def is_saved(self) -> bool:
+        return self.failure is None and self._saved_through == self.through
+
+    def save(self) -> None:
+        with self._between_posts:
+            if self.failure is not None:
+                raise OSError(self.failure)
+            self.flush()
+            self._saved_through = self.through
+
+    def close(self) -> None:
+        """The journal has what was not saved."""
+        self._drop_changes()
+
+    def _latest(self) -> int:
+        return MAX_TOTAL - 1  # the board has dated its events
+
+    def _require_whole(self) -> None:
+        if self.failure is not None:
+            raise UnavailableError(f"the history cannot be written ({self.failure}); ask again later")
+
+    def answer(self, question: Callable[[Snapshot], Answer], group: str | None) -> Answer:
+        try:
+            return self._ask(question, group)
+        except (OSError, FormatError) as error:
+            raise UnavailableError(f"the history cannot be read ({error})") from None
+
+    def _snapshot(self, group: bytes | None, *_: object) -> Snapshot:
+        with self._between_posts:
+            self._require_whole()
+            return super()._snapshot(group, int(self._clock()), self.hidden.marks if self.hidden.terms else None)

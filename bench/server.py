@@ -32,6 +32,9 @@ STEADY = SECONDS or 70  # so that a bucket finishes in it
 RATE = 100_000
 EVENTS, BATCH, SENDERS = 2_000_000, 1000, 16
 THREE_WINDOWS = ("--window", "1h", "--window", "1d", "--window", "7d")
+KEEP = ("--keep", "400d", "--timezone", "UTC")
+WITH_HISTORY = "… to a window of 1h and a history"
+SMALLER = "16MiB"
 TEXT, JSON = "text/plain", "application/json"
 
 
@@ -131,7 +134,7 @@ def _bodies(items: list[Any], size: int, spell: Callable[[list[Any]], bytes]) ->
     return [spell(items[start : start + size]) for start in range(0, len(items), size)]
 
 
-def _as_json(table: pa.Table, size: int) -> list[bytes]:
+def as_json(table: pa.Table, size: int) -> list[bytes]:
     return [msgspec.json.encode(batch.to_pylist()) for batch in table.combine_chunks().to_batches(size)]
 
 
@@ -184,20 +187,22 @@ def redis_rate(pipelines: Sequence[bytes]) -> float:
 
 def _ingestion(folder: str, searches: pa.Table) -> Table:
     keys = searches["query"].to_pylist()
-    events = _as_json(searches.select(["query", "user", "time"]).rename_columns(["key", "user", "time"]), BATCH)
+    events = as_json(searches.select(["query", "user", "time"]).rename_columns(["key", "user", "time"]), BATCH)
 
     def ours(senders: int, *options: str) -> float:
         with (
             tempfile.TemporaryDirectory(dir=folder) as data,
-            contextlib.closing(Server(data, *THREE_WINDOWS, *options)) as server,
+            contextlib.closing(Server(data, *options)) as server,
         ):
             return asyncio.run(server.send_all(events, senders))
 
     name = f"JSON with user and time, in batches of {BATCH:,}, to windows of 1h, 1d and 7d"
     trials = {
-        name: partial(ours, SENDERS),
-        "… from one sender, which waits for each reply": partial(ours, 1),
-        "… with `--normalize`": partial(ours, SENDERS, "--normalize"),
+        name: partial(ours, SENDERS, *THREE_WINDOWS),
+        "… from one sender, which waits for each reply": partial(ours, 1, *THREE_WINDOWS),
+        "… with `--normalize`": partial(ours, SENDERS, *THREE_WINDOWS, "--normalize"),
+        "… with a history too": partial(ours, SENDERS, *THREE_WINDOWS, *KEEP),
+        WITH_HISTORY: partial(ours, SENDERS, "--window", "1h", *KEEP),
     }
     if shutil.which("redis-server"):
         trials["redis"] = partial(redis_rate, as_pipelines(keys))
@@ -208,7 +213,7 @@ def _ingestion(folder: str, searches: pa.Table) -> Table:
     title = f"Posting events from {SENDERS} senders, each request with an Idempotency-Key"
     table, redis = Table(title, ["", "Events a second", "Ratio", "Target"]), rates.pop("redis", None)
     for label, rate in rates.items():
-        verdict = against(rate / redis, 3, "x") if redis and label == name else ""
+        verdict = against(rate / redis, 3, "x") if redis and label in (name, WITH_HISTORY) else ""
         table.add(label, f"{rate:,.0f}", f"{rate / redis:.2f}x Redis" if redis else "", verdict)
     if redis:
         table.add(f"Redis: `ZINCRBY` on one set, in pipelines of {BATCH:,}, not durable", f"{redis:,.0f}", "", "")
@@ -217,14 +222,14 @@ def _ingestion(folder: str, searches: pa.Table) -> Table:
     with contextlib.closing(Server(f"{folder}/sprint")) as server:
         for name, media_type, bodies, senders, target in (
             ("Text in batches of 10,000, 4 senders", TEXT, text, 4, 1_000_000),
-            ("JSON keys in batches of 100", JSON, _as_json(pa.table({"key": keys}), 100), SENDERS, 100_000),
+            ("JSON keys in batches of 100", JSON, as_json(pa.table({"key": keys}), 100), SENDERS, 100_000),
         ):
             rate = asyncio.run(server.load(media_type, bodies, senders, SPRINT, float("inf")))
             table.add(name, f"{rate:,.0f}", "", against(rate / 1e6, target / 1e6, " million"))
     return table
 
 
-async def _fill(server: Server, window: int) -> None:
+async def fill(server: Server, window: int) -> None:
     """Give each earlier bucket its weight at the steady rate, over far more keys than it can track."""
     async with server.connect() as connection:
         bucket = int(json.loads(await connection.ask("GET /series?key="))["bucket"])
@@ -234,10 +239,10 @@ async def _fill(server: Server, window: int) -> None:
             await connection.post(JSON, msgspec.json.encode([{"key": key, **fields} for key in keys]))
 
 
-async def _steady(folder: str, window: int, events: Sequence[bytes]) -> list[float]:
+async def _steady(folder: str, window: int, events: Sequence[bytes], *options: str) -> list[float]:
     """The rate, megabytes of memory, median and slow milliseconds, seconds to restart, and megabytes on disk."""
-    with contextlib.closing(Server(folder, "--window", str(window))) as server:
-        await _fill(server, window)
+    with contextlib.closing(Server(folder, "--window", str(window), *options)) as server:
+        await fill(server, window)
         rate, waits, *_ = await asyncio.gather(
             server.load(JSON, events, 4, STEADY, RATE),
             server.poll("/top?n=100", 0.1, STEADY),
@@ -251,16 +256,17 @@ async def _steady(folder: str, window: int, events: Sequence[bytes]) -> list[flo
     if recovered != total and time.time() // 60 == minute:
         raise RuntimeError(f"the total was {total} before the kill, and {recovered} after it")
     slow = statistics.quantiles(waits, n=100, method="inclusive")[-1]
-    disk = sum(file.stat().st_size for file in Path(folder).iterdir())
+    disk = sum(file.stat().st_size for file in Path(folder).rglob("*"))
     return [rate, resident / 1e6, 1000 * statistics.median(waits), 1000 * slow, restart, disk / 1e6]
 
 
 def _under_load(folder: str, searches: pa.Table) -> Table:
-    events = _as_json(searches.select(["query", "user"]).rename_columns(["key", "user"]), BATCH)
-    columns = [asyncio.run(_steady(f"{folder}/{window}", window, events)) for window in (3600, 7 * 86400)]
+    events = as_json(searches.select(["query", "user"]).rename_columns(["key", "user"]), BATCH)
+    boards = [(3600,), (7 * 86400,), (3600, *KEEP), (3600, *KEEP, "--memory", SMALLER)]
+    columns = [asyncio.run(_steady(f"{folder}/{n}", window, events, *rest)) for n, (window, *rest) in enumerate(boards)]
     table = Table(
         "A full window under a steady load, with a user on every event, a dashboard open and snapshots being taken",
-        ["", "1h", "7d", "Target"],
+        ["", "1h", "7d", "1h and a history", f"… with `--memory {SMALLER}`", "Target"],
     )
     rows = [
         ("Events a second", "{:,.0f}", None, ""),
@@ -272,6 +278,10 @@ def _under_load(folder: str, searches: pa.Table) -> Table:
     ]
     for (name, style, target, unit), values in zip(rows, zip(*columns, strict=True), strict=True):
         verdict = against(max(values), target, unit, at_most=True) if target else ""
+        if unit == " MB" and target:  # a long window's filter may grow to its memory
+            verdict = "; ".join(
+                against(values[n], most, unit, at_most=True) for n, most in ((0, 100), (2, 125), (3, 100))
+            )
         table.add(name, *(style.format(value) + unit for value in values), verdict)
     return table
 

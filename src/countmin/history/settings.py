@@ -17,7 +17,7 @@ from countmin.units import format_duration, parse_duration
 KEEP = 400 * DAY
 MEMORY = 32 << 20
 BUCKET_SHARE = 7 / 32  # of the memory, for the open hour and again for the open day
-USERS_SHARE = 1 / 2
+USERS_SHARE = 5 / 16
 GROUPS_SHARE = 1 / 2  # for each of the two, on top of the memory
 
 

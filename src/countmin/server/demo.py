@@ -169,4 +169,4 @@ def _counted(moment: float, counts: Counter[str]) -> Events:
 
 
 def _post(board: Board, pieces: list[Events]) -> None:
-    board.post(lambda: Post(b"", lambda _now: [events for events in pieces if events.size])).exception()
+    board.post(lambda: Post(0, b"", lambda _now: [events for events in pieces if events.size])).exception()

@@ -265,11 +265,14 @@ class Sketch(Ruled):
             mine, theirs = self._shape, other._shape
         return f"{field} {mine[field]} and {field} {theirs[field]}; build both with the same parameters"
 
-    def _pieces(self) -> Iterator[Bytes]:
+    def _parameters(self) -> dict[str, Any]:
         if not all(isinstance(text, str) for item in self.metadata.items() for text in item):
             raise TypeError("metadata must map str to str")
         parameters = {"shape": self._shape, "keys": KEY_TYPE_NAMES[self._key_type], "metadata": self.metadata}
-        return seal(self._KIND, parameters | {"rules": saved_rules.dump_rules(self._rules)}, self._payload)
+        return parameters | {"rules": saved_rules.dump_rules(self._rules)}
+
+    def _pieces(self) -> Iterator[Bytes]:
+        return seal(self._KIND, self._parameters(), self._payload)
 
     def to_bytes(self) -> bytes:
         """The content of the file that `save` writes."""

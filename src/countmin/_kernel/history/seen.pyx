@@ -9,7 +9,8 @@ cimport cython
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
-from ..core.native cimport allocate, allocate_or_raise, read64, u8, unlikely
+from ..core.native cimport allocate_or_raise, read64, u8, unlikely
+from ..core.pages cimport allocate_dense
 
 cdef enum:
     FIRST_SIZE = 256
@@ -80,7 +81,7 @@ cdef class SeenUsers:
             memset(self.newer.entries, 0, self.newer.size * sizeof(u64))
             self.newer.count = 0
             return
-        new.entries = <u64*>allocate(new.size * sizeof(u64))
+        new.entries = <u64*>allocate_dense(new.size * sizeof(u64))
         if new.entries == NULL:  # the machine has no more
             memset(old.entries, 0, old.size * sizeof(u64))
             self.forgot, self.newer.count = True, 0

@@ -14,14 +14,14 @@ remembered for at least as long as it takes to fill a table, from when it was la
 cimport cython
 from cpython.buffer cimport PyBUF_WRITE
 from cpython.memoryview cimport PyMemoryView_FromMemory
-from libc.math cimport llround
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
 from ..columns.column cimport Column
 from ..core.items cimport NO_ITEM, hash_item, hash_pair, hash_user, read_items, read_users
 from ..core.key cimport BATCH, LEAD
-from ..core.native cimport allocate, floor_divide, high_product, prefetch, read64, u8, unlikely
+from ..core.native cimport floor_divide, high_product, prefetch, read64, u8, unlikely
+from ..core.pages cimport allocate_dense
 from ..core.values cimport MICROSECONDS, NO_TIME, is_null
 
 cdef enum:
@@ -58,6 +58,9 @@ cdef inline size_t search(const Sightings* table, u64 pair, u64 entry, u64 span)
 
 cdef inline void prefetch_pair(Repeats repeats, u64 pair) noexcept nogil:
     prefetch(repeats.newer.entries + high_product(pair, repeats.newer.size))
+    prefetch(repeats.newer.entries + high_product(pair, repeats.newer.size) + 4)
+    if repeats.newer.pairs != NULL:
+        prefetch(repeats.newer.pairs + high_product(pair, repeats.newer.size))
     if repeats.older.count:
         prefetch(repeats.older.entries + high_product(pair, repeats.older.size))
         prefetch(repeats.older.entries + high_product(pair, repeats.older.size) + 7)
@@ -83,7 +86,7 @@ cdef inline bint is_new(Repeats repeats, u64 pair, i64 ticks) noexcept nogil:
 cdef Sightings new_table(size_t size, size_t largest) noexcept nogil:
     """Its entries are NULL if the machine has no memory for it."""
     cdef Sightings table = Sightings(NULL, NULL, size, 0, 0, 0)
-    table.entries = <u64*>allocate((1 + (size < largest)) * size * sizeof(u64))
+    table.entries = <u64*>allocate_dense((1 + (size < largest)) * size * sizeof(u64))
     if table.entries != NULL and size < largest:
         table.pairs = table.entries + size
     return table
@@ -193,10 +196,15 @@ cdef class Repeats:
         cdef u8* counts = counted
         cdef const u8* data = pairs
         cdef u64 pair
-        for i in range(rows):
-            prefetch_pair(self, read64(data + 8 * min(i + LEAD, rows - 1)))
-            pair = read64(data + 8 * i)
-            counts[i] = not pair or is_new(self, pair, ticks_of(self, now if times is None else times[i]))
+        cdef const double* seconds = &now
+        cdef size_t stride = 0
+        if times is not None and rows:
+            seconds, stride = &times[0], 1
+        with nogil:
+            for i in range(rows):
+                prefetch_pair(self, read64(data + 8 * min(i + 2 * LEAD, rows - 1)))
+                pair = read64(data + 8 * i)
+                counts[i] = not pair or is_new(self, pair, ticks_of(self, seconds[i * stride]))
         return bytes(counted)
 
     def forget(self, bytes pairs not None, const double[::1] times, double now, bytes counted not None):
@@ -230,7 +238,7 @@ cdef class Repeats:
 
 
 cdef inline i64 ticks_of(Repeats repeats, double seconds) noexcept nogil:
-    return ticks_at(repeats, llround(seconds * MICROSECONDS))
+    return ticks_at(repeats, <i64>(seconds * MICROSECONDS + 0.5))
 
 
 cdef size_t checked_rows(bytes pairs, const double[::1] times) except? 0:

@@ -1,5 +1,6 @@
 """Events as columns: as they are posted, and as the journal keeps them."""
 
+import hashlib
 from array import array
 from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple
@@ -31,8 +32,13 @@ class Events(NamedTuple):
 class Post(NamedTuple):
     """One request's events. `read` is given the present time, and may raise a RefusalError at any piece."""
 
-    content: bytes | bytearray  # what a retry sends again
+    size: int
+    digest: bytes  # of what a retry sends again
     read: Callable[[float], Iterable[Events]]
+
+
+def digest_of(data: bytes | bytearray) -> bytes:
+    return hashlib.sha256(data).digest()[:16]
 
 
 class PostCounts(NamedTuple):

@@ -6,12 +6,12 @@ checksums start from the seed, which ties the database to its settings.
 
 import contextlib
 import sqlite3
-import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
+from zlib_ng.zlib_ng import crc32
 
 from countmin.errors import FormatError
 from countmin.server.boards.events import PostCounts
@@ -19,7 +19,9 @@ from countmin.server.boards.settings import FORMAT
 
 MOST_RECEIPTS = 1_000_000
 
+_LOG_BYTES = 4 << 20  # at which the log is copied into the database
 _PRAGMAS = """
+PRAGMA page_size = 16384;         -- of a new database; each page of a row costs some calls of the system
 PRAGMA locking_mode = EXCLUSIVE;  -- no other reader can keep the log from being reused
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
@@ -27,6 +29,7 @@ PRAGMA fullfsync = ON;            -- on macOS, a plain fsync leaves the data in 
 PRAGMA checkpoint_fullfsync = ON;
 PRAGMA journal_size_limit = 8388608;
 PRAGMA secure_delete = FAST;      -- some builds would write every deleted page again
+PRAGMA cache_size = -1024;
 PRAGMA temp_store = MEMORY;
 """
 _TABLES = (
@@ -93,6 +96,8 @@ def connect(path: Path) -> sqlite3.Connection:
     connection = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)
     try:
         connection.executescript(_PRAGMAS)
+        (page_size,) = connection.execute("PRAGMA page_size").fetchone()
+        connection.execute(f"PRAGMA wal_autocheckpoint = {_LOG_BYTES // page_size}")
     except sqlite3.Error:
         connection.close()
         raise
@@ -200,7 +205,7 @@ class Store:
 
     def _checksum(self, row: Iterable[Any]) -> int:
         *numbers, data = row
-        return zlib.crc32(data, zlib.crc32(repr((self._seed, *numbers)).encode()))
+        return crc32(data, crc32(repr((self._seed, *numbers)).encode()))
 
     def _put(self, table: str, rows: Iterable[tuple[Any, ...]]) -> None:
         places = "?, ?, ?, ?" if table in ("buckets", "peaks") else "?, ?, ?"

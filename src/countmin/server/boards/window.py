@@ -27,7 +27,7 @@ from countmin.server.boards.users import Users
 from countmin.sketches import payloads
 from countmin.sketches.columns import feed
 from countmin.sketches.ruled import Key
-from countmin.storage import SavedFile, seal_uncompressed
+from countmin.storage import SavedFile, seal, seal_uncompressed
 from countmin.storage.envelope import Bytes
 from countmin.trending import saved_alarms
 from countmin.trending.shape import MICROSECONDS
@@ -51,6 +51,12 @@ class _Feeder(SketchBase):
         feed(self, column_of(row.keys), counts, row.time_column)
         with self._lock:  # which hands the ring any event that still waits for more
             pass
+
+
+def blocks_of(file: IO[bytes]) -> Iterator[bytes]:
+    file.seek(0)
+    while block := file.read(128 << 10):
+        yield block
 
 
 def _as_int64(counts: memoryview) -> Any:
@@ -198,14 +204,13 @@ class BoardWindow(Window):
             self._sink.late += row.late
             self._sink.future += row.future
 
-    def write_to(self, file: IO[bytes]) -> None:
-        """Write what `save` would."""
+    def write_to(self, file: IO[bytes], scratch: IO[bytes]) -> None:
+        """Write what `save` would. The window is held only while it is copied to `scratch`, and not compressed."""
         with self._lock:
-            file.writelines(self._pieces())
-
-    def _pieces(self) -> Iterator[Bytes]:
-        self.judge_some()
-        return super()._pieces()
+            self.judge_some()
+            parameters = self._parameters()
+            scratch.writelines(self._payload())
+        file.writelines(seal(self._KIND, parameters, lambda: blocks_of(scratch)))
 
     def _payload(self) -> Iterator[Bytes]:
         return self._saved_as("wall")

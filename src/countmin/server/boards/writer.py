@@ -1,7 +1,6 @@
 """The one thread that writes to a board. It takes the waiting posts as a group, and commits them with one sync."""
 
 import contextlib
-import hashlib
 import logging
 import os
 import queue
@@ -16,7 +15,7 @@ from typing import NamedTuple
 from countmin.server.boards.activity import Activity
 from countmin.server.boards.admission import Admitted, admit
 from countmin.server.boards.errors import KeyReusedError, RefusalError, UnavailableError
-from countmin.server.boards.events import Post, PostCounts
+from countmin.server.boards.events import Post, PostCounts, digest_of
 from countmin.server.boards.ledger import Ledger
 from countmin.server.boards.store import Receipt
 
@@ -142,7 +141,7 @@ class Writer:
 
     def _prepare(self, request: _Request, group: _Group, now: float) -> Outcome:
         post = request.open()
-        key, digest = (_digest(request.key), _digest(post.content)) if request.key else (b"", b"")
+        key, digest = digest_of(request.key) if request.key else b"", post.digest
         if key and (earlier := group.receipts.get(key) or self._ledger.store.receipt(key)):
             if earlier.digest != digest:
                 raise KeyReusedError("this Idempotency-Key came with another body before; give each batch its own")
@@ -152,7 +151,7 @@ class Writer:
         group.admitted.append(admitted)
         group.unless_recorded.enter_context(admitted.undo)
         group.weight += admitted.weight + (admitted.tally.repeats or 0)
-        group.nbytes += len(post.content)
+        group.nbytes += post.size
         if key:
             group.receipts[key] = Receipt(digest, now, admitted.tally)
         return Outcome(admitted.tally, False)
@@ -185,7 +184,3 @@ class Writer:
         if trouble != self.trouble:
             log.warning("board %s: %s", self._name, trouble or "the data folder can be written to again")
         self.trouble = trouble
-
-
-def _digest(data: bytes | bytearray) -> bytes:
-    return hashlib.sha256(data).digest()[:16]

@@ -4,7 +4,7 @@ import codecs
 import gzip
 import io
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from email.message import Message
 from functools import lru_cache, partial
 from reprlib import repr as brief
@@ -15,7 +15,7 @@ from starlette.exceptions import HTTPException
 from countmin import CountMinSketch
 from countmin._kernel.columns.lines import Lines
 from countmin.server.boards.errors import InvalidError, TooLargeError
-from countmin.server.boards.events import Events, Post
+from countmin.server.boards.events import Events, Post, digest_of
 from countmin.server.boards.limits import LONGEST_KEY, key_too_long
 from countmin.server.http.json_events import read_json
 from countmin.units import format_size
@@ -56,11 +56,20 @@ def body_too_large() -> TooLargeError:
     return TooLargeError(f"the body is over {format_size(LARGEST_BODY)}; send it as several requests")
 
 
+def opener_of(body: bytearray, form: Form) -> Callable[[], Post]:
+    """A plain body is opened now, which spares the board's writer its digest. Gzip would take too much room."""
+    if form.gzipped:
+        return partial(open_body, body, form)
+    post = open_body(body, form)
+    return lambda: post
+
+
 def open_body(body: bytearray, form: Form) -> Post:
     if form.gzipped:  # gzip differs from retry to retry, so it is no part of the post's content
         body = _inflate(body)
     start = len(codecs.BOM_UTF8) if body.startswith(codecs.BOM_UTF8) else 0
-    return Post(body, partial(read_json, body, start) if form.is_json else lambda _: _read_lines(body, start))
+    read = partial(read_json, body, start) if form.is_json else lambda _: _read_lines(body, start)
+    return Post(len(body), digest_of(body), read)
 
 
 def _inflate(packed: bytearray) -> bytearray:

@@ -20,7 +20,7 @@ from countmin.server.boards.hidden import Term
 from countmin.server.boards.registry import Boards
 from countmin.server.http.access import Right
 from countmin.server.http.board_requests import LARGEST_REQUEST, BoardOptions, HiddenChange, decode
-from countmin.server.http.bodies import form_of, open_body
+from countmin.server.http.bodies import form_of, opener_of
 from countmin.server.http.metrics import Metrics
 from countmin.server.http.openapi import EVENTS, KEY_BODY, LONGEST_IDEMPOTENCY_KEY
 from countmin.server.http.operations import BOARD, Call, Operation, json_reply
@@ -126,7 +126,7 @@ class Api:
         uploads = self._uploads.get(board) or self._uploads.setdefault(board, Uploads())
         with self._metrics.latency.labels(board.name).time():
             async with uploads.body_of(call.request) as body:
-                outcome = board.post(partial(open_body, body, form), key.encode("latin-1") if key else None)
+                outcome = board.post(opener_of(body, form), key.encode("latin-1") if key else None)
                 (accepted, late, future, repeats), replayed = await asyncio.wrap_future(outcome)
         posted = answers.Posted(accepted, late, future, msgspec.UNSET if repeats is None else repeats)
         return json_reply(posted, headers={"Idempotent-Replayed": "true"} if replayed else None)

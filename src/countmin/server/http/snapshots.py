@@ -7,7 +7,6 @@ up nobody.
 import asyncio
 import contextlib
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
@@ -15,11 +14,10 @@ from starlette.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from countmin.server.boards.errors import UnavailableError
-from countmin.server.boards.window import BoardWindow
+from countmin.server.boards.window import BoardWindow, blocks_of
 
 AT_ONCE = 4  # bounds the disk that they take
 PATIENCE = 600  # seconds for a download
-_BLOCK = 128 << 10
 
 
 class Snapshots:
@@ -38,20 +36,15 @@ class Snapshots:
             with file, contextlib.suppress(TimeoutError):
                 headers = {"Content-Length": str(file.tell()), "Content-Disposition": "attachment; filename=window.cms"}
                 async with asyncio.timeout(PATIENCE):
-                    await StreamingResponse(_blocks(file), 200, headers, "application/octet-stream")(
+                    await StreamingResponse(blocks_of(file), 200, headers, "application/octet-stream")(
                         scope, receive, send
                     )
 
     def _save(self, window: BoardWindow) -> IO[bytes]:
         with contextlib.ExitStack() as unless_saved:
             file = unless_saved.enter_context(tempfile.TemporaryFile(dir=self._folder))
-            window.write_to(file)
+            with tempfile.TemporaryFile(dir=self._folder) as scratch:
+                window.write_to(file, scratch)
             file.flush()
             unless_saved.pop_all()
         return file
-
-
-def _blocks(file: IO[bytes]) -> Iterator[bytes]:
-    file.seek(0)
-    while block := file.read(_BLOCK):
-        yield block

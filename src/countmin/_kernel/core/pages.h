@@ -1,0 +1,16 @@
+/* Memory for a hash table, all of whose pages are soon written to. */
+
+#include <stdint.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+/* Zeroed, and for `free`. Large pages spare a fault for every 4 KiB, and most misses in the cache of addresses. */
+static inline void* cm_allocate_dense(size_t size) {
+    char* memory = calloc(size ? size : 1, 1);
+#ifdef MADV_HUGEPAGE
+    const uintptr_t page = (uintptr_t)2 << 20;
+    uintptr_t start = ((uintptr_t)memory + page - 1) / page * page, end = ((uintptr_t)memory + size) / page * page;
+    if (memory && start < end) madvise((void*)start, end - start, MADV_HUGEPAGE);
+#endif
+    return memory;
+}

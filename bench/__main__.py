@@ -45,12 +45,10 @@ def main() -> None:
         tables = list(importlib.import_module(f"bench.{section}").run())
         print(*(table.markdown() for table in tables), sep="\n\n", end="\n\n", flush=True)
         if options.write and tables:
-            write(section, "\n\n".join(table.without_targets().markdown() for table in tables))
+            write(section, "\n\n".join([*(table.without_targets().markdown() for table in tables), f"*{machine()}*"]))
         return
 
     print(machine(), end="\n\n", flush=True)
-    if options.write:
-        write("machine", machine())
     command = [sys.executable, "-m", "bench", *(["--write"] if options.write else [])]
     # A process for each section: none inherits another's heap.
     failed = [name for name in options.sections or SECTIONS if subprocess.run([*command, name]).returncode]

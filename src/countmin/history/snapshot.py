@@ -1,5 +1,6 @@
 """A history at one moment, and the buckets that answer for a period of it."""
 
+import contextlib
 import math
 import os
 import time
@@ -7,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
+from countmin.errors import FormatError
 from countmin.history.buckets import Bucket, BucketOnDisk
 from countmin.history.calendar import DAY, HOUR, Calendar, TimeRange, within_calendar
 from countmin.history.folder import HistoryFolder
@@ -15,8 +17,6 @@ from countmin.history.view import Keys, View
 from countmin.messages import number_of
 from countmin.periods import Duration, Period, Time
 from countmin.units import format_duration, parse_duration
-
-HELD_FILES = 8
 
 
 class Asked(NamedTuple):
@@ -32,7 +32,7 @@ class Asked(NamedTuple):
 class Snapshot:
     """`remarks` collects what should be said of the answers. `present` is the time that `last` goes back from.
 
-    A writer mostly replaces the files that it wrote last, so those are held open until `close`.
+    A writer mostly replaces the files of the newest days and hours, so those are held open until `close`.
     """
 
     def __init__(
@@ -54,13 +54,11 @@ class Snapshot:
         self._held: dict[str, int] = {}
 
     def hold_newest_files(self) -> None:
-        files = (file for file in self.manifest.files() if file.name not in self._in_memory)
-        for file in sorted(files, key=lambda file: (len(serial := file.name.split(".")[-1]), serial))[-HELD_FILES:]:
-            if ".day." in file.name or ".hour" in file.name:
-                try:
+        days = self.manifest.days[-2:]
+        for file in [day.file for day in days] + [hour.file for day in days for hour in (day.hours or ())[-2:]]:
+            if file.name not in self._in_memory:
+                with contextlib.suppress(FormatError):  # only an answer that needs it is refused
                     self._held[file.name] = self._folder.open(file)
-                except ValueError:  # only an answer that needs it is refused
-                    continue
 
     def close(self) -> None:
         while self._held:

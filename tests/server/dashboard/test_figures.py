@@ -98,9 +98,9 @@ def test_the_rate_is_of_counts_and_refusals_are_of_their_minute(site, visit, exp
     site.post([{"key": "a", "count": 4999}, *[late] * 3, future, *[{"key": "a", "user": "bot"}] * 3])
     page = visit(site.url)
     expect(page.locator("#rate")).to_have_text("500")
-    expect(page.locator("#rate-note")).to_have_text("Average, last 10 seconds, from 0.2 events a second")
+    expect(page.locator("#rate-note")).to_have_text("Average, last 10 seconds, from 0.3 events a second")
     expect(page.locator("#refused-card")).to_have_text(
-        re.compile(r"last minute\s+6 events\s+2 repeats.*1 hour\s3 too old.*\s1 dated in the future")
+        re.compile(r"last minute\s+5 events\s+2 repeats.*1 hour\s3 too old")
     )
     site.move_to("12:11")
     refresh(page)

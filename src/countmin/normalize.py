@@ -18,6 +18,8 @@ _INVISIBLE = {  # what a group holds stays
     2: f"{_JOINER}|{_FLAG_OF_A_REGION}|{_IGNORABLE}",
 }
 IN_EMOJI = "[\u200d\U000e0020-\U000e007f]"  # the invisible characters that stay where they join an emoji
+# Controls but for spaces, the format characters of annotations and hieroglyphs, and the blank of Braille.
+_UNPRINTED = "[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u2800\ufff9-\ufffb\U00013430-\U0001343f]"
 # The combining diacritics, and the vowel points of Hebrew and Arabic. Other scripts' marks make other letters.
 ACCENTS = (
     "[\u0300-\u036f\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\ufe20-\ufe2f"
@@ -41,12 +43,12 @@ def normalize(text: str, version: int = VERSION) -> str:
 
 
 def plain(text: str) -> str:
-    r"""Normalized, and also without accents and without what joins emoji.
+    r"""Normalized, and also without accents, control characters and what joins emoji.
 
     >>> plain("Crème BRÛLÉE"), plain("sp\ufe0fam"), plain("が")
     ('creme brulee', 'spam', 'が')
     """
-    if text.isascii():
+    if text.isascii() and text.isprintable():
         return normalize(text)
     letters = re.sub(ACCENTS, "", unicodedata.normalize("NFD", normalize(re.sub(IN_EMOJI, "", text))))
-    return " ".join(unicodedata.normalize("NFC", letters).split())
+    return " ".join(re.sub(_UNPRINTED, "", unicodedata.normalize("NFC", letters)).split())

@@ -155,10 +155,12 @@ def record(
     columns = by_role(column, weight, time, user=user, group=group)
     zone = str(history.stats()["timezone"])
     rows = _select(df, columns | {"time": _epoch_seconds(df, time, zone)}, history.key_type)
-    entry, number = _entry_of(df, history, batch_id, checkpoint)
+    if not (batch_id is None or isinstance(batch_id, int)):
+        batch_id = str(batch_id)
+    entry, number = _entry_of(df, columns, history, batch_id, checkpoint)
     with _recording:
         history.flush()
-        history._begin_writing(wait=True)
+        history._begin_writing(wait=is_remote())  # there, each query has a process of its own
         try:
             if entry and number <= int(history.metadata.get(entry, -1)):
                 if not isinstance(batch_id, str):
@@ -173,7 +175,11 @@ def record(
 
 
 def _entry_of(
-    df: DataFrame, history: History, batch_id: int | str | None, checkpoint: str | os.PathLike[str] | None
+    df: DataFrame,
+    columns: dict[Role, str | Column],
+    history: History,
+    batch_id: int | str | None,
+    checkpoint: str | os.PathLike[str] | None,
 ) -> tuple[str | None, int]:
     """The entry of the metadata that tells whether this batch was recorded, and the number that it then has."""
     if batch_id is None or isinstance(batch_id, str):
@@ -181,7 +187,7 @@ def _entry_of(
     if is_remote() and checkpoint is None:
         raise ValueError("on Spark Connect, pass the query's checkpointLocation as checkpoint=, to tell replays by")
     run = None if is_remote() else df.sparkSession.sparkContext.getLocalProperty("spark.jobGroup.id")
-    call = SinkCall(f"spark.query.{_query_id(df, checkpoint)}", run, batch_id, uuid.uuid4().hex)
+    call = SinkCall(f"spark.query.{_query_id(df, checkpoint)}", run, batch_id, f"{df.semanticHash()} {columns}")
     return call.entry_in(os.path.realpath(history.path)), batch_id
 
 
@@ -216,7 +222,10 @@ def _record(rows: DataFrame, history: History, zone: str) -> None:
     within_calendar = functions.least(functions.greatest(seconds, functions.lit(EARLIEST)), functions.lit(LATEST))
     on_clocks = functions.from_utc_timestamp(functions.timestamp_seconds(within_calendar), zone)
     day = functions.floor(functions.unix_seconds(on_clocks) / DAY)
-    shared_out = rows.repartition(day, functions.pmod(functions.hash("column"), _SHARES_OF_A_DAY))
+    share = functions.hash("column")
+    if "user" in rows.columns:  # keys that differ here may be one key by the history's rules
+        share = functions.when(functions.col("user").isNull(), share).otherwise(functions.hash("user"))
+    shared_out = rows.repartition(day, functions.pmod(share, _SHARES_OF_A_DAY))
     files = shared_out.mapInArrow(count_partition, _FILES).persist(StorageLevel.DISK_ONLY)
     try:
         files.count()  # all tasks run at once, and then the driver takes one's files at a time

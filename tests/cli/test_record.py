@@ -53,6 +53,39 @@ def test_copies_in_one_run_count_once(run):
         Path(name).write_text(HEADER + rows(0, size))
     remarks = run(*RECORD, "a.csv", "b.csv", "c.csv").stderr
     assert (total(), remarks.count("whose rows are all in")) == (30, 2)
+    Path("a.csv").unlink()
+    run(*RECORD, "b.csv", "c.csv")
+    assert total() == 30
+
+
+def test_a_file_that_began_as_a_copy_counts_what_it_gains(run):
+    for name, size in (("a.csv", 30), ("b.csv", 2), ("c.csv", 0)):
+        Path(name).write_text(HEADER + rows(0, size))
+    run(*RECORD, ".")
+    Path("b.csv").write_text(HEADER + rows(0, 2) + rows(0, 4, day=5))
+    Path("c.csv").write_text(HEADER + rows(0, 7, day=6))
+    run(*RECORD, ".")
+    assert total() == 30 + 4 + 7
+
+
+def test_a_file_that_was_written_anew_for_the_same_times_is_refused(run):
+    Path("q.csv").write_text(HEADER + rows(0, 30))
+    run(*RECORD, "q.csv")
+    Path("q.csv").write_text(HEADER + rows(30, 35) + rows(0, 30))
+    assert "other content for the same times" in run(*RECORD, "q.csv", code=1).stderr
+    Path("q.csv").write_text(HEADER + rows(29, 35))
+    run(*RECORD, "q.csv")
+    assert total() == 36
+
+
+def test_rows_from_the_future_count_once_their_time_has_come(tmp_path, monkeypatch):
+    now, file = time.time(), tmp_path / "q.csv"
+    file.write_text("t,q\n" + "".join(f"{now + ahead:.0f},tea\n" for ahead in (-9000, 200, -8000, -100, -7000)))
+    for moment, expected in [(now - 3600, 3), (now - 3600, 3), (now - 200, 4), (now, 5), (now, 5)]:
+        monkeypatch.setattr(time, "time", lambda moment=moment: moment)
+        with countmin.History(tmp_path / "past") as history:
+            history.record(countmin.read(file, key="q", time="t"))
+        assert history.total == expected
 
 
 def test_files_that_only_begin_alike_both_count(run):
@@ -94,7 +127,19 @@ def test_a_longer_keep_lets_expired_rows_in(run):
     for _ in range(2):
         run(*RECORD, "--keep", "30d", "q.csv")
         assert total() == 10
-    assert run("top", "past", "--since", "2025-03-01").stderr == ""
+    assert "had expired once" in run("top", "past", "--since", "2025-03-01").stderr
+    assert run("top", "past", "--since", "2025-03-08").stderr == ""
+
+
+def test_a_shorter_keep_removes_days_only_in_a_run_that_works(run):
+    Path("q.csv").write_text(HEADER + "".join(rows(0, 1, day) for day in range(1, 11)))
+    run(*RECORD, "q.csv")
+    run("record", "past", "-k", "typo", "-t", "time", "--keep", "2d", "q.csv", "missing.csv", code=1)
+    Path("bad.csv").write_text(HEADER + "no time,tea,ann,n\n")
+    run(*RECORD, "--keep", "2d", "--strict", "bad.csv", code=1)
+    assert total() == 10
+    assert "the days before 2025-03-08 have expired" in run(*RECORD, "--keep", "2d", "q.csv").stderr
+    assert total() == 3
 
 
 def test_a_run_that_fails_adds_nothing(run):

@@ -58,7 +58,8 @@ def test_a_replayed_batch_counts_once(source, arrive, history, tmp_path):  # noq
     options = told(checkpoint)
 
     def sink(batch, batch_id):
-        record(batch, history, "key", "weight", "at", batch_id=batch_id, **options)
+        for _ in range(2):  # as a sink does that tries again
+            record(batch, history, "key", "weight", "at", batch_id=batch_id, **options)
 
     arrive("0", [{"key": "tea", "weight": 2, "at": 0}])
     with pytest.raises(StreamingQueryException, match="the driver dies"):

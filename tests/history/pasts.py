@@ -31,11 +31,11 @@ class Truth:
 
     def counts(self, start, end, group=None):
         """A user counts once in each day that lies within the period, and once in each other hour."""
-        newest, counts, seen = max(event[2] for event in self.events), Counter(), set()
+        counts, seen = Counter(), set()
         for key, count, time, user, its_group in self.events:
             if start <= time < end and group in (None, its_group):
                 local = self.local(time)
-                is_whole = start <= self.midnight(time) and (self.midnight(time, 1) <= end or newest < end)
+                is_whole = start <= self.midnight(time) and self.midnight(time, 1) <= end
                 pair = key, user, local.date(), None if is_whole else (local.hour, local.utcoffset())
                 counts[key] += count * (user is None or pair not in seen)
                 seen.add(pair)

@@ -1,6 +1,7 @@
 """What is on disk: writers and readers, kills, a full disk, damage, and the released format."""
 
 import gc
+import math
 import os
 import pickle
 import random
@@ -19,6 +20,7 @@ from history.pasts import DAY, GOLDEN_ZONE, HOUR, Truth, golden_events, write_go
 from streams import check_ranking
 
 from countmin import FormatError, History
+from countmin.history import partials
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -57,6 +59,39 @@ def test_a_forked_process_is_a_reader(tmp_path):
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 1
     history.close()
     assert History(tmp_path)["tea"] == 2
+
+
+def test_a_forked_process_is_told_that_it_cannot_write(tmp_path):
+    history = History(tmp_path)
+    history.add("tea", at=0)
+    if not (child := os.fork()):
+        try:
+            history.add("tea", at=0)
+        except BlockingIOError:
+            os._exit(7)
+        os._exit(0)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7
+
+
+def test_a_later_event_does_not_change_an_earlier_period(tmp_path):
+    with History(tmp_path, timezone="UTC") as history:
+        history.update(["tea", "tea"], at=[0, HOUR], users=["ann", "ann"])
+        assert (history["tea"], history.estimate("tea", until=2 * HOUR)) == (1, 2)
+        history.add("milk", at=5 * HOUR)
+        assert (history["tea"], history.estimate("tea", until=2 * HOUR)) == (1, 2)
+
+
+def test_merging_users_that_it_has_forgets_none(tmp_path):
+    with History(tmp_path, timezone="UTC", memory="1MiB") as history:
+        history.update(["tea"] * 12_000, at=0, users=range(12_000))
+        history.flush()
+        blank = partials.blank_copy(history, 0, DAY)
+        for user in ("ann", "bo", "cy"):
+            files = partials.count_in_copy(blank, lambda copy, user=user: copy.add("tea", at=0, user=user))
+            partials.add_all(history, ((0, *file) for file in files))
+        history.update(["tea"] * 12_001, at=0, users=range(12_001))
+        assert history["tea"] == 12_004
+        assert not history._refresh().days[0].forgot_users
 
 
 def test_questions_while_others_write(tmp_path):
@@ -163,7 +198,7 @@ def check_golden(history):
             counts = truth.counts(ranking.start, ranking.end, group) if ranking.total else {}
             check_ranking(ranking, counts)
             assert ranking.total == sum(counts.values())
-        counts = truth.counts(*history.interval(), group)
+        counts = truth.counts(history.interval()[0], math.inf, group)
         assert all(lower <= counts[key] <= upper for key, _, lower, upper in history.look_up(*counts, group=group))
         assert history.total_of(group=group) == counts.total()
 

@@ -20,7 +20,9 @@ from countmin.server.boards.hidden import Hidden, Term
     ("term", "hidden", "shown"),
     [
         ("spam", ["sp\ufe0fam", "SPÄM", "spa\u0301m", "ｓｐａｍ!", "s\u200bpam", "antispammer"], ["sp am", "spa"]),
-        ("杨丞琳", ["杨 丞琳", "杨·丞，琳的歌", "杨\u3000丞琳"], ["杨x丞琳", "杨丞"]),
+        ("spam", ["sp\x01am", "sp\x7fam", "a long sp\x7fam", "sp\x9bam", "sp\u2800am", "sp\ufff9am"], ["sp\tam"]),
+        ("\x07", ["a\x07"], ["a"]),
+        ("杨丞琳", ["杨+丞|琳", "杨 丞琳", "杨·丞，琳的歌", "杨\u3000丞琳"], ["杨x丞琳", "杨丞"]),
         (".杨", ["丞.杨"], ["丞杨"]),
         (Term("tea", "word"), ["tea", "iced TEA!", "绿tea茶", "tea-time"], ["steam", "teas", "tea2"]),
         (Term("green tea", "key"), [" Green  Tea"], ["green tea cake", "a green tea"]),
@@ -55,7 +57,7 @@ def test_terms_match_as_regular_expressions_do():
 
 def test_a_term_hides_at_least_what_it_hid_in_release_0_2():
     chance = random.Random(0)
-    characters = "ae\u0301é İi杨丞.，\ufe0f\u200d❤がか\u3099각가"
+    characters = "ae\u0301é İi杨丞.，\ufe0f\u200d❤がか\u3099각가\x01+"
     for _ in range(5000):
         term, key = ("".join(chance.choices(characters, k=chance.randint(1, most))) for most in (3, 7))
         if normalize(term, 1) in normalize(key, 1) if normalize(term, 1) else not normalize(key, 1):

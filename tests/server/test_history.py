@@ -67,6 +67,17 @@ def test_restarts_and_a_full_disk_lose_and_double_nothing(folder, monkeypatch, s
                 assert past_counts(books, group=group) == Truth(ZONE, events).counts(0, books.now + DAY, group)
 
 
+def test_it_counts_again_when_a_clock_that_was_far_ahead_is_put_right(folder):
+    with contextlib.closing(Books(folder, keep=30 * DAY, timezone=ZONE)) as books:
+        books.wait(400 * DAY)
+        books.post("ahead")
+        books.wait(-400 * DAY)
+        books.post("tea")
+        for _ in range(2):
+            assert past_counts(books) == {"tea": 1}
+            books.restart()
+
+
 def test_an_older_copy_of_the_history_is_refused(folder, tmp_path):
     with contextlib.closing(Books(folder, keep=9 * DAY)) as books:
         shutil.copytree(folder / "history", tmp_path / "copy")

@@ -41,6 +41,26 @@ def test_a_restart_counts_nobody_again(folder, monkeypatch, saved):
         assert books.counts() == {"tea": 1000}
 
 
+def test_a_backfill_takes_no_room_from_the_users_of_a_short_window(folder):
+    with contextlib.closing(Books(folder, windows=[600, DAY])) as books:
+        books.post(sent_by(["ann"]))
+        size, old = books.window.users.nbytes, [event | {"time": books.now - HOUR} for event in sent_by(range(3000))]
+        assert [books.post(old).repeats for _ in range(2)] == [0, 3000]
+        for _ in range(2):
+            assert books.window.users.nbytes == size
+            assert [window["tea"] for window in books.ledger.windows] == [1, 3001]
+            books.restart()
+
+
+def test_users_stay_known_after_the_clock_went_back_and_a_kill(folder):
+    with contextlib.closing(Books(folder)) as books:
+        books.post(sent_by(["ann"]))
+        books.ledger.checkpoint(clear=True)
+        books.wait(-DAY)
+        books.restart()
+        assert (books.post(sent_by(["ann"])).repeats, books.counts()) == (1, {"tea": 1})
+
+
 def test_a_post_that_is_refused_leaves_no_user_behind(serve):
     server = serve()
     assert server.post([*sent_by(range(30_000)), {"key": "tea", "count": -1}]).status_code == 400

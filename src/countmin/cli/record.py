@@ -37,8 +37,10 @@ def record(folder: str, rows: Rows, keep: float | None, memory: int | None) -> N
     """
     is_new = not is_history(folder) or countmin.History(folder).key_type is None
     zone = rows.options.timezone if is_new else None
-    with countmin.History(folder, timezone=zone, keep=keep, memory=memory) as history, Display(rows, "recording"):
+    history = countmin.History(folder, timezone=zone, keep=keep, memory=memory)
+    with Display(rows, "recording"):
         history.record(rows)
+    history.close()  # not after a failure, since it stores --keep
     output.note(*rows.remarks)
     if sys.stderr.isatty():
         output.note(f"recorded {number_of(rows.counted - history.late, 'row')} in {folder}")

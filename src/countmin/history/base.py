@@ -27,6 +27,7 @@ from countmin.history.writer import HistoryWriter
 from countmin.periods import Duration, epoch_seconds
 from countmin.readers.dates import SECOND
 from countmin.rules import Rules
+from countmin.sketches.checks import MAX_TOTAL
 from countmin.sketches.columns import RowStream, feed, is_arrow
 from countmin.sketches.ruled import KEY_TYPE_NAMES, KEY_TYPES, Key, Ruled
 from countmin.storage import saved_rules
@@ -79,6 +80,7 @@ class HistoryBase(RecorderBase, Ruled):
 
     def _begin_writing(self, wait: bool = False) -> HistoryWriter:
         with self._lock:
+            self._leave_parents_writer()
             if self._writer is None:
                 self._folder.lock(wait)
                 try:
@@ -89,9 +91,12 @@ class HistoryBase(RecorderBase, Ruled):
                     self._folder.unlock()
                     raise
                 _writing.add(self)
-            elif not self._folder.is_locked_here:
-                raise self._folder.busy()
             return self._writer
+
+    def _leave_parents_writer(self) -> None:
+        """A forked process starts as a reader."""
+        if self._writer and not self._folder.is_locked_here:
+            self._drop_changes()
 
     def _drop_changes(self) -> None:
         """Go back to what is on disk, and stop being the writer."""
@@ -120,6 +125,7 @@ class HistoryBase(RecorderBase, Ruled):
     def flush(self) -> None:
         """Put every event so far on disk, with the `metadata`. If this fails, they stay in memory for another try."""
         with self._lock:
+            self._leave_parents_writer()
             self._refresh()
             assert self._read is not None
             saved = self._read, self._read.metadata, saved_rules.read_rules(self._read.rules)
@@ -137,8 +143,7 @@ class HistoryBase(RecorderBase, Ruled):
     def close(self) -> None:
         """Flush, and let another writer in. It still answers questions, and another event makes it the writer again."""
         with self._lock:
-            if self._writer is None or self._folder.is_locked_here:
-                self.flush()
+            self.flush()
             self._drop_changes()
 
     def __enter__(self) -> Self:
@@ -211,8 +216,7 @@ class HistoryBase(RecorderBase, Ruled):
         self, group: bytes | None, present: int | None = None, hidden: Callable[[list[Any]], bytes] | None = None
     ) -> Snapshot:
         with self._lock:
-            if self._writer and not self._folder.is_locked_here:
-                self._drop_changes()
+            self._leave_parents_writer()
             manifest, in_memory = self._writer.as_of_now(group) if self._writer else (self._refresh(), {})
             keys = Keys(manifest.seed, self._kind, self._hashed, hidden)
             snapshot = Snapshot(self._folder, manifest, in_memory, keys, group, present)
@@ -271,3 +275,11 @@ def _close_all() -> None:
     for history in list(_writing):
         if history._writer:
             history.close()
+
+
+def _notice_next_events() -> None:
+    for history in _writing:
+        history._sink.limit = -MAX_TOTAL
+
+
+os.register_at_fork(after_in_child=_notice_next_events)

@@ -63,12 +63,10 @@ class HistoryFolder:
         except BaseException as error:
             os.close(descriptor)
             if isinstance(error, BlockingIOError):
-                raise self.busy() from None
+                reason = "another writer has this history open; wait until it closes it"
+                raise BlockingIOError(errno.EAGAIN, reason, self.name) from None
             raise
         self._lock = descriptor, os.getpid()
-
-    def busy(self) -> BlockingIOError:
-        return BlockingIOError(errno.EAGAIN, "another writer has this history open; wait until it closes it", self.name)
 
     @property
     def is_locked_here(self) -> bool:

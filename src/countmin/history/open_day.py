@@ -11,7 +11,7 @@ from countmin.history.calendar import Calendar, TimeRange
 from countmin.history.folder import HistoryFolder
 from countmin.history.manifest import StoredDay, StoredFile, StoredHour
 from countmin.history.open_bucket import OpenBucket
-from countmin.history.sections import Section, SectionWriter
+from countmin.history.sections import Section, SectionReader, SectionWriter
 
 ENTRY_BYTES = 8
 OPEN_DAY, OPEN_HOUR = (StoredFile(name, Section(0, 0, 0, 0)) for name in ("open day", "open hour"))
@@ -42,16 +42,17 @@ class OpenDay:
 
     def load(self, stored: StoredDay, kind: int) -> None:
         self.bucket.load(bucket_in(self._folder, stored.file), kind)
-        self.add_users(self._folder, stored)
+        for file, blocks in _tables_of_users(self._folder, stored):
+            self.seen.restore(sum(block.size for block in blocks) // ENTRY_BYTES, map(file.take, blocks))
+        self.seen.forgot, self.seen.may_repeat = self.seen.forgot or stored.forgot_users, stored.may_repeat
         self.hours = None if stored.hours is None else {hour.start: hour for hour in stored.hours}
         self._file, self._users, self._stored_additions = stored.file, stored.users, self.seen.additions
 
     def add_users(self, folder: HistoryFolder, stored: StoredDay) -> None:
-        if stored.users:
-            file = folder.reader(stored.users)
-            tables: list[list[Section]] = file.take_value(stored.users.root, _Users)
-            for blocks in tables:
-                self.seen.restore(sum(block.size for block in blocks) // ENTRY_BYTES, map(file.take, blocks))
+        """Those of another history. The ones that this day has already take no more room."""
+        for file, blocks in _tables_of_users(folder, stored):
+            new = [self.seen.unknown(file.take(block)) for block in blocks]
+            self.seen.restore(sum(map(len, new)) // ENTRY_BYTES, new)
         self.seen.forgot |= stored.forgot_users
         self.seen.may_repeat |= stored.may_repeat
 
@@ -111,6 +112,14 @@ class OpenDay:
         listed = None if hours is None else tuple(hours[start] for start in sorted(hours))
         total, seen = self.bucket.tracker.total, self.seen
         return StoredDay(*self.times, total, file, listed, self._users, seen.forgot, seen.may_repeat)
+
+
+def _tables_of_users(folder: HistoryFolder, day: StoredDay) -> list[tuple[SectionReader, list[Section]]]:
+    if day.users is None:
+        return []
+    file = folder.reader(day.users)
+    tables: list[list[Section]] = file.take_value(day.users.root, _Users)
+    return [(file, blocks) for blocks in tables]
 
 
 def bucket_in(folder: HistoryFolder, file: StoredFile) -> BucketOnDisk:

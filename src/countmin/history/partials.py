@@ -1,7 +1,7 @@
 """Counting elsewhere: a worker makes a small history of its share of the events, and the owner adds those up.
 
 A history travels as its files. A worker starts from one that has the owner's users and no counts, so that a user who
-has counted before does not count again. All events of one key on one day must go to one worker.
+has counted before does not count again. All events of one user on one day must go to one worker.
 """
 
 import itertools

@@ -4,6 +4,7 @@ A file is known by its content, after decompression. One that begins with all of
 """
 
 import hashlib
+import os
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from contextlib import closing
@@ -25,7 +26,7 @@ class RecordedFile(msgspec.Struct, array_like=True, gc=False):
     """Its rows up to the line `through` were counted, if their times are from `since` to before `until`.
 
     `opening` is the digest of its start: as many bytes as the largest power of two that fits, up to LONGEST_OPENING.
-    Times are microseconds. A file with this `stamp` and opening need not be read to be known.
+    Times are microseconds. A file with this `stamp` and opening need not be read to be known. `path` is a digest too.
     """
 
     opening: bytes
@@ -35,19 +36,24 @@ class RecordedFile(msgspec.Struct, array_like=True, gc=False):
     through: int
     since: int
     until: int
+    oldest: int
     newest: int
+    path: bytes
 
 
 @dataclass
 class Candidate:
-    """A file of this run, with the `earlier` records of what it begins with."""
+    """A file of this run, with the `earlier` records of what it begins with. A copy is read only to be remembered."""
 
     source: Source
     openings: list[bytes]
     length: int = 0
     checksum: int = 0
     earlier: list[RecordedFile] = field(default_factory=list)
+    is_copy: bool = False
+    has_future_rows: bool = False
     through: int = 0  # the last line of a row that was read
+    oldest: int = 0
     newest: int = 0
 
 
@@ -71,10 +77,10 @@ class RecordedFiles:
             self.remarks.append(
                 f"skipped {len(skipped):,} files that were recorded before, the first {skipped[0].name}"
             )
-        new = self._without_copies([each for each in candidates if not self._is_recorded(each)])
-        self.remarks += (
-            f"{each.source.name} was recorded in part, so only the rest counts" for each in new if each.earlier
-        )
+        new = [each for each in candidates if not self._is_recorded(each)]
+        self._mark_copies(new)
+        in_part = [each.source for each in new if each.earlier and not each.is_copy]
+        self.remarks += (f"{source.name} was recorded in part, so only the rest counts" for source in in_part)
         return {each.source: each for each in new}
 
     def _looked_up(self, source: Source, options: Options) -> Candidate:
@@ -108,10 +114,9 @@ class RecordedFiles:
     def _is_recorded(self, file: Candidate) -> bool:
         return any(record.length == file.length and self._covers(record) for record in file.earlier)
 
-    def _without_copies(self, files: list[Candidate]) -> list[Candidate]:
-        """A file is left out if another of this run is the same, or has grown from it."""
+    def _mark_copies(self, files: list[Candidate]) -> None:
+        """A file is a copy if another of this run is the same, or has grown from it."""
         shorter: dict[bytes, dict[int, dict[int, Candidate]]] = defaultdict(lambda: defaultdict(dict))
-        copies = set[Source]()
         for file in sorted(files, key=lambda file: (file.length, -file.source.origin.source)):
             alike = [shorter[opening] for opening in file.openings if opening in shorter]
             lengths = {length for each in alike for length in each} - {file.length}
@@ -119,30 +124,58 @@ class RecordedFiles:
             for each in alike:
                 for length in each.keys() & checksums.keys():
                     if (copy := each[length].pop(checksums[length], None)) and length:
-                        copies.add(copy.source)
+                        copy.is_copy = True
                         self.remarks.append(f"skipped {copy.source.name}, whose rows are all in {file.source.name}")
             shorter[file.openings[-1]][file.length][file.checksum] = file
-        return [file for file in files if file.source not in copies]
 
-    def after(self, read: Collection[Candidate], kept_from: int) -> list[RecordedFile]:
+    def after(self, read: Collection[Candidate], kept_from: int, future: int) -> list[RecordedFile]:
         """The records, once these have been read. A file is forgotten when its rows have expired."""
-        new = [
-            RecordedFile(
-                each.openings[-1],
-                each.length,
-                each.checksum,
-                each.source.stamp,
-                each.through,
-                *self._period,
-                each.newest,
-            )
-            for each in read
-            if each.through
-        ]
-        records = [*(record for alike in self._by_opening.values() for record in alike), *new]
+        records = [record for alike in self._by_opening.values() for record in alike]
+        _refuse_rewritten([file for file in read if file.through and not (file.earlier or file.is_copy)], records)
+        new = {_content_of(record): record for record in (self._record_of(file, future) for file in read if file.through)}
+        records = [old for old in records if not _replaces(new.get(_content_of(old)), old)] + list(new.values())
         for record in records:
             record.since = max(record.since, kept_from * SECOND)
         return [record for record in records if record.newest >= record.since]
+
+    def _record_of(self, file: Candidate, future: int) -> RecordedFile:
+        return RecordedFile(
+            opening=file.openings[-1],
+            length=file.length,
+            checksum=file.checksum,
+            stamp=file.source.stamp,
+            through=file.through,
+            since=self._period.start,
+            until=min(self._period.end, future) if file.has_future_rows else self._period.end,
+            oldest=file.oldest,
+            newest=file.newest,
+            path=_path_of(file.source),
+        )
+
+
+def _content_of(record: RecordedFile) -> tuple[bytes, int, int]:
+    return record.opening, record.length, record.checksum
+
+
+def _replaces(new: RecordedFile | None, old: RecordedFile) -> bool:
+    return new is not None and new.since <= old.since and old.until <= new.until and old.through <= new.through
+
+
+def _path_of(source: Source) -> bytes:
+    return hashlib.blake2b(os.fsencode(os.path.abspath(source.path)), digest_size=8).digest()
+
+
+def _refuse_rewritten(new: list[Candidate], records: list[RecordedFile]) -> None:
+    """A rotated log goes on from the rows that it had. A file that covers their times again is another version."""
+    by_path = {_path_of(file.source): file for file in new if file.source.path != "-"}
+    for record in records:
+        if file := by_path.get(record.path):
+            overlap = min(file.newest, record.newest) - max(file.oldest, record.oldest)
+            if 2 * overlap > record.newest - record.oldest:
+                raise InputError(
+                    f"{file.source.name} was recorded with other content for the same times, so there is no telling "
+                    "which rows are new; leave it out, or rename it if all its rows should count"
+                )
 
 
 def _is_long(record: RecordedFile) -> bool:

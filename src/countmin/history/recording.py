@@ -9,6 +9,7 @@ from typing import Any
 
 from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.core.clock import now
+from countmin._kernel.window.ring import FUTURE_LEEWAY
 from countmin.history.base import HistoryBase
 from countmin.history.calendar import EARLIEST, LATEST, TimeRange
 from countmin.history.recorded_files import Candidate, RecordedFile, RecordedFiles
@@ -18,8 +19,9 @@ from countmin.pipeline.passes import Pass
 from countmin.pipeline.rows import Rows
 from countmin.readers.batch import Batch, Role
 from countmin.readers.dates import SECOND, microseconds
-from countmin.readers.faults import InputError, OptionError
+from countmin.readers.faults import Fault, InputError, OptionError
 from countmin.readers.source import Source
+from countmin.readers.stages.times import skip_future
 from countmin.units import format_duration
 
 RECENT = 300  # seconds; a pipe whose rows are this new brings them as they happen
@@ -34,11 +36,14 @@ def record(history: HistoryBase, rows: Rows) -> None:
     """A pipe cannot be read again, so the rows of one that keeps pace with the clock are stored as they come."""
     if not isinstance(rows, Rows):
         raise TypeError("record() takes the rows of countmin.read(); update() takes keys")
-    history.flush()
+    if history._writer:
+        history.flush()
+    unsaved = history.metadata
     try:
         _Recording(history, rows).record()
     except BaseException:
         history._drop_changes()
+        history.metadata = unsaved | history.metadata
         raise
 
 
@@ -48,7 +53,8 @@ class _Recording:
         self._pass: Pass = rows.start(for_window=True, zone=history.timezone)
         self._reader = reader = self._pass.reader
         self._files: dict[Source, Candidate] = {}
-        self._noting, self._newest_of_pipes = threading.Lock(), EARLIEST * SECOND
+        self._noting, self._follows_live_pipe = threading.Lock(), False
+        self._began = int(time.time() * SECOND)
         reader.last_stage, reader.joins_files = self._new_rows, False
         if rows.options.distinct is not None:
             raise OptionError(f"a history has no use for {option('distinct')}; name the users with {option('user')}")
@@ -61,7 +67,7 @@ class _Recording:
 
     def record(self) -> None:
         manifest, folder, options = self._writer.manifest, self._history._folder, self._reader.shared_options
-        stored = manifest.recorded
+        stored, expired_before = manifest.recorded, folder.read_manifest().expired_before
         records: list[RecordedFile] = (
             folder.reader(stored).take_value(stored.root, list[RecordedFile]) if stored else []
         )
@@ -79,7 +85,7 @@ class _Recording:
                     raise InputError(f"{source.name} was rotated while it was read, so nothing was added; run again")
             with self._history._lock:
                 kept_from = self._writer.prepare_commit().first_day(self._history._calendar)
-                after = recorded.after(self._files.values(), kept_from)
+                after = recorded.after(self._files.values(), kept_from, self._began + FUTURE_LEEWAY + 1)
                 file = folder.write("recorded", lambda file: file.put_value(after)) if after else None
                 self._history._commit(recorded=file, recorded_from=max(kept_from, EARLIEST))
 
@@ -87,11 +93,7 @@ class _Recording:
         if self._rows.stopped and not self._follows_live_pipe:
             raise KeyboardInterrupt
         commit()
-        self._remark_on_expiry(manifest.expired_before)
-
-    @property
-    def _follows_live_pipe(self) -> bool:
-        return self._newest_of_pipes >= microseconds(now() - RECENT)
+        self._remark_on_expiry(expired_before)
 
     def count(self, sources: Sequence[Source], commit: Callable[[], None] | None = None) -> None:
         history, account = self._history, self._reader.account
@@ -125,6 +127,10 @@ class _Recording:
 
     def _new_rows(self, batch: Batch, source: Source) -> Batch:
         """Each with a time. Any thread may call this."""
+        if file := self._files.get(source):
+            batch = skip_future(batch, self._began)  # one time for all rows, so that a later run knows which are left
+            if any(skip.fault is Fault.FUTURE for skip in batch.skips):
+                file.has_future_rows = True
         if not batch.size:
             return batch
         if batch.dateless:
@@ -133,15 +139,17 @@ class _Recording:
             )
         if Role.TIME not in batch.columns:
             batch = batch.with_column(Role.TIME, Numbers.repeat(microseconds(now()), batch.size))
-        times = batch.numbers(Role.TIME)
-        _, newest = times.extremes() or (0, 0)
-        if source.live:
-            self._newest_of_pipes = newest
-        if (file := self._files.get(source)) is None:
+        oldest, newest = batch.numbers(Role.TIME).extremes() or (0, 0)
+        if source.live and newest >= microseconds(now() - RECENT):
+            self._follows_live_pipe = True
+        if file is None:
             return batch
         with self._noting:
+            file.oldest = min(file.oldest, oldest) if file.through else oldest
             file.newest = max(file.newest, newest) if file.through else newest
             file.through = max(file.through, batch.place(batch.size - 1).number)
+        if file.is_copy:
+            return batch.keep(Numbers.range(0, 0))
         for record in file.earlier:
             lines = Numbers.range(0, batch.size) if batch.lines is None else batch.lines
             before = lines.between(most=record.through - batch.origin.number)

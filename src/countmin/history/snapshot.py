@@ -3,11 +3,11 @@
 import contextlib
 import math
 import os
-import time
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
+from countmin._kernel.core import clock
 from countmin.errors import FormatError
 from countmin.history.buckets import Bucket, BucketOnDisk
 from countmin.history.calendar import DAY, HOUR, Calendar, TimeRange, within_calendar
@@ -85,7 +85,7 @@ class Snapshot:
 
     def _date(self, day: str | date) -> date:
         if day in ("today", "yesterday"):
-            return self.calendar.date_of(int(time.time())) - timedelta(days=day == "yesterday")
+            return self.calendar.date_of(int(clock.now())) - timedelta(days=day == "yesterday")
         try:
             found = date.fromisoformat(day.strip()) if isinstance(day, str) else day
             if isinstance(found, date) and not isinstance(found, datetime) and 1000 <= found.year < 9999:
@@ -96,7 +96,7 @@ class Snapshot:
 
     def view(self, asked: Asked) -> View:
         times = self.times_of(asked)
-        return self.over(times and self._kept(times))
+        return self.over(times and self._kept(times), has_no_end=asked.until is None)
 
     @property
     def expired_before(self) -> int | None:
@@ -107,6 +107,8 @@ class Snapshot:
     def _kept(self, times: TimeRange, *, may_be_gone: bool = False) -> TimeRange:
         """Less what has expired."""
         first, expired = next(iter(self._days), None), self.expired_before
+        if (dropped := self.manifest.expired_before) is not None and dropped != expired and times.start < dropped:
+            self._remark(f"events from before {self._day(dropped)} had expired once, so the answer may lack some")
         if expired is not None and times.start < expired:
             if times.end <= expired and not may_be_gone:
                 raise ValueError(f"that period has expired: the history holds nothing from before {self._day(expired)}")
@@ -124,17 +126,17 @@ class Snapshot:
     def _remark(self, remark: str) -> None:
         self.remarks[remark] = None
 
-    def over(self, times: TimeRange | None) -> View:
+    def over(self, times: TimeRange | None, *, has_no_end: bool = False) -> View:
+        """A period that has no end takes its last day whole, and not by its hours so far."""
         if times is None:
             return View(None, None, list, self._keys)
         days = [day for day in self._days.values() if day.start < times.end and times.start < day.end]
-        return self._of_days(times, days)
+        return self._of_days(times, days, has_no_end)
 
-    def _of_days(self, times: TimeRange, days: Sequence[StoredDay]) -> View:
+    def _of_days(self, times: TimeRange, days: Sequence[StoredDay], has_no_end: bool = False) -> View:
         (start, end), files = times, list[StoredFile]()
-        newest = self.manifest.newest or 0
         for day in days:
-            if times.start <= day.start and times.end >= min(day.end, newest + 1):
+            if times.start <= day.start and (has_no_end or day.end <= times.end):
                 files.append(day.file)
             elif day.hours is not None:
                 files += [hour.file for hour in day.hours if times.start <= hour.start < times.end]

@@ -54,6 +54,15 @@ class HistoryWriter:
                 self._open(second)
         sink.limit = min(sink.oldest if sink.day is None else sink.end, latest + 1)
 
+    def go_back_to(self, second: int) -> None:
+        """The newest events were dated by a clock that was ahead. They stay, but no longer say which days expire."""
+        self._settle()
+        self._close_day()
+        self._sink.newest = second
+        if (expired := self.manifest.expired_before) is not None:
+            self.manifest = replace(self.manifest, expired_before=min(expired, self._calendar.day_of(second).end))
+        self._expire()
+
     def number_of_group(self, name: bytes) -> int:
         self.groups.meet(name)
         if self._sink.day is not None:

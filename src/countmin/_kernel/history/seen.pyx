@@ -42,15 +42,6 @@ cdef class SeenUsers:
         free(self.newer.entries)
         free(self.older.entries)
 
-    @property
-    def nbytes(self):
-        return (self.newer.size + self.older.size) * sizeof(u64)
-
-    @property
-    def counts(self):
-        """Of the entries in the older table and in the newer."""
-        return self.older.count, self.newer.count
-
     cdef News note(self, u64 pair, u64 hour) noexcept nogil:
         """Hours count from 1."""
         cdef u64 entry = pair & ~<u64>HOUR_BITS | hour
@@ -107,6 +98,19 @@ cdef class SeenUsers:
                 memcpy(<char*>block + found * sizeof(u64), generation.entries + i, sizeof(u64))
                 found += generation.entries[i] != 0
             yield block[: found * sizeof(u64)]
+
+    def unknown(self, bytes block not None):
+        """Those of these dumped entries that neither table has."""
+        cdef bytearray found = bytearray(len(block))
+        cdef size_t i, size = 0
+        cdef u64 entry
+        cdef bint unused = False
+        for i in range(<size_t>len(block) // sizeof(u64)):
+            entry = read64(<const u8*>block + i * sizeof(u64))
+            if not (search(&self.newer, entry, &unused)[0] or self.older.count and search(&self.older, entry, &unused)[0]):
+                memcpy(<char*>found + size, &entry, sizeof(u64))
+                size += sizeof(u64)
+        return bytes(found[:size])
 
     def restore(self, size_t count, blocks):
         """Add the `count` entries that one table dumped."""

@@ -28,18 +28,18 @@ cdef inline u64 lowered(u64 word) noexcept nogil:
 
 
 cdef inline bint lower_ascii(Span span, u8* out, u8 least) noexcept nogil:
-    """Write a text of four bytes or more in lower case. False if some byte is not ASCII, or is below `least`."""
+    """Write a text of four bytes or more in lower case. False if some byte is above `~`, or is below `least`."""
     cdef u64 word, unusual = 0, rise = (128 - least) * ONES
     cdef size_t at = 0, last = span.size - 8
     if span.size < 8:
         word = read32(span.data) | read32(span.data + span.size - 4) << 8 * (span.size - 4)
-        unusual = (word | ~(word + rise)) << 8 * (8 - span.size)
+        unusual = (word | word + ONES | ~(word + rise)) << 8 * (8 - span.size)
         word = lowered(word)
         memcpy(out, &word, 8)
         return not unusual & HIGHS
     while True:
         word = read64(span.data + at)
-        unusual |= word | ~(word + rise)
+        unusual |= word | word + ONES | ~(word + rise)
         word = lowered(word)
         memcpy(out + at, &word, 8)
         if at == last:

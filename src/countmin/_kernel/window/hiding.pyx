@@ -9,7 +9,7 @@ from libc.string cimport memcpy
 
 from .ring cimport Ring
 from ..core.key cimport BATCH, TEXT, Event, Key
-from ..core.native cimport floor_divide, i64, u8
+from ..core.native cimport i64, u8
 from ..core.values cimport from_key
 from ..leaders.entries cimport DROPPED, key_of, sweep
 from ..leaders.tracker cimport Tracker
@@ -74,7 +74,7 @@ def signed_counts(size_t rows, const i64[::1] counts, bytes counted, bytes hidde
     if any([marks is not None and <size_t>len(marks) != rows for marks in (counted, hidden)]):
         raise ValueError("there must be a mark for each row")
     for i in range(rows):
-        count = (1 if counts is None else counts[i]) * (counted is None or (<const u8*>counted)[i])
+        count = (1 if counts is None else counts[i]) * (counted is None or (<const u8*>counted)[i] != 0)
         count = -count if hidden is not None and (<const u8*>hidden)[i] else count
         memcpy(<char*>found + 8 * i, &count, 8)
     return found

@@ -5,6 +5,8 @@ from _typeshed import ReadableBuffer
 
 from countmin._kernel.columns.column import Column
 
+TOO_OLD: int
+
 @final
 class Repeats:
     offset: int

@@ -34,6 +34,11 @@ cdef extern from * nogil:
     const u64 TIME_MASK "((UINT64_C(1) << 36) - 1)"
     const i64 OLD "(INT64_C(1) << 34)"  # in ticks: more than any `once_per`
 
+cdef enum:
+    BEFORE_HORIZON = 2
+
+TOO_OLD = BEFORE_HORIZON
+
 cdef object END = object()
 
 
@@ -190,7 +195,10 @@ cdef class Repeats:
         return found
 
     def admit(self, bytes pairs not None, const double[::1] times, double now):
-        """For each of these `fingerprints`, 1 if it counts and 0 if it is a repeat. Times are seconds, or None."""
+        """For each of these `fingerprints`, 1 if it counts and 0 if it is a repeat. Times are seconds, or None.
+
+        An event that can matter to none in the window is TOO_OLD, and takes no room.
+        """
         cdef size_t i, rows = checked_rows(pairs, times)
         cdef bytearray counted = bytearray(rows)
         cdef u8* counts = counted
@@ -198,13 +206,17 @@ cdef class Repeats:
         cdef u64 pair
         cdef const double* seconds = &now
         cdef size_t stride = 0
+        cdef i64 ticks, oldest = ticks_of(self, now) - self.horizon
         if times is not None and rows:
             seconds, stride = &times[0], 1
         with nogil:
             for i in range(rows):
                 prefetch_pair(self, read64(data + 8 * min(i + 2 * LEAD, rows - 1)))
-                pair = read64(data + 8 * i)
-                counts[i] = not pair or is_new(self, pair, ticks_of(self, seconds[i * stride]))
+                pair, ticks = read64(data + 8 * i), ticks_of(self, seconds[i * stride])
+                if ticks < oldest:
+                    counts[i] = BEFORE_HORIZON
+                else:
+                    counts[i] = not pair or is_new(self, pair, ticks)
         return bytes(counted)
 
     def forget(self, bytes pairs not None, const double[::1] times, double now, bytes counted not None):
@@ -214,7 +226,7 @@ cdef class Repeats:
         cdef u64 pair, entry
         for i in range(2 * rows):
             table, pair = &self.older if i % 2 else &self.newer, read64(<const u8*>pairs + 8 * (i // 2))
-            if pair and counted[i // 2] and table.count:
+            if pair and counted[i // 2] == 1 and table.count:
                 entry = entry_for(pair, ticks_of(self, now if times is None else times[i // 2]))
                 slot = search(table, pair, entry, 1)
                 table.entries[slot] = UNDONE * (table.entries[slot] != 0)

@@ -195,10 +195,10 @@ def skip_timeless(batch: Batch, options: Options) -> Batch:
     return batch.skip_missing(times, Fault.MALFORMED, lambda row: f"the time {quote(texts[row])} {rule}")
 
 
-def skip_future(batch: Batch) -> Batch:
+def skip_future(batch: Batch, present: int | None = None) -> Batch:
     if Role.TIME not in batch.columns:
         return batch
-    times, now = batch.numbers(Role.TIME), int(time.time() * SECOND)
+    times, now = batch.numbers(Role.TIME), present or int(time.time() * SECOND)
 
     def cause(row: int) -> str:
         lead = (times[row] - now) / SECOND

@@ -7,7 +7,7 @@ from itertools import compress
 from typing import NamedTuple
 
 from countmin import spellings
-from countmin._kernel.window.repeats import fingerprints
+from countmin._kernel.window.repeats import TOO_OLD, fingerprints
 from countmin.server.boards.errors import ConflictError, InvalidError
 from countmin.server.boards.events import Events, JournalRow, PostCounts, column_of, texts_of
 from countmin.server.boards.ledger import Ledger
@@ -16,7 +16,7 @@ from countmin.server.boards.limits import END_OF_SECONDS
 
 class Admitted(NamedTuple):
     parts: list[bytes]
-    tally: PostCounts  # its repeats are those of the shortest window
+    tally: PostCounts  # an event's repeat is one in the shortest window that reaches back to it
     weight: int  # the sum of the accepted events' counts
     undo: contextlib.ExitStack  # closing it makes the repeat filters forget these events
 
@@ -51,16 +51,20 @@ def admit(pieces: Iterable[Events], now: float, ledger: Ledger, room: int) -> Ad
 
 
 def _note_users(events: Events, row: JournalRow, ledger: Ledger, undo: contextlib.ExitStack) -> int:
-    """Return how many events are repeats in the shortest window."""
+    """Return how many events are repeats, each in the shortest window that can tell."""
     if not (events.size and events.users):
         return 0
     row.fingerprints = fingerprints(column_of(events.keys), column_of(events.users), events.size, ledger.settings.seed)
+    verdicts = b""
     for window in ledger.windows:
         counted = window.users.note(row)
         undo.callback(window.users.forget, row, counted)
         if 0 in counted:
             row.counted[window.span] = counted
-    return row.counted.get(ledger.windows[0].span, b"").count(0)
+        if TOO_OLD in verdicts:
+            verdicts = bytes(longer if own == TOO_OLD else own for own, longer in zip(verdicts, counted, strict=True))
+        verdicts = verdicts or counted
+    return verdicts.count(0)
 
 
 def _within(events: Events, earliest: float, now: float) -> Events:

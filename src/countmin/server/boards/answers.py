@@ -127,7 +127,7 @@ class Groups(Answer):
 
 class PublicEntry(msgspec.Struct):
     key: str
-    count: Upper
+    count: Lower
 
 
 class Public(msgspec.Struct):

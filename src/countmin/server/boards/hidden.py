@@ -111,10 +111,6 @@ def _kind_of(character: str) -> CharacterKind:
     if unicodedata.name(character, "").startswith(("CJK UNIFIED", "CJK COMPATIBILITY IDEO")) or character in "々〇":
         return CharacterKind.HAN
     category = unicodedata.category(character)[0]
-    return (
-        CharacterKind.IN_WORD
-        if category in "LMN"
-        else CharacterKind.SEPARATOR
-        if category in "PZ"
-        else CharacterKind.OTHER
-    )
+    if category in "LMN":
+        return CharacterKind.IN_WORD
+    return CharacterKind.SEPARATOR if category in "PZ" or character.isascii() else CharacterKind.OTHER

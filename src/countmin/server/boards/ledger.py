@@ -114,8 +114,7 @@ class Ledger:
     def _open_history(self, settings: Settings) -> None:
         if not settings.keep:
             return
-        self.history = history = BoardHistory(self._folder.history, settings, self._clock)
-        history.hidden = self.hidden
+        self.history = history = BoardHistory(self._folder.history, settings, self._clock, self.hidden)
         if history.through is None or history.through > self._rows:
             history.begin(self._rows)
         elif history.through < self._cleared_through:
@@ -189,6 +188,8 @@ class Ledger:
         if self.history:
             self.history.hidden = hidden
         self.settings, self.hidden = settings, hidden
+        with contextlib.suppress(sqlite3.Error):  # or a restart would count the journal by terms that it came before
+            self._store_windows(clear=False)
 
     def adopt(self, settings: Settings) -> None:
         """Store these settings, and start what they add. The journal is not theirs, so it goes first."""
@@ -201,15 +202,17 @@ class Ledger:
         self._store_windows(clear=True)
         with self.store.transaction():  # a state without its settings is ignored
             self.store.put_state(State(self._rows, {window.span: window.state() for window in windows}))
-        if settings.keep and not self.history:  # and so is a history
-            with contextlib.closing(BoardHistory(self._folder.history, settings, self._clock)) as history:
+        with contextlib.ExitStack() as unless_adopted:
+            if (history := self.history) is None and settings.keep:  # and so is a history
+                history = BoardHistory(self._folder.history, settings, self._clock, self.hidden)
+                unless_adopted.callback(history.close)
                 history.begin(self._rows)
-        self._folder.write_settings(settings)
-        self._publish(windows, settings)
-        if self.history is None:
-            self._open_history(settings)
-        elif settings.keep:
+            self._folder.write_settings(settings)
+            unless_adopted.pop_all()
+        if self.history and settings.keep:
             self.history.change_keep(settings.keep)
+        self.history = history
+        self._publish(windows, settings)
 
     def _publish(self, windows: list[BoardWindow], settings: Settings) -> None:
         for window in windows:
@@ -228,7 +231,8 @@ class Ledger:
     def _is_clearing_due(self) -> bool:
         limit = max(KEPT_LIMIT, 2 * sum(window.users.nbytes for window in self.windows))
         is_old = time.monotonic() - self._cleared_at >= KEPT_SECONDS
-        return self._kept_bytes >= limit or (is_old and self._kept_bytes > 0) or self.failure is not None
+        is_urgent = self.failure is not None or any(window.users.have_shifted for window in self.windows)
+        return self._kept_bytes >= limit or (is_old and self._kept_bytes > 0) or is_urgent
 
     def checkpoint(self, *, clear: bool = False) -> None:
         """No event may have been admitted that is not recorded yet, or its user would be saved without it."""

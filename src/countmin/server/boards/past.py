@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from countmin._kernel.history.events import Fingerprints
 from countmin.errors import FormatError, TooManyGroupsError
 from countmin.history.base import HistoryBase
+from countmin.history.calendar import HOUR
 from countmin.history.snapshot import Snapshot
 from countmin.readers.folders import is_history
 from countmin.server.boards.errors import ConflictError, InvalidError, UnavailableError
@@ -35,12 +36,12 @@ def described(error: Exception) -> str:
 class BoardHistory(HistoryBase):
     """Only the board's writer changes it. While `failure` says why, it lacks some rows, and answers no question."""
 
-    def __init__(self, path: Path, settings: Settings, clock: Callable[[], float]) -> None:
+    def __init__(self, path: Path, settings: Settings, clock: Callable[[], float], hidden: Hidden) -> None:
         made_with: dict[str, Any] = (
             {} if is_history(str(path)) else {"memory": settings.history_memory, "seed": settings.seed}
         )
         super().__init__(path, timezone=settings.timezone, keep=settings.keep, **made_with)
-        self.hidden = Hidden([])
+        self.hidden = hidden
         self.failure: str | None = None
         self._clock, self._board_rules, self._between_posts = clock, settings.rules, threading.RLock()
         if self.key_type is int or (self.key_type and self.rules.normalize != settings.rules.normalize):
@@ -104,6 +105,9 @@ class BoardHistory(HistoryBase):
     def _count(self, rows: Iterable[JournalRow]) -> None:
         try:
             for number, row in enumerate(rows, (self.through or 0) + 1):
+                if self._sink.newest > row.arrival + HOUR:
+                    with self._lock:
+                        self._begin_writing().go_back_to(int(row.arrival))
                 if row.keys:
                     users = None if row.fingerprints is None else Fingerprints(row.fingerprints)
                     groups = None if row.groups is None else column_of(row.groups)

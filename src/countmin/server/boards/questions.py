@@ -85,7 +85,8 @@ def top(
 def public(board: Board, period: Period, prefix: str, shown: PublicList) -> Public:
     with _asking(board, period) as (window, within):
         found = window.top(shown.top, prefix=prefix, allow_fewer=True, **within)
-    return Public([PublicEntry(str(entry.key), entry.count) for entry in found if entry.lower >= shown.min_count])
+    entries = [PublicEntry(str(entry.key), entry.lower) for entry in found if entry.lower >= shown.min_count]
+    return Public(sorted(entries, key=lambda entry: -entry.count))
 
 
 def preview(board: Board, term: str, match: Match, period: Period) -> Preview:

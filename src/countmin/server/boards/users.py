@@ -19,9 +19,10 @@ class Users:
 
     def __init__(self, ring: Ring) -> None:
         self._ring, self.are_saved = ring, True
+        self.have_shifted = False  # with a clock that went back, which the journal does not tell
 
     def note(self, row: JournalRow) -> bytes:
-        """A byte for each event of a row that has fingerprints: 1 if it counts, and 0 if it is a repeat."""
+        """A byte for each event of a row that has fingerprints: 1 if it counts, 0 if it is a repeat, or TOO_OLD."""
         assert row.fingerprints is not None
         self.are_saved = False
         return self._ring.start_filter().admit(row.fingerprints, row.time_column, row.arrival)
@@ -41,7 +42,7 @@ class Users:
             payload: list[Bytes] = [pack_numbers(self._ring.filter.once_per, len(numbers), *numbers), *tables]
             with atomic_write(path) as file:
                 file.writelines(enveloped(UNCOMPRESSED, _KIND, {}, payload))
-        self.are_saved = True
+        self.are_saved, self.have_shifted = True, False
 
     def load(self, path: Path) -> None:
         if not path.exists():

@@ -185,7 +185,8 @@ class BoardWindow(Window):
                     self.spikes(allow_fewer=True)  # judges the bucket that finishes, while it has all its history
                 shift = self._sink.shift
                 self._sink.follow(epoch_microseconds(now))
-                self.users.are_saved &= shift == self._sink.shift
+                if shift != self._sink.shift:
+                    self.users.are_saved, self.users.have_shifted = False, True
 
     def is_far_ahead_of(self, now: float) -> bool:
         return self._sink.is_far_ahead_of(epoch_microseconds(now))

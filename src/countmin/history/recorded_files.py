@@ -132,7 +132,9 @@ class RecordedFiles:
         """The records, once these have been read. A file is forgotten when its rows have expired."""
         records = [record for alike in self._by_opening.values() for record in alike]
         _refuse_rewritten([file for file in read if file.through and not (file.earlier or file.is_copy)], records)
-        new = {_content_of(record): record for record in (self._record_of(file, future) for file in read if file.through)}
+        new = {
+            _content_of(record): record for record in (self._record_of(file, future) for file in read if file.through)
+        }
         records = [old for old in records if not _replaces(new.get(_content_of(old)), old)] + list(new.values())
         for record in records:
             record.since = max(record.since, kept_from * SECOND)

@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 
 from countmin._kernel.core.base import HashedKey
-from countmin._kernel.window.history import History
+from countmin._kernel.window.baseline import Baseline
 from countmin._kernel.window.peaks import DAY_MICROSECONDS
 from countmin._kernel.window.ring import Ring
 from countmin.sketches.checks import MAX_TOTAL
@@ -41,7 +41,7 @@ class Judge:
         self._longest = max(math.ceil(DAY_MICROSECONDS / ring.length), ring.size)  # buckets, until the new normal
         self._runs: list[SurgeRun] = []
         self._seen: dict[int, tuple[int, int]] = {}  # each judged bucket's total, and the total before it, back then
-        self._history: tuple[tuple[int, ...], History] | None = None  # the latest, with what it was made from
+        self._history: tuple[tuple[int, ...], Baseline] | None = None  # the latest, with what it was made from
 
     @property
     def runs(self) -> list[SurgeRun]:
@@ -149,13 +149,13 @@ class Judge:
             for run in self._runs:
                 run.first, run.last = run.first - back, run.last - back
 
-    def _history_of(self, number: int, oldest: int, earlier: int, kind: int) -> History:
+    def _history_of(self, number: int, oldest: int, earlier: int, kind: int) -> Baseline:
         made_from = number, oldest, earlier, kind
         if self._history is None or self._history[0] != made_from:
-            self._history = made_from, History(self._ring, oldest, number, kind)
+            self._history = made_from, Baseline(self._ring, oldest, number, kind)
         return self._history[1]
 
-    def _judge(self, number: int, history: History, hashed: Hasher) -> None:
+    def _judge(self, number: int, history: Baseline, hashed: Hasher) -> None:
         ring, before = self._ring, self._spans()
         running = self._running_at(number, began_before=number)
         worth = history.worth(number, number)
@@ -183,7 +183,7 @@ class Judge:
     def _spiking(
         self,
         number: int,
-        history: History,
+        history: Baseline,
         worth: tuple[float, float],
         running: dict[RawKey | None, SurgeRun],
         hashed: Hasher,

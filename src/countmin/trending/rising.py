@@ -4,7 +4,7 @@ import heapq
 import math
 from typing import NamedTuple
 
-from countmin._kernel.window.history import History
+from countmin._kernel.window.baseline import Baseline
 from countmin._kernel.window.ring import Ring
 from countmin.sketches.ranking import to_key
 from countmin.trending.spikes import oldest_bucket
@@ -29,7 +29,7 @@ def recent_buckets(buckets: int) -> int:
 
 def risers(ring: Ring, judged: range, n: int, kind: int) -> list[Riser]:
     """The `n` keys that gained most in these buckets, highest score first."""
-    history = History(ring, oldest_bucket(ring), judged.start, kind)
+    history = Baseline(ring, oldest_bucket(ring), judged.start, kind)
     if not len(history) or not any(ring.totals(judged[0], judged[-1])):
         return []
     gainers = history.gainers(judged[0], judged[-1], _worth(ring, history, judged), LEAST_LIFT, LEAST_SCORE, 0)
@@ -37,8 +37,8 @@ def risers(ring: Ring, judged: range, n: int, kind: int) -> list[Riser]:
     return [Riser(to_key(raw), count, expected, -negated) for negated, raw, count, expected in best]
 
 
-def _worth(ring: Ring, history: History, judged: range) -> tuple[float, float]:
-    """How many usual buckets these are worth, as `History.worth` gives it.
+def _worth(ring: Ring, history: Baseline, judged: range) -> tuple[float, float]:
+    """How many usual buckets these are worth, as `Baseline.worth` gives it.
 
     A finished bucket with events is worth one, or more if the leading keys are up. The newest is worth the part that
     those have filled, or without leaders the part that all traffic has.

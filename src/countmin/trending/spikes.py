@@ -1,7 +1,7 @@
 """Spikes: a key's count in one bucket, far above what its history, the other traffic and its daily peaks explain.
 
 The evidence is a log likelihood ratio S. For Poisson counts P(S > t) <= exp(-t); real keys are burstier, so the score
-is S over the key's burstiness. The kernel's History has the sums.
+is S over the key's burstiness. The kernel's Baseline has the sums.
 """
 
 import math

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from countmin._kernel.window.history import score
+from countmin._kernel.window.baseline import score
 from countmin.sketches.ranking import RawKey
 
 CALM = 3  # finished buckets with events, near the expectation, that end a surge

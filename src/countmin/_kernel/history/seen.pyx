@@ -107,7 +107,9 @@ cdef class SeenUsers:
         cdef bint unused = False
         for i in range(<size_t>len(block) // sizeof(u64)):
             entry = read64(<const u8*>block + i * sizeof(u64))
-            if not (search(&self.newer, entry, &unused)[0] or self.older.count and search(&self.older, entry, &unused)[0]):
+            if search(&self.newer, entry, &unused)[0]:
+                continue
+            if not (self.older.count and search(&self.older, entry, &unused)[0]):
                 memcpy(<char*>found + size, &entry, sizeof(u64))
                 size += sizeof(u64)
         return bytes(found[:size])

@@ -97,7 +97,8 @@ def copy_hits(Tracker source not None, Tracker target not None, bytes marks not 
     cdef size_t i
     for i in range(min(source.store.count, <size_t>len(marks))):
         if marks[i]:
-            event.key, event.count = key_of(source.store, source.store.entries + i + 1), source.store.entries[i + 1].hits
+            event.key = key_of(source.store, source.store.entries + i + 1)
+            event.count = source.store.entries[i + 1].hits
             target.consume(&event, 1)
     return target.total - before
 

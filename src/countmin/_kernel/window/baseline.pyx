@@ -55,7 +55,7 @@ def score(double count, double expected, double weight, double burstiness):
 
 
 @cython.final
-cdef class History:
+cdef class Baseline:
     """The buckets from `oldest` to just before `number` that have events. Use it only while those do not change."""
 
     cdef Ring ring

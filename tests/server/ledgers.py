@@ -1,5 +1,6 @@
 """A board's ledger without its threads, under a clock that the tests set."""
 
+import io
 import json
 from functools import partial
 from types import SimpleNamespace
@@ -62,7 +63,11 @@ class Books:
         return {entry.key: entry.count for entry in self.window.top(100, last)}
 
     def snapshots(self):
-        return [window.to_bytes() for window in self.ledger.windows]
+        files = [io.BytesIO() for _ in self.ledger.windows]
+        for window, file in zip(self.ledger.windows, files, strict=True):
+            window.judge_some(seconds=60)  # a busy machine may need more than one spell
+            window.write_to(file, io.BytesIO())
+        return [file.getvalue() for file in files]
 
     @property
     def board(self):

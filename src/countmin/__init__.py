@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from countmin.client.client import Client
     from countmin.client.connection import ServiceError
     from countmin.history.history import History
-    from countmin.history.view import RankedPoint
     from countmin.pipeline.distinct_groups import DistinctGroup, distinct_by_group
     from countmin.pipeline.replay import replay, replay_spikes
     from countmin.pipeline.rows import Rows, read
@@ -25,7 +24,7 @@ if TYPE_CHECKING:
     from countmin.sketches.misra_gries import MisraGries
     from countmin.sketches.prefix import PrefixSketch
     from countmin.sketches.range import Range, RangeSketch
-    from countmin.sketches.ranking import Entry, Ranking
+    from countmin.sketches.ranking import Entry, RankedPoint, Ranking
     from countmin.sketches.topk import TopK
     from countmin.trending.alarms import Alarms, Ending
     from countmin.trending.rising import Riser
@@ -88,7 +87,6 @@ _NAMES_IN = {
     "countmin.client.client": ["Client"],
     "countmin.client.connection": ["ServiceError"],
     "countmin.history.history": ["History"],
-    "countmin.history.view": ["RankedPoint"],
     "countmin.pipeline.distinct_groups": ["DistinctGroup", "distinct_by_group"],
     "countmin.pipeline.replay": ["replay", "replay_spikes"],
     "countmin.pipeline.rows": ["Rows", "read"],
@@ -101,7 +99,7 @@ _NAMES_IN = {
     "countmin.sketches.misra_gries": ["MisraGries"],
     "countmin.sketches.prefix": ["PrefixSketch"],
     "countmin.sketches.range": ["Range", "RangeSketch"],
-    "countmin.sketches.ranking": ["Entry", "Ranking"],
+    "countmin.sketches.ranking": ["Entry", "RankedPoint", "Ranking"],
     "countmin.sketches.topk": ["TopK"],
     "countmin.trending.alarms": ["Alarms", "Ending"],
     "countmin.trending.rising": ["Riser"],

@@ -106,25 +106,19 @@ def trending_sink(
     columns, file = by_role(column, weight, time), os.fspath(path)
     check_roles(like, columns)
     clock = like.clock or ("wall" if time is None else "event")
-    if not (
-        is_connect := is_remote()
-    ):  # this process is the driver, so a wrong file can be refused before the query starts
+    is_connect = _is_connect(checkpoint)
+    if not is_connect:  # this process is the driver, so a wrong file can be refused before the query starts
         SavedWindow(file, like, clock).load()
         file = os.path.realpath(file)
-    elif checkpoint is None:
-        raise ValueError("on Spark Connect, pass the query's checkpointLocation as checkpoint=, to tell replays by")
     packed, token = PackedSketch(like.empty_like(), dumps), uuid.uuid4().hex
 
     def add_batch(batch: DataFrame, batch_id: int) -> None:
         def count(window: Trending) -> Trending:
             return _count(_select(batch, columns, window.key_type), Template(window, dumps, follow=True))
 
-        # On Spark Connect each run of a query has a process of its own.
-        context = None if is_connect else batch.sparkSession.sparkContext
-        run = context and context.getLocalProperty("spark.jobGroup.id")
-        call = SinkCall(f"spark.query.{_query_id(batch, checkpoint)}", run, batch_id, token)
+        call = _sink_call(batch, batch_id, checkpoint, is_connect, token)
         if not SavedWindow(file, packed.empty_like(), clock).add_once(call, count):
-            batch.write.format("noop").mode("overwrite").save()  # a stateful query commits only rows that are read
+            _read_all(batch)
 
     return add_batch
 
@@ -164,7 +158,7 @@ def record(
         try:
             if entry and number <= int(history.metadata.get(entry, -1)):
                 if not isinstance(batch_id, str):
-                    df.write.format("noop").mode("overwrite").save()  # a stateful query commits only rows that are read
+                    _read_all(df)
                 return False
             _record(rows.where(functions.col("time").isNotNull()), history, zone)
             history.metadata |= {entry: str(number)} if entry else {}
@@ -184,10 +178,7 @@ def _entry_of(
     """The entry of the metadata that tells whether this batch was recorded, and the number that it then has."""
     if batch_id is None or isinstance(batch_id, str):
         return batch_id and f"spark.batch.{batch_id}", 0
-    if is_remote() and checkpoint is None:
-        raise ValueError("on Spark Connect, pass the query's checkpointLocation as checkpoint=, to tell replays by")
-    run = None if is_remote() else df.sparkSession.sparkContext.getLocalProperty("spark.jobGroup.id")
-    call = SinkCall(f"spark.query.{_query_id(df, checkpoint)}", run, batch_id, f"{df.semanticHash()} {columns}")
+    call = _sink_call(df, batch_id, checkpoint, _is_connect(checkpoint), f"{df.semanticHash()} {columns}")
     return call.entry_in(os.path.realpath(history.path)), batch_id
 
 
@@ -232,6 +223,26 @@ def _record(rows: DataFrame, history: History, zone: str) -> None:
         partials.add_all(history, ((row.number, row.name, bytes(row.data)) for row in files.toLocalIterator()))
     finally:
         files.unpersist()
+
+
+def _is_connect(checkpoint: str | os.PathLike[str] | None) -> bool:
+    """For a stream's sink, which on Spark Connect must have been given the checkpoint."""
+    if (is_connect := bool(is_remote())) and checkpoint is None:
+        raise ValueError("on Spark Connect, pass the query's checkpointLocation as checkpoint=, to tell replays by")
+    return is_connect
+
+
+def _sink_call(
+    batch: DataFrame, batch_id: int, checkpoint: str | os.PathLike[str] | None, is_connect: bool, sink: str
+) -> SinkCall:
+    """On Spark Connect each run of a query has a process of its own, and so needs no name."""
+    run = None if is_connect else batch.sparkSession.sparkContext.getLocalProperty("spark.jobGroup.id")
+    return SinkCall(f"spark.query.{_query_id(batch, checkpoint)}", run, batch_id, sink)
+
+
+def _read_all(batch: DataFrame) -> None:
+    """A stateful query commits only rows that are read, also those of a batch that is skipped."""
+    batch.write.format("noop").mode("overwrite").save()
 
 
 def _query_id(batch: DataFrame, checkpoint: str | os.PathLike[str] | None) -> str:

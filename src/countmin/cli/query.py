@@ -55,11 +55,11 @@ def query(path: str, arguments: tuple[str, ...], form: str, **given: Any) -> Non
         texts = _lines_of_input()
     if past := past_among(paths, given):
         history, spelling = past.history, past.spelling
-        keys = _keys(texts, history.key_type, spelling, path)
+        found = history.look_up(*_keys(texts, history.key_type, spelling, path), **past.asked)
         if past.every is not None:
-            _print_series(past, history.look_up(*keys, **past.asked), form)
+            _print_series(past, found, form)
             return
-        found, covered = history.look_up(*keys, **past.asked), history.top(0, **past.asked)
+        covered = history.top(0, **past.asked)
         _print(found, covered.total or 0, interval_of(covered), {}, spelling, form)
         if not covered.total:
             past.remark_on_group()

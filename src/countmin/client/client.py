@@ -15,13 +15,12 @@ from countmin.client.connection import Address, Connections
 from countmin.client.events import line_of, lines_of, spelled
 from countmin.client.outbox import Outbox, Tally
 from countmin.client.termination import flush_on_termination
-from countmin.history.view import RankedPoint
 from countmin.messages import number_of
 from countmin.periods import Duration, Period, Time, Within, lacks_zone
 from countmin.server.boards.limits import LONGEST_LIST
 from countmin.sketches import checks
 from countmin.sketches.columns import RowStream
-from countmin.sketches.ranking import Entry, Ranking
+from countmin.sketches.ranking import Entry, RankedPoint, Ranking
 from countmin.sketches.tabular import Dated, Tabular
 from countmin.trending.rising import Riser
 from countmin.trending.spikes import Spike

@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 from countmin._kernel.core.base import shaped
 from countmin.history.base import HistoryBase
 from countmin.history.snapshot import Asked, Snapshot
-from countmin.history.view import RankedPoint
 from countmin.periods import Duration, Time, Within
 from countmin.sketches import checks
 from countmin.sketches.changes import Changes
-from countmin.sketches.ranking import Ranking
+from countmin.sketches.ranking import ListsPairs, RankedPoint, Ranking
 from countmin.sketches.ruled import KEY_TYPE_NAMES, Found, Key, as_text
 from countmin.sketches.tabular import Tabular
 from countmin.units import format_duration, format_size
@@ -28,7 +27,7 @@ Answer = TypeVar("Answer")
 Day = str | date
 
 
-class History(HistoryBase):
+class History(ListsPairs, HistoryBase):
     """A folder that answers for any past hour or day, with bounds that always hold. This makes it, or opens it.
 
     Days and hours are those of `timezone`, by default the machine's. Days are kept for `keep`, by default 400d, and
@@ -78,13 +77,6 @@ class History(HistoryBase):
         n, asked = checks.list_length(n), Asked(last, since, until, day, group)
         is_strict = not (allow_fewer or prefix)
         return self._answer(asked, lambda past: past.view(asked).top(n, self._prefix_asked(prefix), strict=is_strict))
-
-    def most_common(self, n: int | None = None, **options: Any) -> list[tuple[str | int, int]]:
-        """The (key, count) pairs of `top(n)`. Without `n`, of every key that is tracked."""
-        if n is None:
-            n, options["allow_fewer"] = checks.MAX_TOTAL, True
-        entries = self.top(n, **options)
-        return [(entry.key, entry.count) for entry in entries]
 
     def bounds(self, key: Key, last: Duration | None = None, **period: Unpack[Within]) -> tuple[int, int]:
         """(lower, upper) for any key, however rare: its true count is always within them."""

@@ -10,7 +10,7 @@ from countmin.history.buckets import Bucket
 from countmin.history.counts import Bounds, Counts
 from countmin.sketches.changes import Changes, largest
 from countmin.sketches.checks import MAX_TOTAL
-from countmin.sketches.ranking import Floors, Ranking, RawKey, Row, rank, to_key
+from countmin.sketches.ranking import Floors, RankedPoint, Ranking, RawKey, Row, rank, to_key
 from countmin.sketches.ruled import as_text
 
 RANKED = 100  # a series gives a key's rank if it is among this many leaders
@@ -23,15 +23,6 @@ class Keys(NamedTuple):
     kind: int
     hashed: Callable[[object], HashedKey]
     hidden: Callable[[list[Any]], bytes] | None = None
-
-
-class RankedPoint(NamedTuple):
-    """The hour or day that begins at `start`, in epoch seconds. `rank` is None outside its top 100."""
-
-    start: float
-    count: int  # type: ignore[assignment]  # hides tuple.count
-    lower: int
-    rank: int | None
 
 
 class View:

@@ -48,15 +48,28 @@ class Ranking(Dated[Entry]):
         return notes
 
 
-class ListsLeaders:
-    """What follows from a `top` that takes `allow_fewer`. It must come before Sketch among the bases."""
+class RankedPoint(NamedTuple):
+    """The hour or day that begins at `start`, in epoch seconds. `rank` is None outside its top 100."""
+
+    start: float
+    count: int  # type: ignore[assignment]  # hides tuple.count
+    lower: int
+    rank: int | None
+
+
+class ListsPairs:
+    """For whatever has a `top`."""
 
     top: Callable[..., Any]
 
     def most_common(self, n: int | None = None, **options: Any) -> list[tuple[str | int, int]]:
-        """The (key, count) pairs of `top(n)`, as from a `Counter`. Without `n`, every key that the sketch keeps."""
+        """The (key, count) pairs of `top(n)`, as from a `Counter`. Without `n`, every key that it keeps."""
         entries = self.top(MAX_TOTAL, **options | {"allow_fewer": True}) if n is None else self.top(n, **options)
         return [(entry.key, entry.count) for entry in entries]
+
+
+class ListsLeaders(ListsPairs):
+    """What follows from a `top` that takes `allow_fewer`. It must come before Sketch among the bases."""
 
     def changes(self, before: Any, n: int = 10, *, share: bool = False) -> "Changes":
         """The `n` keys that rose or fell most since `before`, with bounds that always hold.

@@ -91,8 +91,7 @@ def keys_of(Tracker tracker not None):
 
 
 def copy_hits(Tracker source not None, Tracker target not None, bytes marks not None):
-    """Count in `target` the hits of the keys that are marked, in the order of `keys_of`. Return their sum."""
-    cdef i64 before = target.total
+    """Count in `target` the hits of the keys that are marked, in the order of `keys_of`."""
     cdef Event event
     cdef size_t i
     for i in range(min(source.store.count, <size_t>len(marks))):
@@ -100,7 +99,6 @@ def copy_hits(Tracker source not None, Tracker target not None, bytes marks not 
             event.key = key_of(source.store, source.store.entries + i + 1)
             event.count = source.store.entries[i + 1].hits
             target.consume(&event, 1)
-    return target.total - before
 
 
 def drop_keys(Tracker tracker not None, bytes marks not None):

@@ -128,13 +128,17 @@ class Ledger:
         return map(JournalRow.decode, self.store.journal(number))
 
     def _count(self, rows: Sequence[JournalRow]) -> None:
-        marks = [self.hidden.marks(texts_of(row.keys)) if self.hidden.terms else b"" for row in rows]
+        marks = list(map(self._hidden_in, rows))
         for window in self.windows:
             with window.held():  # so that no answer has half of a post
                 for row, hidden in zip(rows, marks, strict=True):
-                    window.count(row, hidden if 1 in hidden else None)
+                    window.count(row, hidden)
         if self.history:
             self.history.count(rows)
+
+    def _hidden_in(self, row: JournalRow) -> bytes | None:
+        """A byte for each event, if any is hidden."""
+        return marks if self.hidden.terms and 1 in (marks := self.hidden.marks(texts_of(row.keys))) else None
 
     def _add_to_journal(self, rows: Sequence[bytes], receipts: int = 0) -> None:
         size = sum(map(len, rows)) + _ROW_BYTES * (len(rows) + receipts)
@@ -183,8 +187,9 @@ class Ledger:
         """Store these terms, and part the keys by them."""
         settings = msgspec.structs.replace(self.settings, hidden=hidden.terms)
         self._folder.write_settings(settings)
+        may_show = not hidden.has_all_of(self.hidden)
         for window in self.windows:
-            window.hide(hidden, may_show=not hidden.has_all_of(self.hidden))
+            window.hide(hidden, may_show=may_show)
         if self.history:
             self.history.hidden = hidden
         self.settings, self.hidden = settings, hidden

@@ -59,6 +59,10 @@ def blocks_of(file: IO[bytes]) -> Iterator[bytes]:
         yield block
 
 
+def _checksums_of(days: dict[int, list[Bytes]]) -> dict[int, int]:
+    return {age: zlib.crc32(b"".join(pieces)) for age, pieces in days.items()}
+
+
 def _as_int64(counts: memoryview) -> Any:
     return counts if counts.format == "q" else array("q", counts)
 
@@ -249,7 +253,7 @@ class BoardWindow(Window):
             for age, data in store.peaks(self.span):
                 saved_alarms.read_day(SavedFile(io.BytesIO(data)), ring, age)
             self._judge().restore(map(self._restored, state.surges), [state.settled] * ring.size)
-            self._stored_peaks = self._peak_checksums()
+            self._stored_peaks = _checksums_of(saved_alarms.dump_days(ring))
         self._stored_totals, self._hidden.terms = self._filled_buckets(), terms
         if state.hiding != terms.digest:
             self.hide(terms, may_show=True)
@@ -262,15 +266,13 @@ class BoardWindow(Window):
         store.drop_before(self.span, self.numbers[0] + self._sink.shift)
         store.put_buckets(self.span, ((number, self._dump_bucket(number)) for number in changed))
         with self._lock:
-            checksums, days = self._peak_checksums(), saved_alarms.dump_days(self._sink)
+            days = saved_alarms.dump_days(self._sink)
+            checksums = _checksums_of(days)
             raised = [age for age in days if checksums[age] != self._stored_peaks.get(age)]
             peaks = [(age, seal_uncompressed(self._KIND, days[age])) for age in raised]
         store.put_peaks(self.span, peaks, gone=self._stored_peaks.keys() - checksums.keys())
         yield
         self._stored_totals, self._stored_peaks = totals, checksums
-
-    def _peak_checksums(self) -> dict[int, int]:
-        return {age: zlib.crc32(b"".join(pieces)) for age, pieces in saved_alarms.dump_days(self._sink).items()}
 
     def _dump_bucket(self, stored_as: int) -> bytes:
         """Its tracker, and that of its hidden keys if it has any."""

@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 KERNEL := $(wildcard $(addprefix src/countmin/_kernel/*/*.,pyx pxd h))
 
-.PHONY: demo test lint bench everything clean
+.PHONY: demo test lint bench everything kafka clean
 
 demo: $(VENV)/.built
 	$(BIN)/python examples/demo.py
@@ -24,8 +24,16 @@ lint: $(VENV)/.extra-lint
 bench: $(VENV)/.extra-bench $(addprefix $(VENV)/.extra-,spark connect dask)
 	$(BIN)/python -m bench $(ARGS)
 
-# With these, `make test` also tests Spark, Dask and the dashboard, where it finds Java and a browser.
-everything: $(addprefix $(VENV)/.extra-,test lint spark connect dask browser)
+# With these, `make test` also tests Kafka, Spark, Dask and the dashboard, where it finds Java and a browser.
+everything: kafka $(addprefix $(VENV)/.extra-,test lint spark connect dask browser)
+
+# It takes Maven. The tests start their own broker from these jars.
+kafka: $(VENV)/.extra-kafka $(VENV)/.broker
+
+$(VENV)/.broker: tests/kafka/pom.xml | $(BIN)/python
+	rm -rf $(VENV)/kafka
+	mvn --quiet --batch-mode --file $< dependency:copy-dependencies -DoutputDirectory=$(abspath $(VENV))/kafka
+	@touch $@
 
 clean:
 	rm -rf $(VENV) build dist src/*.egg-info src/countmin/_kernel/*/*.so

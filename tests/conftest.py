@@ -1,3 +1,4 @@
+import importlib.util
 import os
 import time
 from pathlib import Path
@@ -45,3 +46,13 @@ def machine(monkeypatch):
     for _ in range(2):  # so that no step is left in doubt, or followed
         machine.now += 1000
         clock.now()
+
+
+@pytest.fixture(scope="session")
+def broker(tmp_path_factory):
+    from kafka.brokers import Broker, lacking
+
+    if reason := lacking() or (not importlib.util.find_spec("confluent_kafka") and "it needs countmin[kafka]"):
+        leave_out(reason)
+    with Broker(tmp_path_factory.mktemp("kafka")) as broker:
+        yield broker

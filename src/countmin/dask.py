@@ -7,10 +7,10 @@ from typing import Any
 
 import pyarrow
 
-from countmin.clusters.extras import missing_extra
 from countmin.clusters.partials import Batch, Template
 from countmin.clusters.roles import Family, Role, by_role, check_roles, check_type, missing_column
 from countmin.clusters.zone import LocalZone
+from countmin.errors import missing_extra
 from countmin.sketches.base import Sketch
 from countmin.sketches.columns import looks_like_counts
 

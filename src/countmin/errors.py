@@ -11,3 +11,8 @@ class IncompatibleSketchError(ValueError):
 
 class TooManyGroupsError(ValueError):
     """A row's group would be one more than the limit."""
+
+
+def missing_extra(extra: str, error: ImportError) -> ImportError:
+    way_out = f"install the extra countmin[{extra}], as with pip install '.[{extra}]' in a clone"
+    return ImportError(f"countmin lacks a package for {extra.capitalize()} ({error}); {way_out}")

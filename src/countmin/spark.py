@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterator
 
 import pyarrow
 
-from countmin.clusters.extras import missing_extra
 from countmin.clusters.packed import PackedSketch, S
 from countmin.clusters.partials import Template, count_batch
 from countmin.clusters.roles import Family, Role, by_role, check_roles, check_type, missing_column, require_sketch
 from countmin.clusters.saved_window import SavedWindow
 from countmin.clusters.sink_calls import SinkCall
+from countmin.errors import missing_extra
 from countmin.history import partials
 from countmin.history.calendar import DAY, EARLIEST, LATEST
 from countmin.history.history import History

@@ -240,3 +240,12 @@ def test_a_later_format_is_refused(tmp_path):
     (tmp_path / MANIFEST).write_text('{"format": 2, "anything": 1}')
     with pytest.raises(FormatError, match="upgrade countmin"):
         History(tmp_path)
+
+
+def test_a_history_that_is_collected_in_a_cycle_is_flushed(tmp_path):
+    cycle = [History(tmp_path, timezone="UTC")]
+    cycle.append(cycle)
+    cycle[0].add("tea", at="2025-03-03")
+    del cycle
+    gc.collect()
+    assert History(tmp_path).total == 1

@@ -230,3 +230,39 @@ def test_overflow_is_refused_before_it_is_stored(server):
     assert [server.post(body).status_code for body in (b"b\nb", b"b", b"b")] == [409, 200, 409]
     server.crash_and_restart()
     assert server.counts() == {"a": most - 1, "b": 1}
+
+
+def test_with_dedupe_body_a_body_counts_once_through_a_restart(server):
+    def post(body, headers=JSON):
+        return server.request("POST", "/events?dedupe=body", data=body, headers=headers)
+
+    now = time.time()
+    first, second = (json.dumps([{"key": "tea", "time": at}] * 2).encode() for at in (now - 1, now))
+    assert post(first).json()["accepted"] == post(second).json()["accepted"] == 2
+    server.crash_and_restart()
+    assert post(gzip.compress(first), JSON | {"Content-Encoding": "gzip"}).headers["Idempotent-Replayed"] == "true"
+    for undated in ({"key": "tea"}, {"key": "tea", "time": None}, {"key": "caf\u00e9"}):
+        for events in ([undated], [{"key": "tea", "time": now}, undated]):
+            assert "a time on every event" in post(json.dumps(events)).json()["error"]
+    assert post(b"tea\n", TEXT).status_code == post(first, JSON | {"Idempotency-Key": "1"}).status_code == 400
+    assert server.counts() == {"tea": 4}
+
+
+def test_events_with_offsets_count_only_after_the_offsets_that_the_board_has(server):
+    def post(before, after, events=b'{"key": "tea"}'):
+        offsets = [each and {"source": "kafka/a/b", "id": "c", "next": {"0": each}} for each in (before, after)]
+        first = json.dumps(dict(zip(("before", "after"), offsets, strict=True))).encode()
+        return server.request("POST", "/offsets", data=first + b"\n" + events, headers=JSON).status_code
+
+    assert server.get("/offsets", source="kafka/a/b") == {"offsets": None}
+    assert [post(None, 1), post(None, 1), post(2, 3), post(1, 2, b"{"), post(1, 2), post(2, 9, b"")] == [
+        200,
+        412,
+        412,
+        400,
+        200,
+        200,
+    ]
+    server.crash_and_restart()
+    assert (server.get("/offsets", source="kafka/a/b")["offsets"]["next"], server.counts()) == ({"0": 9}, {"tea": 2})
+    assert server.request("POST", "/offsets", json={"key": "tea"}).status_code == 400

@@ -19,7 +19,7 @@ from countmin.cli.output import note, with_flags
 from countmin.escape import for_terminal
 
 # Each is the function of that name in the module of that name, imported only when it runs.
-COMMANDS = ("top", "diff", "trending", "spikes", "record", "query", "merge", "info", "serve", "send", "completion")
+COMMANDS = "top diff trending spikes record query merge info serve send backup completion".split()  # noqa: SIM905
 INTERRUPTED = 130
 
 
@@ -49,7 +49,7 @@ class Commands(click.Group):
             message = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
         except MemoryError as error:
             message = str(error) or "out of memory; give a smaller --memory, or fewer --threads"
-        except (ValueError, TypeError, OverflowError) as error:  # how the library refuses input
+        except (ValueError, TypeError, OverflowError, ImportError) as error:  # how the library refuses input
             message = with_flags(error)
         raise click.ClickException(for_terminal(message))
 

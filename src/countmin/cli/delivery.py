@@ -8,21 +8,19 @@ import click
 from countmin import InputError, Rows, ServiceError
 from countmin.cli import INTERRUPTED
 from countmin.cli.events_bar import EventsBar
-from countmin.cli.output import note, with_flags
+from countmin.cli.output import note
 from countmin.cli.progress import Display
 from countmin.cli.signals import ONE_SIGNAL, signals_stop
+from countmin.cli.so_far import RemarksSoFar
 from countmin.client.connection import Address
 from countmin.client.sending import Sending
-
-REMARKS_EVERY = 60  # seconds, at most, while a pipe is open
 
 
 class Delivery:
     def __init__(self, rows: Rows, address: Address, retry_for: float | None) -> None:
         self._rows, self._bar = rows, EventsBar(rows)
         self._sending = Sending(rows, address, retry_for, self._show)
-        self._said: set[str] = set()
-        self._remarks_due = 0 if rows.live else math.inf
+        self._so_far = RemarksSoFar(lambda: [*rows.remarks, *self._sending.left_out()])
         self._hint_due: float | None = None
 
     def run(self) -> None:
@@ -51,11 +49,8 @@ class Delivery:
 
     def _show(self) -> None:
         news, now = self._sending.news, time.monotonic()
-        if now >= self._remarks_due:  # a pipe may never end, and must not look well while rows are lost
-            remarks = [*self._rows.remarks, *self._sending.left_out()]
-            if new := [remark for remark in remarks if remark not in self._said]:
-                news += (f"so far: {with_flags(remark)}" for remark in new)
-                self._said, self._remarks_due = set(remarks), now + REMARKS_EVERY
+        if self._rows.live:
+            news += self._so_far.take()
         if self._rows.stopped:
             self._hint_due = self._hint_due or now + ONE_SIGNAL
             if now >= self._hint_due:

@@ -64,6 +64,12 @@ INPUT = (
     option("--timezone", metavar="ZONE", help="The zone of times that name none, and of output.  [default: local]"),
     option("--encoding", metavar="NAME", help="The input's encoding, such as gb18030.  [default: UTF-8]"),
     option("--strict", is_flag=True, help="Fail on a malformed row or one without a key, instead of skipping it."),
+    option(
+        "--kafka-config",
+        type=click.Path(dir_okay=False),
+        metavar="FILE",
+        help="librdkafka's properties, such as those of TLS and SASL, for a FILE that is kafka://HOST:PORT/TOPIC.",
+    ),
 )
 
 

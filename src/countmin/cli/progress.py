@@ -9,7 +9,9 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, Self
 
 from countmin import Rows
+from countmin.cli.output import note
 from countmin.cli.signals import signals_stop
+from countmin.cli.so_far import RemarksSoFar
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -32,6 +34,7 @@ class Display:
         self._enabled = (self._answer is not None or sys.stderr.isatty()) and not is_typed(rows)
         self._drawn, self._handlers = ExitStack(), ExitStack()
         self._draw: Callable[[], None] | None = None
+        self._of_topics = RemarksSoFar(lambda: rows.remarks if any(each.has_messages for each in rows.sources) else [])
         self._due = time.monotonic() + (0 if self._answer else PATIENCE)
 
     def __enter__(self) -> Self:
@@ -49,7 +52,14 @@ class Display:
     def shows_answer(self) -> bool:
         return self._enabled and self._answer is not None
 
+    def note_remarks(self) -> None:
+        """A topic may be read for months, so what it skips or loses is said meanwhile."""
+        if remarks := self._of_topics.take():
+            self.clear()
+            note(*remarks)
+
     def refresh(self) -> None:
+        self.note_remarks()
         if self._enabled and time.monotonic() >= self._due:
             self._draw = self._draw or (self._start_answer(self._answer) if self._answer else self._start_bar())
             began, spent = time.monotonic(), time.thread_time()

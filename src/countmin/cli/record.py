@@ -27,7 +27,8 @@ def record(folder: str, rows: Rows, keep: float | None, memory: int | None) -> N
     """Count rows by hour and by day in the history DIR, which `top`, `query`, `diff` and `info` then answer from.
 
     The first run makes DIR, with the days of --timezone. A file that was recorded is skipped, under any name and
-    compressed or not, and of one that has grown only the rest counts. A run that fails adds nothing.
+    compressed or not, and of one that has grown only the rest counts. A run that fails adds nothing. A topic
+    is stored every minute, and goes on from the offsets that were stored with its rows.
 
     \b
     Examples:

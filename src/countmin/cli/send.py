@@ -21,15 +21,16 @@ from countmin.cli.options import input_options
     help="How long to try while the service takes no events.  [default: 3s at the start, and then without end]",
 )
 def send(url: str, board: str | None, rows: Rows, retry_for: float | None) -> None:
-    """Post the rows of files or of a pipe to `countmin serve` at URL, each exactly once, through any restart.
+    """Post the rows of files, a pipe or a topic to `countmin serve` at URL, each exactly once, through any restart.
 
-    Files go in the order of their times, and a pipe's rows as they come. Rows without a time count as of now. The token
-    is taken from COUNTMIN_TOKEN.
+    Files go in the order of their times, and a pipe's rows as they come. Rows without a time count as of now. A topic
+    goes on from the offsets that the board has stored. The token is taken from COUNTMIN_TOKEN.
 
     \b
     Examples:
       countmin send http://localhost:8080 --key query --time time --user user searches.csv
       tail -n 0 -F access.log | countmin send http://localhost:8080 --board pages -f access-log --key page
+      countmin send http://localhost:8080 -f jsonl --key query --user user kafka://localhost:9092/searches
     """
     # Imported here, since `countmin --help` loads this module too.
     from countmin.cli.delivery import Delivery

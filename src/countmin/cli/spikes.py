@@ -39,7 +39,9 @@ def spikes(threshold: float, lift: float, total: bool, grace: float, form: str, 
         if remarks := run.warnings():
             display.clear()
             output.note(*remarks)
-        if not run.rows.live:
+        if run.rows.live:
+            display.note_remarks()
+        else:
             display.refresh()
 
     with Display(run.rows, "replaying") as display:

@@ -4,16 +4,18 @@ import itertools
 import json
 import logging
 import os
+import time
 import warnings
 from collections.abc import Iterable
 from contextlib import closing
 from datetime import date, datetime
+from pathlib import Path
 from typing import Any, Literal, Self, Unpack
 from urllib.parse import urlencode
 
 from countmin.client.connection import Address, Connections
 from countmin.client.events import line_of, lines_of, spelled
-from countmin.client.outbox import Outbox, Tally
+from countmin.client.outbox import Outbox, Tally, once, tally_of
 from countmin.client.termination import flush_on_termination
 from countmin.messages import number_of
 from countmin.periods import Duration, Period, Time, Within, lacks_zone
@@ -118,10 +120,14 @@ class Client:
             raise TypeError("these rows bring their own counts, times and users; name their columns in read()")
 
     def _add_rows(self, rows: Any) -> None:
+        from countmin.client.topics import TopicSender
         from countmin.pipeline.posts import Posts
 
         outbox = self._outbox
         posts = Posts.for_board(rows, lambda: outbox.connections.zone(self._timeout))
+        if posts.is_topic:
+            TopicSender(rows, posts, outbox, self._timeout, log.warning).run()
+            return
         with closing(posts.of_pipes()) as of_pipes:
             for piece in filter(None, itertools.chain(posts.of_files(), of_pipes)):
                 outbox.put(piece.lines, piece.events)
@@ -246,6 +252,33 @@ class Client:
         self._outbox.try_once()
         return Trending.from_bytes(self._outbox.connections.request("GET", _path("snapshot", self._period(last))))
 
+    def empty_like(self) -> Trending:
+        """An empty window with the board's shape, seed and rules, to count in elsewhere and then `merge`."""
+        return Trending.from_bytes(self._outbox.connections.request("GET", "/sketch"))
+
+    def merge(self, window: Trending, *, source: str | None = None, batch: int | None = None) -> bool:
+        """Add the counts of a window from `empty_like` or `snapshot` to the board. They are on its disk on return.
+
+        A job that may call this again for the same events gives its name as `source`, and rising `batch` numbers. A
+        batch that is not above the source's last is not counted, and then this returns False.
+        """
+        if not isinstance(window, Trending):
+            raise TypeError(
+                f"a board takes a Trending, such as that of empty_like(), and not a {type(window).__name__}"
+            )
+        outbox, path = self._outbox, _path("sketch", {"source": source, "batch": batch})
+        body, headers = window.to_bytes(), once("application/octet-stream")
+        answer = outbox.connections.ask_until(time.monotonic() + self._timeout, "POST", path, body, headers)
+        outbox.add_to_tally(tally := tally_of(answer, None, outbox.connections))
+        return any(tally) or not window.total
+
+    def backup(self, folder: str | os.PathLike[str]) -> None:
+        """Copy all boards of the service into a new folder, which `countmin serve --data` opens."""
+        from countmin.client.backup import back_up
+
+        self._outbox.try_once()
+        back_up(self._outbox.connections, Path(folder))
+
     def _period(
         self,
         last: Duration | None,
@@ -357,7 +390,7 @@ def _surges(answer: dict[str, Any], name: str) -> list[Surge]:
     if name in answer.get("capped", ()):
         warnings.warn("the list may lack surges: there are too many, or a backfill is still being judged", stacklevel=3)
     rows = (
-        row | {time: _seconds(row[time]) for time in ("start", "since", "end") if row[time]} for row in answer[name]
+        row | {each: _seconds(row[each]) for each in ("start", "since", "end") if row[each]} for row in answer[name]
     )
     return Tabular(Surge(**{field: row[field] for field in Surge._fields if field in row}) for row in rows)
 

@@ -4,8 +4,8 @@ import json
 import os
 import re
 import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import tzinfo
 from reprlib import repr as brief
@@ -17,6 +17,7 @@ import urllib3
 from countmin.server.boards.limits import check_name
 
 MOST_IDLE = 8  # connections that are kept open
+LONGEST_RETRY_AFTER = 30  # seconds
 EXAMPLE = "give the service's address, such as http://localhost:8080"
 
 
@@ -92,14 +93,35 @@ class Connections:
         settings = self.ask_until(time.monotonic() + patience, "GET", "")
         return zone_named(settings["timezone"]) if isinstance(settings, dict) and "timezone" in settings else None
 
-    def ask_until(self, deadline: float, method: str, path: str, body: bytes | None = None) -> Any:
+    def ask_until(
+        self,
+        deadline: float,
+        method: str,
+        path: str,
+        body: bytes | None = None,
+        headers: Mapping[str, str] = {},
+        on_failure: Callable[[TemporaryError], None] = lambda error: None,
+    ) -> Any:
         while True:
             try:
-                return self.ask(method, path, body)
+                return self.ask(method, path, body, headers)
             except TemporaryError as error:
                 if time.monotonic() >= deadline:
                     raise
-                time.sleep(max(error.pause, 0.1))
+                on_failure(error)
+                time.sleep(min(max(error.pause, 0.1), LONGEST_RETRY_AFTER))
+
+    @contextmanager
+    def download(self, path: str) -> Iterator[urllib3.BaseHTTPResponse]:
+        """An answer that is read as it comes. `path` follows the service's address."""
+        try:
+            reply = self._exchange("GET", self.url + path, headers=self._headers, redirect=False, preload_content=False)
+            with closing(reply):
+                if reply.status != 200:
+                    raise self._refusal(reply)
+                yield reply
+        except urllib3.exceptions.HTTPError as error:
+            raise TemporaryError(f"cannot reach {self.url} ({_first_cause(error)})") from None
 
     def not_a_service(self, answer: object) -> ServiceError:
         return ServiceError(f"{self.url} is no countmin service: it answered {brief(answer)}; check the URL", 200)

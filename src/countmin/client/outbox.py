@@ -8,6 +8,7 @@ The thread lives only while events wait, and is no daemon. So Python waits for i
 """
 
 import math
+import operator
 import random
 import threading
 import time
@@ -17,12 +18,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple, cast
 
-from countmin.client.connection import Connections, ServiceError, TemporaryError
+from countmin.client.connection import LONGEST_RETRY_AFTER, Connections, ServiceError, TemporaryError
 from countmin.messages import number_of
 
 LARGEST_POST = 1_000_000  # bytes; nginx takes up to 1 MiB by default
+JSON_LINES = "application/x-ndjson"
 FIRST_PAUSE, LONGEST_PAUSE = 0.05, 1.0  # seconds between two tries
-LONGEST_RETRY_AFTER = 30
 TICK = 0.05  # seconds between two looks of a thread that waits
 
 
@@ -36,6 +37,22 @@ class Tally(NamedTuple):
     late: int = 0
     future: int = 0
     repeats: int = 0
+
+    def plus(self, other: "Tally") -> "Tally":
+        return Tally._make(map(operator.add, self, other))
+
+
+def tally_of(answer: object, events: int | None, connections: Connections) -> Tally:
+    """What the service answered to a post of so many events."""
+    numbers = [answer.get(name, 0) for name in Tally._fields] if isinstance(answer, dict) else [None]
+    if not all(type(number) is int for number in numbers) or events not in (None, sum(filter(None, numbers))):
+        raise connections.not_a_service(answer)
+    return Tally._make(numbers)
+
+
+def once(content_type: str) -> dict[str, str]:
+    """The headers of a post that counts once, however often it is made with them."""
+    return {"Content-Type": content_type, "Idempotency-Key": str(uuid.uuid4())}
 
 
 class Outbox:
@@ -204,17 +221,23 @@ class Outbox:
     def _run(self, in_background: bool = True) -> None:
         while post := self._next(in_background):
             try:
-                tally = Tally._make(map(sum, zip(self.tally, self._deliver(post, in_background), strict=True)))
+                tally = self._deliver(post, in_background)
             except Exception as error:  # this thread must not end unheard
                 self._lose(error if isinstance(error, ServiceError) else ServiceError(repr(error)))
                 continue
             if self._trouble:
                 self._say(f"{self.connections.url} takes events again")
-            self._on_answer(self.tally, tally)
+            self._on_answer(self.tally, self.tally.plus(tally))
             with self._lock:
                 if self._waiting:  # or all was abandoned meanwhile
-                    self.tally = tally
+                    self.tally = self.tally.plus(tally)
                     self._remove(1)
+
+    def add_to_tally(self, tally: Tally) -> None:
+        """That of a post which was made without this outbox."""
+        self._on_answer(self.tally, self.tally.plus(tally))
+        with self._lock:
+            self.tally = self.tally.plus(tally)
 
     def _next(self, may_wait: bool) -> "_Post | None":
         with self._lock:
@@ -244,12 +267,12 @@ class Outbox:
 
     def _deliver(self, post: "_Post", in_background: bool) -> Tally:
         """Try without end, unless a caller or the program's exit is held up."""
-        body, headers = bytes(post.body), {"Content-Type": "application/x-ndjson", "Idempotency-Key": str(uuid.uuid4())}
+        body, headers = bytes(post.body), once(JSON_LINES)
         pause, deadline = FIRST_PAUSE, math.inf
         while True:
             self._hurry, began = False, time.monotonic()
             try:
-                return self._tally_of(self.connections.ask("POST", "/events", body, headers), post.events)
+                return tally_of(self.connections.ask("POST", "/events", body, headers), post.events, self.connections)
             except TemporaryError as error:
                 if _is_exiting() or not in_background:
                     deadline = min(deadline, began + self._patience)
@@ -268,12 +291,6 @@ class Outbox:
             self._changed.wait_for(lambda: not self._waiting, min(error.pause, LONGEST_RETRY_AFTER))
             self._changed.wait_for(lambda: self._hurry or not self._waiting, seconds - error.pause)
             return bool(self._waiting)
-
-    def _tally_of(self, answer: object, events: int) -> Tally:
-        numbers = [answer.get(name, 0) for name in Tally._fields] if isinstance(answer, dict) else []
-        if not all(type(number) is int for number in numbers) or sum(numbers) != events:
-            raise self.connections.not_a_service(answer)
-        return Tally._make(numbers)
 
 
 class _Post:

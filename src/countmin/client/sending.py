@@ -1,4 +1,4 @@
-"""The rows of files and pipes to a board, through any outage, with an account of how far they came."""
+"""The rows of files, pipes and topics to a board, through any outage, with an account of how far they came."""
 
 import math
 import time
@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 
 from countmin.client.connection import Address, Connections, ServiceError, TemporaryError
 from countmin.client.outbox import Outbox
+from countmin.client.topics import TopicSender
 from countmin.messages import number_of, option
 from countmin.pipeline.posts import Posts
 from countmin.pipeline.rows import Rows
@@ -65,6 +66,11 @@ class Sending:
 
     def send(self) -> None:
         outbox, given = self._outbox, 0
+        if self._posts.is_topic:
+            patience = self._retry_for or math.inf
+            TopicSender(self._rows, self._posts, outbox, patience, self.news.append, self._meanwhile).run()
+            outbox.close()
+            return
         for piece in self._pieces:
             self._unanswered.append((given, piece.first))
             outbox.put(piece.lines, piece.events)

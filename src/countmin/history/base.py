@@ -154,6 +154,7 @@ class HistoryBase(RecorderBase, Ruled):
 
     def __del__(self) -> None:
         if self._writer:
+            self._writer.kind = lambda: self._kind  # the collector of cycles has cleared the weak reference
             self.close()
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -6,7 +6,7 @@ import fcntl
 import functools
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from countmin.history import manifest as manifests
 from countmin.history.manifest import FILE_NAME, Manifest, StoredFile
@@ -22,6 +22,7 @@ class HistoryFolder:
         self._read: tuple[bytes, Manifest] | None = None
         self._lock: tuple[int, int] | None = None  # a descriptor, and the process that has it
         self._uncommitted: set[str] = set()
+        self.being_copied: Collection[str] = ()  # these files are removed only by a later commit
 
     def create(self, new_manifest: Callable[[], Manifest]) -> None:
         """Make the history, unless it is there."""
@@ -122,8 +123,9 @@ class HistoryFolder:
                 self._remove(name)
 
     def _remove(self, name: str) -> None:
-        with contextlib.suppress(OSError):
-            os.unlink(os.path.join(self.path, name))
+        if name not in self.being_copied:
+            with contextlib.suppress(OSError):
+                os.unlink(os.path.join(self.path, name))
 
     def open(self, file: StoredFile) -> int:
         try:

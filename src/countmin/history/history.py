@@ -49,7 +49,8 @@ class History(ListsPairs, HistoryBase):
     def record(self, rows: Rows) -> None:
         """Count the rows of `countmin.read` that no earlier call has counted, and flush. If it fails, it adds nothing.
 
-        A file is known by its content, under any name and compressed or not. `rows.remarks` says what was skipped.
+        A file is known by its content, under any name and compressed or not. A topic goes on from the offsets that
+        were flushed with its rows. `rows.remarks` says what was skipped.
         """
         from countmin.history.recording import record
 

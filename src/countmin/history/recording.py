@@ -1,4 +1,4 @@
-"""The rows of files and pipes into a history."""
+"""The rows of files, pipes and topics into a history."""
 
 import dataclasses
 import threading
@@ -7,13 +7,18 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from typing import Any
 
+import msgspec
+
+from countmin._kernel.columns.json_events import unfit_texts
 from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.core.clock import now
 from countmin._kernel.window.ring import FUTURE_LEEWAY
 from countmin.history.base import HistoryBase
 from countmin.history.calendar import EARLIEST, LATEST, TimeRange
+from countmin.history.group_names import LONGEST_NAME
 from countmin.history.recorded_files import Candidate, RecordedFile, RecordedFiles
 from countmin.messages import number_of, option
+from countmin.offsets import Offsets
 from countmin.pipeline import counting
 from countmin.pipeline.passes import Pass
 from countmin.pipeline.rows import Rows
@@ -33,7 +38,10 @@ def count_rows(history: HistoryBase, rows: Any) -> None:
 
 
 def record(history: HistoryBase, rows: Rows) -> None:
-    """A pipe cannot be read again, so the rows of one that keeps pace with the clock are stored as they come."""
+    """A pipe cannot be read again, so the rows of one that keeps pace with the clock are stored as they come.
+
+    So are those of a topic, with its offsets.
+    """
     if not isinstance(rows, Rows):
         raise TypeError("record() takes the rows of countmin.read(); update() takes keys")
     if history._writer:
@@ -54,6 +62,7 @@ class _Recording:
         self._reader = reader = self._pass.reader
         self._files: dict[Source, Candidate] = {}
         self._noting, self._follows_live_pipe = threading.Lock(), False
+        self._topics: set[str] = set()
         self._began = int(time.time() * SECOND)
         reader.last_stage, reader.joins_files = self._new_rows, False
         if rows.options.distinct is not None:
@@ -74,6 +83,7 @@ class _Recording:
         since = max(self._history._sink.oldest * SECOND, EARLIEST * SECOND if options.since is None else options.since)
         period = TimeRange(since, LATEST * SECOND if options.until is None else options.until)
         recorded = RecordedFiles(records, manifest.recorded_from, period)
+        self._reader.stored_offsets = self._stored_offsets
         self._files = recorded.to_read({source: self._reader.inputs[source] for source in self._pass.files})
         self._reader.account.remark(*recorded.remarks)
         for source in self._pass.files:
@@ -84,6 +94,7 @@ class _Recording:
                 if source.was_replaced():
                     raise InputError(f"{source.name} was rotated while it was read, so nothing was added; run again")
             with self._history._lock:
+                self._note_offsets()
                 kept_from = self._writer.prepare_commit().first_day(self._history._calendar)
                 after = recorded.after(self._files.values(), kept_from, self._began + FUTURE_LEEWAY + 1)
                 file = folder.write("recorded", lambda file: file.put_value(after)) if after else None
@@ -94,6 +105,23 @@ class _Recording:
             raise KeyboardInterrupt
         commit()
         self._remark_on_expiry(expired_before)
+
+    def _stored_offsets(self, source: str) -> Offsets | None:
+        if source in self._topics:
+            raise OptionError("a topic is given twice; give it once")
+        self._topics.add(source)
+        self._follows_live_pipe = True
+        stored = self._history.metadata.get(source)
+        return None if stored is None else msgspec.json.decode(stored, type=Offsets)
+
+    def _note_offsets(self) -> None:
+        """Not before a row has been counted, so that a run with wrong options passes over no message for good."""
+        account = self._reader.account
+        reached = {
+            each.offsets.source: msgspec.json.encode(each.offsets).decode() for each in account.progress.values()
+        }
+        if account.counted:
+            self._history.metadata = self._history.metadata | reached
 
     def count(self, sources: Sequence[Source], commit: Callable[[], None] | None = None) -> None:
         history, account = self._history, self._reader.account
@@ -131,6 +159,11 @@ class _Recording:
             batch = skip_future(batch, self._began)  # one time for all rows, so that a later run knows which are left
             if any(skip.fault is Fault.FUTURE for skip in batch.skips):
                 file.has_future_rows = True
+        if source.has_messages and Role.GROUP in batch.columns:
+            unfit = unfit_texts(batch.texts(Role.GROUP), LONGEST_NAME)
+            batch = batch.skip(
+                unfit, Fault.MALFORMED, lambda row: f"its group is no text of up to {LONGEST_NAME:,} bytes"
+            )
         if not batch.size:
             return batch
         if batch.dateless:

@@ -7,6 +7,8 @@ from msgspec.structs import replace
 
 from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.history.open_buckets import MOST_WAITING, OpenBuckets
+from countmin._kernel.leaders.refit import refitted
+from countmin._kernel.leaders.tracker import Tracker
 from countmin.history.backlog import Backlog
 from countmin.history.buckets import Bucket
 from countmin.history.calendar import EARLIEST, Calendar, TimeRange
@@ -26,7 +28,7 @@ class HistoryWriter:
     """
 
     def __init__(self, folder: HistoryFolder, manifest: Manifest, sink: OpenBuckets, kind: Callable[[], int]) -> None:
-        self.manifest, self._folder, self._sink, self._kind = manifest, folder, sink, kind
+        self.manifest, self._folder, self._sink, self.kind = manifest, folder, sink, kind
         self._calendar, self._backlog = Calendar(manifest.timezone), Backlog(folder.path)
         self._days = {day.start: day for day in manifest.days}
         self._day: OpenDay | None = None
@@ -81,9 +83,9 @@ class HistoryWriter:
             memory = int(self.manifest.memory * USERS_SHARE)
             day = OpenDay(self._folder, self._calendar, self._new_bucket, times, memory, in_hours)
             if stored := self._days.get(times.start):
-                day.load(stored, self._kind())
+                day.load(stored, self.kind())
             self._day = day
-        self._day.open_hour(second, self._kind())
+        self._day.open_hour(second, self.kind())
         self._attach()
         return self._day
 
@@ -102,7 +104,7 @@ class HistoryWriter:
         sink.day = sink.day_groups = sink.hour = sink.hour_groups = sink.seen = None
 
     def _store_day(self) -> None:
-        if self._day and (stored := self._day.stored(self._kind())):
+        if self._day and (stored := self._day.stored(self.kind())):
             self._days[stored.start] = stored
             self.groups.note_day(stored.start, self._day.bucket.groups())
 
@@ -175,7 +177,7 @@ class HistoryWriter:
             days = days | {described.start: described}
             for file, bucket in ((OPEN_DAY, self._day.bucket), (OPEN_HOUR, self._day.hour)):
                 if bucket:
-                    in_memory[file.name] = bucket.as_of_now(group, self._kind())
+                    in_memory[file.name] = bucket.as_of_now(group, self.kind())
         return replace(self.manifest, days=_in_order(days)), in_memory
 
     def prepare_commit(self) -> Manifest:
@@ -213,9 +215,22 @@ class HistoryWriter:
                     self._merge_into(bucket, folder, hour.file)
         self._detach()
 
+    def add_trackers(self, second: int, trackers: list[Tracker]) -> None:
+        """They are of one shape, have its seed, and have counted events of the hour of this second."""
+        sink = self._sink
+        sink.newest = max(sink.newest, second)
+        self._expire()
+        if second >= sink.oldest:
+            day = self._open(second)
+            added = refitted(trackers, day.bucket.tracker)
+            for bucket in filter(None, (day.bucket, day.hour)):
+                bucket.tracker.merge(added)
+            sink.total += added.total
+        self._detach()
+
     def _merge_into(self, bucket: OpenBucket, folder: HistoryFolder, file: StoredFile) -> None:
         other = self._new_bucket(bucket.times)
-        other.load(bucket_in(folder, file), self._kind())
+        other.load(bucket_in(folder, file), self.kind())
         bucket.merge(other)
 
 

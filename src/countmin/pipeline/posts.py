@@ -9,17 +9,20 @@ from datetime import tzinfo
 from functools import partial
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from countmin._kernel.columns.json_events import BEFORE_GROUP, encode_events, unfit_texts
 from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
 from countmin._kernel.core.clock import now
 from countmin._kernel.scan.keys import join
 from countmin.messages import option
+from countmin.offsets import Offsets
 from countmin.pipeline.pages import columns_of
 from countmin.pipeline.rows import Rows
 from countmin.pipeline.sorting import Sorted
 from countmin.pipeline.timeline import Timeline
-from countmin.readers.batch import Batch, Role
+from countmin.readers.batch import Batch, Role, TopicProgress
 from countmin.readers.dates import microseconds
 from countmin.readers.faults import Fault, InputError, OptionError, quote
 from countmin.readers.source import Source
@@ -38,8 +41,16 @@ class Piece(NamedTuple):
     first: int
 
 
+class TopicPiece(NamedTuple):
+    """The events of some whole messages, one a line, and where the topic goes on after them."""
+
+    lines: bytes
+    events: int
+    progress: TopicProgress
+
+
 class Posts:
-    """Take `of_files`, and then `of_pipes`. A row whose key, user or group the service would refuse is skipped.
+    """Take `of_files` and then `of_pipes`, or else `of_topic`. A row that the service would refuse is skipped.
 
     Rows without a time get that of this machine: a pipe's as they arrive, and all those of files one and the same.
     """
@@ -51,6 +62,11 @@ class Posts:
             raise OptionError(f"a board has no use for {option('distinct')}; leave it out")
         if options.timezone and not any(each.time for each in self.reader.inputs.values()):
             raise OptionError(f"{option('timezone')} needs the times of the rows; name them with {option('time')}")
+        self.is_topic = any(source.has_messages for source in rows.sources)
+        if self.is_topic and len(rows.sources) > 1:
+            raise OptionError(
+                "a topic is sent alone, since the board keeps its offsets; send each other input by itself"
+            )
         self.left_from: int | None = None  # the time of the files' first row that was not given
         self.reader.last_stage, self._began = self._fit, now()
 
@@ -98,6 +114,19 @@ class Posts:
                         yield from [None] if batch is None else _pieces(*columns_of(batch))
         self._pass.finish()
 
+    def of_topic(self, stored: Callable[[str], Offsets | None], size: int) -> Generator[TopicPiece | None, None, None]:
+        """From the `stored` offsets on, in pieces of up to about `size` bytes. None or empty ones while it waits."""
+        self.reader.stored_offsets, account = stored, self.reader.account
+        account.progress.clear()
+        results = self._pass.as_read(lambda batch, lane: list(_topic_pieces(batch, size, account.remark)))
+        with closing(results):
+            for pieces in results:
+                if pieces:
+                    yield from pieces
+                else:
+                    yield TopicPiece(b"", 0, progress) if (progress := account.progress.get(0)) else None
+        self._pass.finish()
+
     def _fit(self, batch: Batch, source: Source) -> Batch:
         """The rows that the service takes, each with a time."""
         if batch.dateless and batch.size:
@@ -130,4 +159,27 @@ def _pieces(times: Numbers, keys: Texts, counts: Numbers | None, users: Texts | 
     while start < len(times):
         lines, end = encode_events(times, keys, counts, users, start, PIECE)
         yield Piece(lines, end - start, times[start])
+        start = end
+
+
+def _topic_pieces(batch: Batch, size: int, remark: Callable[[str], None]) -> Iterator[TopicPiece]:
+    """A message may have several rows, such as its words, and they stay in one piece."""
+    assert batch.progress is not None
+    columns, partitions, offsets = columns_of(batch), batch.numbers(Role.PARTITION), batch.numbers(Role.OFFSET)
+    start, (reached, lag) = 0, batch.progress
+
+    def begins_message(row: int) -> bool:
+        return row == batch.size or (partitions[row], offsets[row]) != (partitions[row - 1], offsets[row - 1])
+
+    while start < batch.size:
+        lines, stop = encode_events(*columns, start, size)
+        end = next(filter(begins_message, range(stop, start, -1)), start)
+        lines, events = lines if end == stop else b"".join(lines.splitlines(True)[: end - start]), end - start
+        if not events:
+            end = next(filter(begins_message, range(stop, batch.size + 1)))
+            place = f"{batch.origin.name}, partition {partitions[start]}, offset {offsets[start]}"
+            remark(f"skipped the message at {place}: its events take over {format_size(size)}")
+        left = Numbers.range(end, batch.size)
+        firsts = dict(zip(reversed(list(partitions.take(left))), reversed(list(offsets.take(left))), strict=True))
+        yield TopicPiece(lines, events, TopicProgress(replace(reached, next=reached.next | firsts), lag))
         start = end

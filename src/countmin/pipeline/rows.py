@@ -18,10 +18,11 @@ from countmin.pipeline.threads import default_threads
 from countmin.readers.account import Account, Skipped
 from countmin.readers.dates import SECOND
 from countmin.readers.faults import InputError, OptionError
+from countmin.readers.inputs import sources_of
 from countmin.readers.keywords import checked
 from countmin.readers.options import Options
 from countmin.readers.reader import Reader
-from countmin.readers.source import Source, sources_of
+from countmin.readers.source import Source
 from countmin.rules import Rules
 from countmin.sketches import checks
 from countmin.sketches.columns import RowStream
@@ -66,8 +67,11 @@ def read(
     timezone: str | tzinfo | None = None,
     strict: bool = False,
     threads: int | None = None,
+    kafka_config: Path | None = None,
 ) -> Rows:
-    """The rows of files, folders or standard input ("-"). Each keyword is the command's option of that name.
+    """The rows of files, folders, standard input ("-") or a topic ("kafka://HOST:PORT/TOPIC").
+
+    Each keyword is the command's option of that name.
 
     Nothing is read until the rows are passed to a sketch's `update`, or iterated over.
 
@@ -79,7 +83,7 @@ def read(
     >>> errors.top()
     [Entry(key='192.0.2.1', count=1, lower=1, certain=True)]
     """
-    keywords = {name: value for name, value in locals().items() if name not in ("paths", "threads")}
+    keywords = {name: value for name, value in locals().items() if name not in ("paths", "threads", "kafka_config")}
     options = checked(**keywords)
     if hasattr(paths, "read"):
         raise TypeError("read() takes paths, not an open file; give its name")
@@ -88,7 +92,8 @@ def read(
         raise OptionError("there is nothing to read; give at least one path")
     if names.count("-") > 1:
         raise OptionError("standard input can be read only once; give - once")
-    rows = Rows(sources_of(names), options, None if threads is None else checks.whole("threads", threads, 1, 256))
+    sources = sources_of(names, None if kafka_config is None else os.fsdecode(kafka_config))
+    rows = Rows(sources, options, None if threads is None else checks.whole("threads", threads, 1, 256))
     rows._period_asked = {"since": since, "until": until, "time_format": time_format}
     return rows
 
@@ -130,7 +135,7 @@ class Rows(RowStream):
 
     @property
     def live(self) -> bool:
-        """Whether some input is a pipe, which can be read only once and may never end."""
+        """Whether some input is a pipe or a topic, which may never end."""
         return any(source.live for source in self.sources)
 
     @property
@@ -191,7 +196,10 @@ class Rows(RowStream):
         return [Message(note) for note in dict.fromkeys(self._account.notes())]
 
     def __iter__(self) -> Iterator[pyarrow.RecordBatch]:
-        """In the order of the input. The columns are key and, where asked for, count, time, user and group."""
+        """In the order of the input. The columns are key and, where asked for, count, time, user and group.
+
+        A topic's rows always have their time, partition and offset.
+        """
         from countmin.readers.arrow import to_record_batch
 
         current = self.start()

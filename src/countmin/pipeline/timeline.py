@@ -53,7 +53,8 @@ class Timeline:
             while pipes.open:
                 yield from pipes.read()
                 if time.monotonic() >= next_look:
-                    current.caught_up, next_look = pipes.caught_up(), time.monotonic() + TICK
+                    lags = any(topic.lag for topic in current.reader.account.progress.values())
+                    current.caught_up, next_look = pipes.caught_up() and not lags, time.monotonic() + TICK
                     if current.caught_up:
                         yield from pipes.release()
                         yield None

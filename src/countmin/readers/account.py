@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from countmin.messages import Message, option
-from countmin.readers.batch import Batch, Span
+from countmin.readers.batch import Batch, Span, TopicProgress
 from countmin.readers.faults import Fault, InputError, NoEffect, Place, Skip
 
 
@@ -32,6 +32,7 @@ class Account:
     def __init__(self, strict: bool = False) -> None:
         self.counted = self.filtered = self.ignored = 0
         self.spans: dict[bool, Span] = {}  # of the rows whose times have no date (True), and of the others
+        self.progress: dict[int, TopicProgress] = {}  # of each topic, by its place among the sources
         self._strict = strict
         self._skips: dict[Fault, Skip] = {}
         self._remarks: dict[str, None] = {}
@@ -46,6 +47,8 @@ class Account:
         self.filtered += batch.filtered
         self.ignored += batch.ignored
         self.remark(*batch.remarks)
+        if batch.progress:
+            self.progress[batch.origin.source] = batch.progress
         if batch.span:
             ends = batch.span + self.spans.get(batch.dateless, ())
             self.spans[batch.dateless] = min(ends), max(ends)

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from enum import Enum
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
 from countmin.readers.faults import Fault, NoEffect, Place, Skip, quote
+
+if TYPE_CHECKING:
+    from countmin.offsets import Offsets
 
 Span = tuple[int, int]  # the first and the last of some times
 
@@ -24,6 +27,15 @@ class Role(Enum):
     USER = "user"
     GROUP = "group"
     LOCAL_TIME = "local time"  # the same for a clock that names no zone, until the time stage has read it
+    PARTITION = "partition"  # of a topic's message
+    OFFSET = "offset"
+
+
+class TopicProgress(NamedTuple):
+    """Where a topic goes on after some rows, and how many of its messages are still to come."""
+
+    offsets: Offsets
+    lag: int
 
 
 class Batch(NamedTuple):
@@ -46,6 +58,7 @@ class Batch(NamedTuple):
     hint: str = ""  # what the format adds to the report of an empty or absent column
     dateless: bool = False  # whether its times are times of day
     span: Span | None = None  # of its times, once it has been through the stages
+    progress: TopicProgress | None = None
 
     def texts(self, name: str | Role) -> Texts:
         column = self.columns[name]

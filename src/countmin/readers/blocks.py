@@ -51,7 +51,10 @@ def read_blocks(
     source: Source, encoding: str | None, end_of: Callable[[bytearray], int] = line_end, too_long: str = LONG_LINE
 ) -> Iterator[Block]:
     """The source's records in blocks, each as soon as it is complete. `end_of` says where the last one ends."""
-    yield from cut_blocks(read_text(source, encoding), source.origin, end_of, too_long)
+    if source.has_messages:
+        yield from (Block(bytearray(lines), 0, source.origin, count_lines(lines)) for lines in source.chunks())
+    else:
+        yield from cut_blocks(read_text(source, encoding), source.origin, end_of, too_long)
 
 
 def cut_blocks(

@@ -27,6 +27,13 @@ class AmbiguousValueError(ValueError):
     """A value has several meanings, so that neither guessing nor skipping it would give a right answer."""
 
 
+class AmbiguousRowsError(InputError):
+    """It stops a file. Of a topic, the messages at these `lines` are skipped, and the first has this `cause`."""
+
+    lines: list[int]
+    cause: str
+
+
 class Place(NamedTuple):
     """Where a record starts. Places sort in the order of the input."""
 

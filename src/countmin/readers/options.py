@@ -7,6 +7,7 @@ from datetime import tzinfo
 from countmin.readers.conditions import Condition, Extraction
 
 DASH_IS_EMPTY = ("access-log", "log_format", "w3c")  # these formats write - for no user and for no bytes
+MESSAGE_TIME = ""  # stands for the time of a topic's message, since no column has this name
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Options:
     def columns(self) -> tuple[str, ...]:
         """Every column to read from the file, each once."""
         chosen = dict.fromkeys([*self.text_columns, *([self.weight] if self.weight else []), *self.time])
-        return tuple(column for column in chosen if column not in self.from_folder)
+        return tuple(column for column in chosen if column != MESSAGE_TIME and column not in self.from_folder)
 
 
 def field_number(column: str) -> int | None:

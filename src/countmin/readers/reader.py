@@ -1,10 +1,13 @@
 """One pass over some sources: the way of a row from its file to its key."""
 
+from __future__ import annotations
+
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
@@ -13,10 +16,14 @@ from countmin.readers import formats
 from countmin.readers.account import Account
 from countmin.readers.batch import Batch, Part, Role
 from countmin.readers.faults import OptionError, quote
-from countmin.readers.options import Options
+from countmin.readers.kafka.topic import Topic
+from countmin.readers.options import MESSAGE_TIME, Options
 from countmin.readers.source import Source
 from countmin.readers.stages import derive, filters, keys, times, weights, words
 from countmin.rules import Rules
+
+if TYPE_CHECKING:
+    from countmin.offsets import Offsets
 
 COLUMNS = (Role.KEY, Role.COUNT, Role.TIME, Role.USER, Role.GROUP)
 NEED_TIMES = ("since", "until", "time_format", "timezone")
@@ -26,8 +33,8 @@ class Reader:
     """Its parts may be read on any threads, if each is begun in its turn. Their batches are for `account`, in order.
 
     With `for_window`, a log gives its own times unasked, and rows that no window can count are skipped. A caller may
-    set `last_stage`, `after_time_of_day` if times without a date go on from an earlier one, and `joins_files` to False
-    if every batch must be of one file.
+    set `last_stage`, `after_time_of_day` if times without a date go on from an earlier one, `joins_files` to False
+    if every batch must be of one file, and `stored_offsets` to a function that says where a topic goes on.
     """
 
     def __init__(self, sources: Sequence[Source], options: Options, for_window: bool = False) -> None:
@@ -36,6 +43,7 @@ class Reader:
         self.last_stage: Callable[[Batch, Source], Batch] | None = None
         self.after_time_of_day: int | None = None
         self.joins_files = True
+        self.stored_offsets: Callable[[str], Offsets | None] | None = None
         self._for_window = for_window
         for source in sources:
             source.rewind()
@@ -66,22 +74,34 @@ class Reader:
     def parts(self, sources: Iterable[Source] | None = None) -> Iterator[Part]:
         """The parts of all sources, or of these, one source after another."""
         context = times.TimeContext.after(self.after_time_of_day)
-        for (options, _), alike in groupby(self.inputs if sources is None else sources, self._settings_of):
+        sources = list(self.inputs if sources is None else sources)
+        if endless := [each for each in sources[:-1] if each.has_messages and self.inputs[each].until is None]:
+            raise OptionError(f"{endless[0].name} has no end without {option('until')}; give it as the last input")
+        for (options, _), alike in groupby(sources, self._settings_of):
             following = deque(alike)
             while following:
-                source = following.popleft()
+                if isinstance(source := following.popleft(), Topic):
+                    yield from self._parts_of_topic(source)
+                    continue
                 parts = formats.parts(source, options, following if self.joins_files else None)
                 for number, (turn, read) in enumerate(parts):
                     if options.time:
                         context = times.TimeContext(context, begins_file=number == 0)
-                    yield Part(source.origin.source + turn, partial(self._read, read, source, context))
+                    yield Part(source.origin.source + turn, partial(self._read, source, read, options, context))
+
+    def _parts_of_topic(self, topic: Topic) -> Iterator[Part]:
+        """They have been read already, since they are merged by their rows' times."""
+        from countmin.readers.kafka.merging import batches_of
+
+        batches = batches_of(topic, self.inputs[topic], partial(self._read, topic), self.stored_offsets)
+        for turn, batch in enumerate(batches):
+            yield Part(turn, partial(batch._replace))
 
     def _settings_of(self, source: Source) -> tuple[Options, list[str]]:
         options = self.inputs[source]
         return options, [source.folder_columns[name] for name in sorted(options.from_folder)]
 
-    def _read(self, read: Callable[[], Batch], source: Source, context: times.TimeContext) -> Batch:
-        options = self.inputs[source]
+    def _read(self, source: Source, read: Callable[[], Batch], options: Options, context: times.TimeContext) -> Batch:
         try:
             batch = read()
             for name in options.from_folder:
@@ -131,6 +151,8 @@ def _for_sources(sources: Sequence[Source], options: Options, for_window: bool) 
     for source in sources:
         chosen = frozenset(source.folder_columns.keys() & options.columns if source.folder_columns else ())
         inputs[source] = with_format(chosen, formats.format_of(source, with_folder(chosen)))
+        if source.has_messages:
+            inputs[source] = replace(inputs[source], time=options.time or (MESSAGE_TIME,))
     return inputs
 
 

@@ -1,4 +1,4 @@
-"""A file or standard input as a stream of bytes, and a folder as its files."""
+"""A file or standard input as a stream of bytes."""
 
 import io
 import itertools
@@ -7,11 +7,11 @@ import re
 import stat
 import sys
 import time
-from collections.abc import Generator, Iterable, Mapping
+from collections.abc import Generator, Mapping
 from contextlib import suppress
 
 from countmin._kernel.scan.blocks import unwritten
-from countmin.readers import archives, folders
+from countmin.readers import archives
 from countmin.readers.faults import InputError, Place
 
 CHUNK = 1024 * 1024
@@ -24,6 +24,8 @@ class Source:
     A regular file can be read again, and then gives the same bytes even if it has grown. Anything else is `live`: its
     bytes are handed on as they arrive. `position` is how far it has been read, in stored bytes.
     """
+
+    has_messages = False  # whether it is a topic or a part of one, in which each record is one message
 
     def __init__(self, path: str, index: int = 0, folder_columns: Mapping[str, str] | None = None) -> None:
         self.path, self.folder_columns = path, folder_columns or {}
@@ -122,18 +124,6 @@ class Source:
                 if len(data) < CHUNK // 32:
                     time.sleep(0.002)  # a writer of small pieces gets ahead, and we take many in one block
                 data = pipe.read(CHUNK)
-
-
-def sources_of(paths: Iterable[str]) -> list[Source]:
-    """A source for each path. A folder stands for the files in it and below it, in the order of their names."""
-    sources: list[Source] = []
-    for path in paths:
-        if path == "-" or not os.path.isdir(path):
-            sources.append(Source(path, len(sources)))
-            continue
-        for file in folders.files_in(path):
-            sources.append(Source(file.path, len(sources), file.columns))
-    return sources
 
 
 def _widen(pipe: io.FileIO) -> None:

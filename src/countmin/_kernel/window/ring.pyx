@@ -144,8 +144,12 @@ cdef class Ring(Sink):
         return [(<Tracker>self.bucket(number)).total for number in range(oldest, newest + 1)]
 
     def has_long_keys(self, i64 oldest, i64 newest):
-        """Whether any of these buckets counted a key that was too long to track."""
-        return any([(<Tracker>self.bucket(number)).long_floor for number in range(oldest, newest + 1)])
+        """Whether any of these buckets counted a key that was too long to track, and might else have been."""
+        cdef i64 number
+        for number in range(oldest, newest + 1):
+            if (<Tracker>self.bucket(number)).long_floor > (<Tracker>self.bucket(number)).floor:
+                return True
+        return False
 
     def move_to(self, i64 number):
         """Make this the newest bucket, unless a later one is."""

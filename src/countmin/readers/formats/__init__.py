@@ -10,8 +10,10 @@ from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from countmin.messages import option
 from countmin.readers import archives
 from countmin.readers.batch import Part
+from countmin.readers.faults import OptionError
 from countmin.readers.options import Options, field_number
 from countmin.readers.source import Source
 
@@ -66,6 +68,10 @@ def format_of(source: Source, options: Options) -> str:
     if options.pattern is not None or options.log_format is not None:
         return "log_format" if options.pattern is None else "pattern"
     format = _named_format(source, options)
+    if source.has_messages:
+        if format in ("parquet", "w3c"):
+            raise OptionError(f"a message is one row, so {source.name} cannot be {format}; give its {option('format')}")
+        return "jsonl" if format == "json" else format
     return "words" if format == "lines" and options.ngram and not options.columns else format
 
 
@@ -88,6 +94,8 @@ def parts(source: Source, options: Options, following: deque[Source] | None = No
     """`options.format` is what `format_of` gave. A table may take small ones from the sources that follow it."""
     assert options.format is not None
     name = describe(options.format).module
+    if name == "delimited" and source.has_messages:
+        name = "delimited_messages"
     others = [following or deque()] if name == "delimited" else []
     found: Iterator[Part] = importlib.import_module(f"{__name__}.{name}").parts(source, options, *others)
     return found

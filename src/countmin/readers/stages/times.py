@@ -59,6 +59,13 @@ class TimeContext:
         context.settle(LastTimes(time_of_day, dateless=time_of_day is not None))
         return context
 
+    @classmethod
+    def with_dates(cls, previous: int | None) -> TimeContext:
+        """For rows whose times must have dates, after one of this time if there was one."""
+        earlier = cls(None)
+        earlier.settle(LastTimes(EARLIEST if previous is None else previous))
+        return cls(earlier)
+
     def before(self) -> LastTimes:
         if self._earlier is None:
             return LastTimes()

@@ -7,7 +7,7 @@ from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
 from countmin._kernel.scan.numerals import may_be_numbers, ungrouped
 from countmin.readers.batch import Batch
-from countmin.readers.faults import AmbiguousValueError, InputError
+from countmin.readers.faults import AmbiguousRowsError, AmbiguousValueError
 
 Value = TypeVar("Value")
 
@@ -18,12 +18,17 @@ def convert_distinct(
     """The results for the distinct values in these rows of a column, and each row's position among them."""
     values, codes = column.take(rows).distinct()
     results: list[Value] = []
-    try:
-        for value in values:
+    causes: dict[int, str] = {}
+    for code, value in enumerate(values):
+        try:
             results.append(convert(value.decode(errors="surrogateescape")))
-    except AmbiguousValueError as error:
-        first = rows[codes.between(len(results), len(results))[0]]
-        raise InputError(f"{batch.place(first)}: {error}") from None
+        except AmbiguousValueError as error:
+            causes[code] = str(error)
+    if causes:
+        places = [batch.place(row) for row, code in zip(rows, codes, strict=True) if code in causes]
+        refusal = AmbiguousRowsError(f"{places[0]}: {causes[min(causes)]}")
+        refusal.lines, refusal.cause = [place.number for place in places], causes[min(causes)]
+        raise refusal
     return results, codes
 
 

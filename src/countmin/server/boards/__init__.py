@@ -4,4 +4,6 @@
 post's `events` through `admission`, and the `ledger` commits them to the `store`, counts them, and lets the reply go.
 Whatever can refuse a post does so before the commit. `questions` reads the windows, `past_questions`
 reads the history, and both give `answers`.
+
+A post may bring `sketches` in place of events, and `advances` of its source's offsets. `backup` copies the folder.
 """

@@ -28,6 +28,10 @@ class Activity:
         self.total, self.replays = Traffic(), 0
         self._seconds: collections.deque[tuple[int, Traffic]] = collections.deque(maxlen=SECONDS + 1)
         self._since = int(time.monotonic())
+        self.lags: dict[str, tuple[int, float]] = {}  # by topic, with when its sender said so; replaced, never changed
+
+    def note_lag(self, source: str, messages: int) -> None:
+        self.lags = self.lags | {source: (messages, time.monotonic())}
 
     def observe(self, tally: PostCounts, weight: int) -> None:
         traffic, second = Traffic(tally.accepted, tally.late, tally.repeats or 0, weight), int(time.monotonic())

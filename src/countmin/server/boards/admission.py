@@ -12,6 +12,9 @@ from countmin.server.boards.errors import ConflictError, InvalidError
 from countmin.server.boards.events import Events, JournalRow, PostCounts, column_of, texts_of
 from countmin.server.boards.ledger import Ledger
 from countmin.server.boards.limits import END_OF_SECONDS
+from countmin.server.boards.sketches import SketchPost
+from countmin.trending.shape import MICROSECONDS
+from countmin.units import format_duration, format_time
 
 
 class Admitted(NamedTuple):
@@ -40,14 +43,44 @@ def admit(pieces: Iterable[Events], now: float, ledger: Ledger, room: int) -> Ad
             if given.users is not None:
                 repeats = (repeats or 0) + _note_users(events, row, ledger, undo)
             parts.append(row.encode())
-        if weight > room:
-            raise ConflictError(f"counts of {weight} in all would take a total past 2**62 - 1; count in a larger unit")
+        _check_room(weight, room)
         if groups := groups - {b""}:
             if ledger.history is None:
                 raise InvalidError("only a board with a history counts by group; give it keep, or leave the group out")
             ledger.history.admit_groups(groups)
         tally = PostCounts(accepted - (repeats or 0), late, 0, repeats)
         return Admitted(parts, tally, weight - (repeats or 0), undo.pop_all())
+
+
+def admit_sketch(post: SketchPost, now: float, ledger: Ledger, room: int) -> Admitted:
+    """Its tally is of counts, since a sketch does not know how many events they came in."""
+    earliest, history = ledger.earliest(now) * MICROSECONDS, ledger.history
+    buckets = [bucket.as_of(now) for bucket in post.buckets if bucket.last >= earliest]
+    if history and history.seed != ledger.settings.seed:
+        raise ConflictError("this board's history was made elsewhere, with another seed, so it takes no sketch")
+    for first, last, _ in buckets:
+        parted = [
+            f"buckets of the {format_duration(each.window)} window"
+            for each in ledger.windows
+            if each.parts(first, last)
+        ]
+        if history and history.hour_of(first) != history.hour_of(last):
+            parted.append("hours of the history")
+        if parted:
+            raise ConflictError(
+                f"the sketch's bucket from {format_time(first / MICROSECONDS)} lies across several {parted[0]}; send "
+                "a window like that of GET /sketch, or to copy a whole board use `countmin backup`"
+            )
+    weight = sum(bucket.total for bucket in buckets)
+    _check_room(weight, room)
+    late = sum(bucket.total for bucket in post.buckets) - weight
+    row = JournalRow(now, late=late, sketch=post.data)
+    return Admitted([row.encode()], PostCounts(weight, late, 0), weight, contextlib.ExitStack())
+
+
+def _check_room(weight: int, room: int) -> None:
+    if weight > room:
+        raise ConflictError(f"counts of {weight} in all would take a total past 2**62 - 1; count in a larger unit")
 
 
 def _note_users(events: Events, row: JournalRow, ledger: Ledger, undo: contextlib.ExitStack) -> int:

@@ -1,12 +1,11 @@
 """One named hot list."""
 
-import sqlite3
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-from countmin.errors import FormatError
+from countmin.offsets import Offsets
 from countmin.periods import Period
 from countmin.server.boards.activity import Activity
 from countmin.server.boards.errors import ConflictError, InvalidError, UnavailableError, UnknownBoardError
@@ -14,8 +13,9 @@ from countmin.server.boards.events import Post
 from countmin.server.boards.folder import Folder
 from countmin.server.boards.hidden import Hidden, Term
 from countmin.server.boards.ledger import Ledger
-from countmin.server.boards.past import BoardHistory
+from countmin.server.boards.past import FAILURES, BoardHistory
 from countmin.server.boards.settings import Settings
+from countmin.server.boards.sketches import SketchPost
 from countmin.server.boards.window import BoardWindow
 from countmin.server.boards.writer import Outcome, Writer
 from countmin.units import format_duration
@@ -34,7 +34,7 @@ class Board:
         self._ledger = Ledger(folder, settings, clock)
         self._writer = Writer(name, self._ledger, self.activity)
         self._questions = ThreadPoolExecutor(1, f"questions of {name}")
-        self._closed, self._closing, self._changing = False, threading.Lock(), threading.Lock()
+        self._closed, self._closing, self._changing = False, threading.Lock(), threading.RLock()
 
     def close(self) -> None:
         """Finish what was asked, and refuse what comes later."""
@@ -77,7 +77,7 @@ class Board:
             )
         return next((window for window in windows if window.covers(period, spare_buckets)), windows[-1])
 
-    def post(self, open: Callable[[], Post], idempotency_key: bytes | None = None) -> Future[Outcome]:
+    def post(self, open: Callable[[], Post | SketchPost], idempotency_key: bytes | None = None) -> Future[Outcome]:
         """Done when the events are on disk and in the windows, or with the RefusalError that says why not.
 
         `open` is called on the board's thread, when the post's turn comes.
@@ -95,9 +95,8 @@ class Board:
     def hide(self, terms: Callable[[Hidden], Iterable[str | Term]]) -> Hidden:
         """Replace the hidden terms with what `terms` makes of them. It is on disk, and in effect, on return."""
         with self._changing:
-            self._check_open()
             hidden = Hidden(terms(self.hidden))
-            self._between_posts(lambda: self._ledger.hide(hidden))
+            self.between_posts(lambda ledger: ledger.hide(hidden))
             return hidden
 
     def change(self, changed: Callable[[Settings], Settings]) -> None:
@@ -105,16 +104,22 @@ class Board:
         with self._changing:
             self._check_open()
             if (settings := changed(self.settings)) != self.settings:
-                self._between_posts(lambda: self._ledger.adopt(settings))
+                self.between_posts(lambda ledger: ledger.adopt(settings))
+
+    def offsets(self, source: str) -> Offsets | None:
+        return self.between_posts(lambda ledger: ledger.store.offsets(source))
+
+    def between_posts(self, task: Callable[[Ledger], Answer]) -> Answer:
+        """Have the writer do this while no post is under way, and wait for it."""
+        with self._changing:
+            self._check_open()
+            try:
+                return self._writer.between_posts(lambda: task(self._ledger))
+            except FAILURES as error:
+                raise UnavailableError(f"cannot use the board's files ({error!r}); ask again later") from None
+            except ValueError as error:  # a folder that it would need holds something else
+                raise ConflictError(str(error)) from None
 
     def _check_open(self) -> None:
         if self._closed:
             raise UnknownBoardError(f"the board {self.name!r} has been removed")
-
-    def _between_posts(self, change: Callable[[], None]) -> None:
-        try:
-            self._writer.between_posts(change)
-        except (OSError, sqlite3.Error, MemoryError, FormatError) as error:
-            raise UnavailableError(f"cannot change the board ({error!r}); ask again later") from None
-        except ValueError as error:  # a folder that it would need holds something else
-            raise ConflictError(str(error)) from None

@@ -25,6 +25,10 @@ class ConflictError(RefusalError):
     """What was asked does not fit what the board is or holds."""
 
 
+class MovedError(RefusalError):
+    """The board has other offsets than those that the events follow."""
+
+
 class KeyReusedError(RefusalError):
     """An idempotency key came with other events before."""
 

@@ -11,6 +11,7 @@ from countmin._kernel.columns.column import Column, Listed
 from countmin._kernel.columns.lines import Lines
 from countmin._kernel.columns.texts import Texts
 from countmin._kernel.scan.fields import whole_lines
+from countmin.server.boards.advances import Advance
 
 
 class Events(NamedTuple):
@@ -35,6 +36,7 @@ class Post(NamedTuple):
     size: int
     digest: bytes  # of what a retry sends again
     read: Callable[[float], Iterable[Events]]
+    advance: Advance | None = None
 
 
 def digest_of(data: bytes | bytearray) -> bytes:
@@ -58,6 +60,7 @@ class JournalRow(msgspec.Struct, array_like=True, gc=False):
 
     Counting it needs no clock, and gives the same after any downtime. It holds no user, only a seeded hash of each pair
     of key and user. `counted` has a byte for each event, for each window in which some are repeats, by its span.
+    In place of events, it may have a `sketch` as it was posted.
     """
 
     arrival: float
@@ -70,6 +73,7 @@ class JournalRow(msgspec.Struct, array_like=True, gc=False):
     fingerprints: bytes | None = None
     groups: bytes | list[bytes] | None = None
     counted: dict[int, bytes] = {}
+    sketch: bytes | None = None
 
     @property
     def count_column(self) -> memoryview | None:

@@ -12,11 +12,12 @@ from pathlib import Path
 
 import msgspec
 
+from countmin.server.boards.limits import SETTINGS
 from countmin.server.boards.migration import upgraded_settings
 from countmin.server.boards.settings import FORMAT, Settings
 from countmin.storage import atomic_write, sync_folder
 
-SETTINGS, DATABASE, ACKNOWLEDGED = "settings.json", "events.sqlite", "acknowledged"
+DATABASE, ACKNOWLEDGED = "events.sqlite", "acknowledged"
 
 
 class Folder:

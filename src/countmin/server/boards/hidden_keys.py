@@ -50,12 +50,16 @@ class HiddenKeys:
                 drop_keys(aside, shown)
                 drop_floor(aside)
                 main.total, has_changed = total, True
-            if terms.terms and 1 in (marks := terms.marks(keys_of(main))):
-                copy_hits(main, self.tracker(number), marks)
-                drop_keys(main, marks)
-                has_changed = True
-            if has_changed:
+            if self.take_from(main, number) or has_changed:
                 yield number
+
+    def take_from(self, tracker: Tracker, number: int) -> bool:
+        """Move its hidden keys to those of this bucket. Return whether it had any."""
+        if not (self.terms.terms and 1 in (marks := self.terms.marks(keys_of(tracker)))):
+            return False
+        copy_hits(tracker, self.tracker(number), marks)
+        drop_keys(tracker, marks)
+        return True
 
     def with_all_keys(self, number: int) -> Tracker:
         """A bucket as if nothing were hidden."""

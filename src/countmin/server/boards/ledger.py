@@ -10,20 +10,22 @@ The users and the history cost more to store, so they are saved at only some che
 import contextlib
 import sqlite3
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import msgspec
 
 from countmin import FormatError
+from countmin.offsets import Offsets
 from countmin.server.boards.events import JournalRow, texts_of
 from countmin.server.boards.folder import Folder
 from countmin.server.boards.hidden import Hidden
-from countmin.server.boards.migration import upgrade_from_1, upgrade_from_2
+from countmin.server.boards.migration import add_tables, upgrade_from_1
 from countmin.server.boards.past import FAILURES, BoardHistory, described
 from countmin.server.boards.settings import Settings
 from countmin.server.boards.store import Receipt, State, Store
 from countmin.server.boards.window import BoardWindow
 from countmin.sketches.checks import MAX_TOTAL
+from countmin.trending.trending import Trending
 from countmin.units import format_duration
 
 JOURNAL_LIMIT = 16 << 20  # bytes between two checkpoints
@@ -78,8 +80,8 @@ class Ledger:
         self.store.check()
         if self.store.format == 1:
             upgrade_from_1(self.store, self.settings.windows[0], write_settings)
-        elif self.store.format == 2:
-            upgrade_from_2(self.store, write_settings)
+        elif self.store.format in (2, 3):
+            add_tables(self.store, write_settings)
         elif self.store.format is None:
             if not self._folder.is_unused:
                 raise FormatError("it has no tables, so it was emptied or its log was lost")
@@ -129,10 +131,14 @@ class Ledger:
 
     def _count(self, rows: Sequence[JournalRow]) -> None:
         marks = list(map(self._hidden_in, rows))
+        sketches = [None if row.sketch is None else Trending.from_bytes(row.sketch) for row in rows]
         for window in self.windows:
             with window.held():  # so that no answer has half of a post
-                for row, hidden in zip(rows, marks, strict=True):
+                for row, hidden, sketch in zip(rows, marks, sketches, strict=True):
                     window.count(row, hidden)
+                    if sketch is not None:
+                        window.add_sketch(sketch, row.arrival)
+        del sketches  # the history opens its own
         if self.history:
             self.history.count(rows)
 
@@ -174,11 +180,12 @@ class Ledger:
             window.follow(now)
         return max(now, self.windows[0].newest_start)
 
-    def record(self, rows: Sequence[bytes], receipts: dict[bytes, Receipt]) -> None:
+    def record(self, rows: Sequence[bytes], receipts: dict[bytes, Receipt], offsets: Iterable[Offsets] = ()) -> None:
         """Commit these encoded rows, then count them. If SQLite raises an error, nothing has changed."""
         with self.store.transaction():
             self.store.append(self._rows, rows)
             self.store.put_receipts(receipts.items())
+            self.store.put_offsets(offsets)
         self._add_to_journal(rows, len(receipts))
         self._count(list(map(JournalRow.decode, rows)))
         self._folder.note_commit(self._rows)

@@ -9,6 +9,7 @@ from countmin.units import format_size
 MOST_BOARDS = 200  # each keeps three or four files open, and a process may have as few as 1,024
 MOST_WINDOWS = 8
 LARGEST_BUCKET = 512 << 20  # a bucket is one value in SQLite, which takes up to a gigabyte
+LARGEST_SKETCH = 512 << 20  # and so is a posted sketch
 LONGEST_KEY = 8 << 10
 LONGEST_GROUP = 1 << 10  # as in any history
 LONGEST_LIST = 10_000
@@ -17,6 +18,8 @@ MOST_LISTED = 100_000  # keys in all the lists of one answer
 END_OF_SECONDS = 10**11  # the year 5138; a later time is in milliseconds, or worse
 MOST_TERMS = 10_000
 TERMS_BYTES = 1 << 20
+SETTINGS = "settings.json"  # the last file of a whole backup
+BACKUP_FAILED = "FAILED"  # and that of any other, which says why
 NAME = "[a-z0-9][a-z0-9_-]{0,63}"  # it names a folder, on disks that ignore case too
 
 

@@ -1,7 +1,7 @@
 """From the formats of earlier releases.
 
-Format 1 had one window, and dated its journal and its receipts by bucket. Format 2 had no peaks, and its rows and its
-state lack the last fields of today's.
+Format 1 had one window, and dated its journal and its receipts by bucket. Format 2 had no peaks, and format 3 no
+offsets. Their rows and their state lack the last fields of today's.
 
 The tables change in one transaction. The settings are written just before it commits, so that an earlier release
 refuses the folder from then on. After a crash between the two, the next start finds the old tables and does it again.
@@ -26,6 +26,8 @@ _Spikes = list[tuple[bytes, int, float, float]]  # key, count, expected, score
 def upgraded_settings(saved: dict[str, Any]) -> dict[str, Any]:
     if saved["format"] == 1:
         return {"format": FORMAT, "memory": saved["memory"], "windows": [{"shape": saved["shape"]}]}
+    if saved["format"] == 3:
+        return saved | {"format": FORMAT}
     spans = [window["shape"]["length"] * window["shape"]["buckets"] for window in saved["windows"]]
     first = min(
         (span for span, window in zip(spans, saved["windows"], strict=True) if not window.get("added")), default=0
@@ -36,7 +38,7 @@ def upgraded_settings(saved: dict[str, Any]) -> dict[str, Any]:
     return saved | {"format": FORMAT} | ({"once_per": None} if was_default else {})
 
 
-def upgrade_from_2(store: Store, write_settings: Callable[[], None]) -> None:
+def add_tables(store: Store, write_settings: Callable[[], None]) -> None:
     with store.transaction():
         store.create_tables()
         write_settings()

@@ -14,14 +14,18 @@ from countmin._kernel.history.events import Fingerprints
 from countmin.errors import FormatError, TooManyGroupsError
 from countmin.history.base import HistoryBase
 from countmin.history.calendar import HOUR
+from countmin.history.folder import HistoryFolder
 from countmin.history.snapshot import Snapshot
 from countmin.readers.folders import is_history
 from countmin.server.boards.errors import ConflictError, InvalidError, UnavailableError
 from countmin.server.boards.events import JournalRow, column_of
 from countmin.server.boards.hidden import Hidden
 from countmin.server.boards.settings import Settings
+from countmin.server.boards.sketches import trackers_by
 from countmin.sketches.checks import MAX_TOTAL
 from countmin.sketches.columns import feed
+from countmin.trending.shape import MICROSECONDS
+from countmin.trending.trending import Trending
 
 Answer = TypeVar("Answer")
 
@@ -115,9 +119,29 @@ class BoardHistory(HistoryBase):
                     feed(
                         self, column_of(row.keys), row.count_column, times, users=users, groups=groups, are_shaped=True
                     )
+                if row.sketch is not None:
+                    self._add_sketch(Trending.from_bytes(row.sketch), row.arrival)
                 self.metadata[THROUGH] = str(number)
         except FAILURES as error:
             self.failure = described(error)
+
+    def _add_sketch(self, sketch: Trending, arrival: float) -> None:
+        with self._lock:
+            for start, trackers in trackers_by(self.hour_of, sketch, arrival).items():
+                if start >= self.earliest(arrival):
+                    self._begin_writing().add_trackers(start, trackers)
+
+    def hour_of(self, microsecond: int) -> int:
+        """The second at which its hour begins."""
+        return self._calendar.hour_of(microsecond // MICROSECONDS).start
+
+    @property
+    def seed(self) -> int:
+        return self._manifest.seed
+
+    @property
+    def folder(self) -> HistoryFolder:
+        return self._folder
 
     def catch_up(self, rows_after: Callable[[int], Iterable[JournalRow]]) -> None:
         """After a failure, which may come again."""

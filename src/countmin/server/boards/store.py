@@ -8,12 +8,13 @@ import contextlib
 import sqlite3
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import msgspec
 from zlib_ng.zlib_ng import crc32
 
 from countmin.errors import FormatError
+from countmin.offsets import Offsets
 from countmin.server.boards.events import PostCounts
 from countmin.server.boards.settings import FORMAT
 
@@ -39,6 +40,7 @@ _TABLES = (
     "receipts (id INTEGER PRIMARY KEY, key BLOB UNIQUE NOT NULL, digest BLOB NOT NULL, time REAL NOT NULL,"
     " accepted INTEGER NOT NULL, late INTEGER NOT NULL, future INTEGER NOT NULL, repeats INTEGER)",
     "peaks (span INTEGER, age INTEGER, data BLOB NOT NULL, checksum INTEGER NOT NULL, UNIQUE (span, age))",
+    "offsets (source TEXT PRIMARY KEY, data BLOB NOT NULL, checksum INTEGER NOT NULL)",
 )
 
 
@@ -96,22 +98,42 @@ def connect(path: Path) -> sqlite3.Connection:
     connection = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)
     try:
         connection.executescript(_PRAGMAS)
-        (page_size,) = connection.execute("PRAGMA page_size").fetchone()
-        connection.execute(f"PRAGMA wal_autocheckpoint = {_LOG_BYTES // page_size}")
+        _copy_log_at(connection, _LOG_BYTES)
     except sqlite3.Error:
         connection.close()
         raise
     return connection
 
 
+def _copy_log_at(connection: sqlite3.Connection, size: int) -> None:
+    """With 0, the log is never copied into the database."""
+    (page_size,) = connection.execute("PRAGMA page_size").fetchone()
+    connection.execute(f"PRAGMA wal_autocheckpoint = {size // page_size}")
+
+
 class Store:
     """Reads raise FormatError on damage. Writes belong in a `transaction`."""
 
     def __init__(self, path: Path, seed: int) -> None:
-        self.connection, self._seed = connect(path), seed
+        self.connection, self._path, self._seed = connect(path), path, seed
+        self._file: IO[bytes] | None = None  # closing any descriptor of the file would give up SQLite's lock on it
 
     def close(self) -> None:
         self.connection.close()
+        if self._file:
+            self._file.close()
+
+    def freeze(self) -> IO[bytes]:
+        """The database's file, which has every commit so far. Until `thaw`, later ones go to the log alone."""
+        self._file = self._file or self._path.open("rb", buffering=0)
+        if self._value("PRAGMA wal_checkpoint(TRUNCATE)"):
+            raise sqlite3.OperationalError("the log could not be copied into the database")
+        _copy_log_at(self.connection, 0)
+        self._file.seek(0)
+        return self._file
+
+    def thaw(self) -> None:
+        _copy_log_at(self.connection, _LOG_BYTES)
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[None]:
@@ -181,6 +203,13 @@ class Store:
         self.connection.executemany("DELETE FROM peaks WHERE span = ? AND age = ?", ((span, age) for age in gone))
         self._put("peaks", ((span, age, data) for age, data in days))
 
+    def offsets(self, source: str) -> Offsets | None:
+        found = list(self._checked("offsets", "SELECT * FROM offsets WHERE source = ?", source))
+        return msgspec.msgpack.decode(found[0][1], type=Offsets) if found else None
+
+    def put_offsets(self, reached: Iterable[Offsets]) -> None:
+        self._put("offsets", ((each.source, msgspec.msgpack.encode(each)) for each in reached))
+
     def receipt(self, key: bytes) -> Receipt | None:
         query = "SELECT digest, time, accepted, late, future, repeats FROM receipts WHERE key = ?"
         row = self.connection.execute(query, (key,)).fetchone()
@@ -211,7 +240,7 @@ class Store:
         places = "?, ?, ?, ?" if table in ("buckets", "peaks") else "?, ?, ?"
         self.connection.executemany(f"REPLACE INTO {table} VALUES ({places})", ((*r, self._checksum(r)) for r in rows))
 
-    def _checked(self, table: str, query: str, *values: int) -> Iterator[list[Any]]:
+    def _checked(self, table: str, query: str, *values: int | str) -> Iterator[list[Any]]:
         for *row, checksum in self.connection.execute(query, values):
             if not isinstance(row[-1], bytes) or self._checksum(row) != checksum:
                 raise FormatError(f"it is damaged, or is another board's (a checksum in its {table} is wrong)")

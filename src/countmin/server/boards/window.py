@@ -14,6 +14,7 @@ from typing import IO, Any
 
 from countmin._kernel.core.base import HashedKey, SketchBase
 from countmin._kernel.core.values import epoch_microseconds
+from countmin._kernel.leaders.refit import refitted
 from countmin._kernel.leaders.tracker import Tracker
 from countmin._kernel.window.hiding import HidingRing, signed_counts
 from countmin._kernel.window.ring import NEVER, Ring
@@ -22,6 +23,7 @@ from countmin.server.boards.events import JournalRow, column_of
 from countmin.server.boards.hidden import Hidden
 from countmin.server.boards.hidden_keys import HiddenKeys
 from countmin.server.boards.settings import Settings, WindowSettings
+from countmin.server.boards.sketches import trackers_by
 from countmin.server.boards.store import Store, StoredSurge, WindowState
 from countmin.server.boards.users import Users
 from countmin.sketches import payloads
@@ -32,6 +34,7 @@ from countmin.storage.envelope import Bytes
 from countmin.trending import saved_alarms
 from countmin.trending.shape import MICROSECONDS
 from countmin.trending.surges import SurgeRun
+from countmin.trending.trending import Trending
 from countmin.trending.window import Window
 
 JUDGING = 0.02  # seconds that one spell of judging buckets holds the window for
@@ -194,6 +197,24 @@ class BoardWindow(Window):
 
     def is_far_ahead_of(self, now: float) -> bool:
         return self._sink.is_far_ahead_of(epoch_microseconds(now))
+
+    def parts(self, first: int, last: int) -> bool:
+        """Whether one of its buckets begins after the first of these microseconds, and by the last."""
+        return first // self._sink.length != last // self._sink.length >= self.numbers[0]
+
+    def add_sketch(self, sketch: Trending, arrival: float) -> None:
+        """It must have moved to the arrival. A window of its own shape brings its daily peaks too."""
+        with self._lock:
+            ring = self._sink
+            for number, sources in trackers_by(lambda time: time // ring.length, sketch, arrival).items():
+                if number >= self.numbers[0]:
+                    number = min(number, self.newest)
+                    added = refitted(sources, ring.tracker(number))
+                    self._hidden.take_from(added, number)
+                    ring.tracker(number).merge(added)
+                    ring.total, ring.first = ring.total + added.total, min(ring.first, number)
+            if sketch._shape == self._shape:
+                ring.peaks.merge(sketch._sink.peaks)
 
     def count(self, row: JournalRow, hidden: bytes | None = None) -> None:
         """Move to the row's arrival and count it. An event before the window is left out.

@@ -10,15 +10,21 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
+from countmin.offsets import Offsets
 from countmin.server.boards.activity import Activity
-from countmin.server.boards.admission import Admitted, admit
+from countmin.server.boards.admission import Admitted, admit, admit_sketch
+from countmin.server.boards.advances import TopicAdvance
 from countmin.server.boards.errors import KeyReusedError, RefusalError, UnavailableError
 from countmin.server.boards.events import Post, PostCounts, digest_of
 from countmin.server.boards.ledger import Ledger
+from countmin.server.boards.sketches import SketchPost
 from countmin.server.boards.store import Receipt
 
+Result = TypeVar("Result")
+
+BY_BODY = b"\0body"  # as an idempotency key, it stands for the digest of the body; no header has a NUL
 GROUP_BYTES = 1 << 20
 GROUP_POSTS = 256
 PAUSE = 1.0  # the most seconds between two looks at the clock, and the least between two idle checkpoints
@@ -29,11 +35,11 @@ log = logging.getLogger("countmin")
 
 class Outcome(NamedTuple):
     tally: PostCounts
-    replayed: bool  # an earlier post with this idempotency key was counted, and this one was not
+    replayed: bool  # an earlier post with this idempotency key or batch number was counted, and this one was not
 
 
 class _Request(NamedTuple):
-    open: Callable[[], Post]
+    open: Callable[[], Post | SketchPost]
     key: bytes | None
     reply: Future[Outcome]
 
@@ -42,6 +48,7 @@ class _Request(NamedTuple):
 class _Group:
     admitted: list[Admitted] = field(default_factory=list)
     receipts: dict[bytes, Receipt] = field(default_factory=dict)
+    offsets: dict[str, Offsets] = field(default_factory=dict)
     replies: list[tuple[Future[Outcome], Outcome]] = field(default_factory=list)
     unless_recorded: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
     nbytes: int = 0
@@ -55,24 +62,24 @@ class Writer:
         self.trouble: str | None = None
         self._name, self._ledger, self._activity = name, ledger, activity
         self._waiting: queue.SimpleQueue[_Request | None] = queue.SimpleQueue()  # None only wakes the thread
-        self._tasks: queue.SimpleQueue[tuple[Callable[[], None], Future[None]]] = queue.SimpleQueue()
+        self._tasks: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = queue.SimpleQueue()
         self._stopping, self._next_checkpoint, self._next_judging = False, 0.0, 0.0
         self._keep_time()
         self._thread = threading.Thread(target=self._run, name=f"writer of {name}", daemon=True)
         self._thread.start()
 
-    def submit(self, open: Callable[[], Post], idempotency_key: bytes | None) -> Future[Outcome]:
+    def submit(self, open: Callable[[], Post | SketchPost], idempotency_key: bytes | None) -> Future[Outcome]:
         reply = Future[Outcome]()
         reply.set_running_or_notify_cancel()  # from here on it cannot be taken back
         self._waiting.put(_Request(open, idempotency_key, reply))
         return reply
 
-    def between_posts(self, task: Callable[[], None]) -> None:
+    def between_posts(self, task: Callable[[], Result]) -> Result:
         """Have the thread do this, and wait for it."""
-        done = Future[None]()
+        done = Future[Result]()
         self._tasks.put((task, done))
         self._waiting.put(None)
-        done.result()
+        return done.result()
 
     def stop(self) -> None:
         """Finish the posts that are waiting. No more may be submitted."""
@@ -114,7 +121,8 @@ class Writer:
                     if request := self._next(0) if has_room else None:
                         replies.append(request.reply)
                 if group.admitted:
-                    self._ledger.record([part for each in group.admitted for part in each.parts], group.receipts)
+                    rows = [part for each in group.admitted for part in each.parts]
+                    self._ledger.record(rows, group.receipts, group.offsets.values())
                     self._report(None)
                 group.unless_recorded.pop_all()
         except sqlite3.Error as error:
@@ -141,13 +149,26 @@ class Writer:
 
     def _prepare(self, request: _Request, group: _Group, now: float) -> Outcome:
         post = request.open()
-        key, digest = digest_of(request.key) if request.key else b"", post.digest
+        digest = post.digest
+        key = digest if request.key == BY_BODY else digest_of(request.key) if request.key else b""
         if key and (earlier := group.receipts.get(key) or self._ledger.store.receipt(key)):
             if earlier.digest != digest:
                 raise KeyReusedError("this Idempotency-Key came with another body before; give each batch its own")
             return Outcome(earlier.tally, True)
 
-        admitted = admit(post.read(now), now, self._ledger, self._ledger.room - group.weight)
+        reached, room = None, self._ledger.room - group.weight
+        if advance := post.advance:
+            stored = group.offsets.get(advance.source) or self._ledger.store.offsets(advance.source)
+            if not (reached := advance.applied_to(stored)):
+                return Outcome(PostCounts(0, 0, 0), True)
+        if isinstance(post, SketchPost):
+            admitted = admit_sketch(post, now, self._ledger, room)
+        else:
+            admitted = admit(post.read(now), now, self._ledger, room)
+        if reached:
+            group.offsets[reached.source] = reached
+        if isinstance(advance, TopicAdvance):
+            self._activity.note_lag(advance.source, advance.lag)
         group.admitted.append(admitted)
         group.unless_recorded.enter_context(admitted.undo)
         group.weight += admitted.weight + (admitted.tally.repeats or 0)

@@ -20,6 +20,7 @@ from countmin.server.http.metrics import Metrics
 from countmin.server.http.operations import Call, Operation, json_reply
 from countmin.server.http.overview import Overview
 from countmin.server.http.parameters import read_query
+from countmin.server.http.posting import Posting
 from countmin.server.http.routes import Api
 
 STATIC = Path(__file__).parent / "static"
@@ -28,6 +29,7 @@ _STATUSES = {
     errors.HiddenKeyError: 403,
     errors.UnknownBoardError: 404,
     errors.ConflictError: 409,
+    errors.MovedError: 412,
     errors.TooLargeError: 413,
     errors.KeyReusedError: 422,
     errors.UnavailableError: 503,
@@ -75,6 +77,7 @@ def build_app(boards: Boards, tokens: Tokens) -> ASGIApp:
         return refusal_reply(HTTPException(status, str(refusal), {"Retry-After": "1"} if status == 503 else None))
 
     operations = [
+        *Posting(boards, metrics).operations(),
         *Api(boards, metrics).operations(),
         *Overview(boards, metrics).operations(),
         Operation("GET", "/openapi.json", document, Right.NONE),

@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import math
 import zlib
 from collections.abc import Callable, Iterator
 from email.message import Message
@@ -10,10 +11,12 @@ from functools import lru_cache, partial
 from reprlib import repr as brief
 from typing import NamedTuple
 
+import msgspec
 from starlette.exceptions import HTTPException
 
 from countmin import CountMinSketch
 from countmin._kernel.columns.lines import Lines
+from countmin.server.boards.advances import TopicAdvance
 from countmin.server.boards.errors import InvalidError, TooLargeError
 from countmin.server.boards.events import Events, Post, digest_of
 from countmin.server.boards.limits import LONGEST_KEY, key_too_long
@@ -24,6 +27,7 @@ TEXT = "text/plain"
 JSON_TYPES = ("application/json", "application/x-ndjson", "application/ndjson", "application/jsonl")
 LARGEST_BODY = 8 << 20
 PART = 128 << 10  # SQLite copies a row twice, so rows are kept small
+NEEDS_TIMES = "dedupe=body needs JSON with a time on every event, or two batches of the same keys would count as one"
 
 
 class Form(NamedTuple):
@@ -31,6 +35,8 @@ class Form(NamedTuple):
 
     is_json: bool = False
     gzipped: bool = False
+    is_dated: bool = False  # whether every event must have a time
+    has_offsets: bool = False  # on its first line
 
 
 @lru_cache(maxsize=16)
@@ -52,8 +58,8 @@ def form_of(content_type: str, content_encoding: str) -> Form:
     return Form(media_type != TEXT, encoding.endswith("gzip"))
 
 
-def body_too_large() -> TooLargeError:
-    return TooLargeError(f"the body is over {format_size(LARGEST_BODY)}; send it as several requests")
+def body_too_large(largest: int = LARGEST_BODY) -> TooLargeError:
+    return TooLargeError(f"the body is over {format_size(largest)}; send it as several requests")
 
 
 def opener_of(body: bytearray, form: Form) -> Callable[[], Post]:
@@ -68,8 +74,25 @@ def open_body(body: bytearray, form: Form) -> Post:
     if form.gzipped:  # gzip differs from retry to retry, so it is no part of the post's content
         body = _inflate(body)
     start = len(codecs.BOM_UTF8) if body.startswith(codecs.BOM_UTF8) else 0
-    read = partial(read_json, body, start) if form.is_json else lambda _: _read_lines(body, start)
-    return Post(len(body), digest_of(body), read)
+    advance, start = _advance_in(body, start) if form.has_offsets else (None, start)
+    read = partial(_read_dated if form.is_dated else read_json if form.is_json else _read_lines, body, start)
+    return Post(len(body), digest_of(body), read, advance)
+
+
+def _advance_in(body: bytearray, start: int) -> tuple[TopicAdvance, int]:
+    end = body.find(b"\n", start) + 1 or len(body)
+    try:
+        return msgspec.json.decode(body[start:end], type=TopicAdvance), end
+    except (ValueError, msgspec.DecodeError) as error:
+        raise InvalidError(f"line 1 must have the offsets before and after the events: {str(error)[:200]}") from None
+
+
+def _read_dated(body: bytearray, start: int, now: float) -> Iterator[Events]:
+    """Without times, two batches of the same keys would be one body."""
+    for events in read_json(body, start, -math.inf):
+        if not events.times or -math.inf in events.times:
+            raise InvalidError(NEEDS_TIMES)
+        yield events
 
 
 def _inflate(packed: bytearray) -> bytearray:
@@ -85,7 +108,7 @@ def _inflate(packed: bytearray) -> bytearray:
     return body
 
 
-def _read_lines(body: bytearray, start: int) -> Iterator[Events]:
+def _read_lines(body: bytearray, start: int, now: float) -> Iterator[Events]:
     view = memoryview(body)
     keys = CountMinSketch(width=1, depth=1)  # its total is the number of keys, by the scanner that will count them
     while start < len(body):

@@ -1,6 +1,7 @@
 """The server's own figures, for Prometheus. No key is ever a label."""
 
 import contextlib
+import time
 from collections.abc import Iterator
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, ProcessCollector
@@ -39,8 +40,13 @@ class Metrics(Collector):
         totals = gauge("window_events", "Sum of the counts in the window.", "window")
         memory = gauge("window_bytes", "Memory of the window.", "window")
         once_per = gauge("once_per_seconds", "For how long the window really leaves a user's repeats out.", "window")
+        lag = gauge("lag_messages", "Messages of a topic that are still to come, as its sender last said.", "source")
+        lag_age = gauge("lag_age_seconds", "How long ago the topic's sender said that.", "source")
         for board in self._boards:
             name = [board.name]
+            for source, (messages, said_at) in board.activity.lags.items():
+                lag.add_metric([*name, source], messages)
+                lag_age.add_metric([*name, source], time.monotonic() - said_at)
             for outcome in ("accepted", "late", "repeats"):
                 events.add_metric([*name, outcome], getattr(board.activity.total, outcome))
             replays.add_metric(name, board.activity.replays)
@@ -54,7 +60,7 @@ class Metrics(Collector):
                 totals.add_metric(labels, window.total)
                 memory.add_metric(labels, window.nbytes)
                 once_per.add_metric(labels, window.once_per if (span := window.shorter_once_per) is None else span)
-        yield from (events, replays, writable, disk, spikes, surge, totals, memory, once_per)
+        yield from (events, replays, writable, disk, spikes, surge, totals, memory, once_per, lag, lag_age)
 
     def resident_bytes(self) -> float | None:
         """The process's memory, where the system tells."""

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 import countmin
+from countmin.server.boards.advances import TopicAdvance
 from countmin.server.boards.limits import NAME
 from countmin.server.http.access import Right
 from countmin.server.http.bodies import JSON_TYPES, TEXT
@@ -26,6 +27,12 @@ EVENTS = {
     },
     JSON_TYPES[1]: {"schema": {"type": "string", "format": "binary", "description": "One Event a line."}},
 }
+TOPIC_EVENTS = {
+    JSON_TYPES[1]: {
+        "schema": {"type": "string", "format": "binary", "description": "A TopicAdvance, and then one Event a line."}
+    }
+}
+SKETCH = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 KEY_BODY = {TEXT: {"schema": {"type": "string"}, "example": "tea"}}
 _STATUSES = {
     200: "Done.",
@@ -36,6 +43,7 @@ _STATUSES = {
     404: "There is no such board, or it has no public list.",
     408: "The body did not arrive in time.",
     409: "It does not fit the board or a limit of the server.",
+    412: "The board is at other offsets than those that the events follow.",
     413: "The body, a key or the answer is too large.",
     415: "The Content-Type, its charset or the Content-Encoding is not one that the server reads.",
     422: "The Idempotency-Key came with another body before.",
@@ -59,7 +67,11 @@ class Error(msgspec.Struct):
 def document(operations: Sequence[Operation], guarded: bool) -> Json:
     operations = [operation for operation in operations if operation.summary]
     given = (shape for operation in operations for shape in (operation.answer, operation.body))
-    types = list(dict.fromkeys([Error, Event, *(shape for shape in given if shape and not isinstance(shape, dict))]))
+    types = list(
+        dict.fromkeys(
+            [Error, Event, TopicAdvance, *(shape for shape in given if shape and not isinstance(shape, dict))]
+        )
+    )
     schemas, components = msgspec.json.schema_components(types, ref_template=_REFERENCE)
     contents = {shape: {"application/json": {"schema": schema}} for shape, schema in zip(types, schemas, strict=True)}
     paths: dict[str, Json] = {}
@@ -96,7 +108,7 @@ def _describe(operation: Operation, path: str, contents: dict[Any, Json]) -> Jso
     ]
     if names_board:
         parameters.insert(0, _BOARD)
-    if operation.body is EVENTS:
+    if operation.body in (EVENTS, TOPIC_EVENTS, SKETCH):
         parameters.append(_IDEMPOTENCY_KEY)
     verb = [] if operation.method == "GET" or operation.body is EVENTS else [operation.method.lower()]
     described: Json = {

@@ -7,6 +7,7 @@ from reprlib import repr as brief
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 
+from countmin.offsets import SOURCE_NAME
 from countmin.periods import Period
 from countmin.server.boards.errors import InvalidError
 from countmin.server.boards.limits import LONGEST_KEY, LONGEST_LIST, key_too_long
@@ -97,6 +98,18 @@ def _total(text: str | None) -> bool:
     return text == "true"
 
 
+def _source(text: str | None) -> str | None:
+    if text and not re.fullmatch(SOURCE_NAME, text):
+        raise InvalidError(f"a source has up to 512 printable ASCII characters and no space, unlike {brief(text)}")
+    return text or None
+
+
+def _batch(text: str | None) -> int | None:
+    if text and not re.fullmatch("[0-9]{1,18}", text):
+        raise InvalidError(f"batch must be a whole number of up to 18 digits, not {brief(text)}")
+    return int(text) if text else None
+
+
 def _choice(name: str, description: str, *choices: str) -> Parameter:
     """The first is the default."""
 
@@ -143,3 +156,18 @@ STEP = Parameter(
 FORMAT = _choice("format", "CSV has a row for each key of each list.", "json", "csv")
 TERM = Parameter("term", "A term, as it would be hidden.", {"type": "string"}, _key, required=True)
 MATCH = _choice("match", "Anywhere in a key, as whole words, or as the whole key.", "anywhere", "word", "key")
+DEDUPE = _choice(
+    "dedupe", "With body, a body that came before is not counted again. Every event needs a time.", "key", "body"
+)
+SOURCE = Parameter(
+    "source",
+    "The name under which the board remembers how far a topic or a job has been counted.",
+    {"type": "string", "pattern": SOURCE_NAME},
+    _source,
+)
+BATCH = Parameter(
+    "batch",
+    "With `source`, the number of this sketch. One that is not above the source's last is not counted.",
+    {"type": "integer", "minimum": 0, "maximum": 10**18 - 1},
+    _batch,
+)

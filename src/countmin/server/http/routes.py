@@ -1,9 +1,8 @@
-"""The operations of the API."""
+"""The operations of the API, but for those that post something to count."""
 
 import asyncio
 import csv
 import io
-import weakref
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
@@ -14,15 +13,14 @@ from starlette.responses import Response
 
 from countmin.escape import for_csv
 from countmin.server.boards import answers, questions
-from countmin.server.boards.board import Board
-from countmin.server.boards.errors import HiddenKeyError, InvalidError, TooLargeError, UnavailableError
+from countmin.server.boards.errors import HiddenKeyError, TooLargeError, UnavailableError
 from countmin.server.boards.hidden import Term
 from countmin.server.boards.registry import Boards
 from countmin.server.http.access import Right
+from countmin.server.http.backups import Backups
 from countmin.server.http.board_requests import LARGEST_REQUEST, BoardOptions, HiddenChange, decode
-from countmin.server.http.bodies import form_of, opener_of
 from countmin.server.http.metrics import Metrics
-from countmin.server.http.openapi import EVENTS, KEY_BODY, LONGEST_IDEMPOTENCY_KEY
+from countmin.server.http.openapi import KEY_BODY
 from countmin.server.http.operations import BOARD, Call, Operation, json_reply
 from countmin.server.http.parameters import (
     DAY,
@@ -58,8 +56,7 @@ class Api:
 
     def __init__(self, boards: Boards, metrics: Metrics) -> None:
         self._boards, self._metrics, self._snapshots = boards, metrics, Snapshots(boards.path)
-        self._uploads: weakref.WeakKeyDictionary[Board, Uploads] = weakref.WeakKeyDictionary()
-        self._other_uploads, self._public = Uploads(), PublicLists(boards)
+        self._uploads, self._public, self._backups = Uploads(), PublicLists(boards), Backups(boards)
 
     def operations(self) -> list[Operation]:
         def question(name: str, summary: str, answer: type, *parameters: Any) -> Operation:
@@ -80,9 +77,6 @@ class Api:
         on_board, terms = partial(write, on_board=True), list[str | Term]
         # fmt: off
         return [
-            on_board("POST", "/events", self.events, body=EVENTS, answer=answers.Posted,
-                     summary="Count events, all or none. They are on disk before the reply.",
-                     statuses=[408, 409, 413, 415, 422, 503]),
             question("top", "The leading keys.", answers.Top, N, PREFIX, LAST, DAY, GROUP),
             question("rising", "The keys that gain most.", answers.Rising, N, RISING_LAST),
             count, with_key_in_body(count), series, with_key_in_body(series),
@@ -108,28 +102,14 @@ class Api:
                   statuses=[201, 408, 409, 413, 503]),
             write("DELETE", BOARD, self.delete_board, answer=answers.BoardList,
                   summary="Remove a board with its counts, and list the others.", statuses=[409, 503]),
+            write("GET", "/backup", self.backup, answer={"application/x-tar": {}}, statuses=[503],
+                  summary="A copy of the data folder. It is whole if its last file is settings.json."),
             write("GET", "/metrics", self.metrics, answer={"text/plain": {"schema": {"type": "string"}}},
                   summary="The server's figures, for Prometheus."),
             Operation("GET", "/healthz", self.healthz, Right.NONE, "Whether events can be taken.", Health,
                       statuses=[503]),
         ]
         # fmt: on
-
-    async def events(self, call: Call) -> Response:
-        board, headers = self._boards[call.board_name], call.request.headers
-        form = form_of(headers.get("content-type", ""), headers.get("content-encoding", ""))
-        key = headers.get("idempotency-key")
-        if key is not None and not 0 < len(key) <= LONGEST_IDEMPOTENCY_KEY:
-            raise InvalidError(
-                f"an Idempotency-Key has 1 to {LONGEST_IDEMPOTENCY_KEY} characters, not {len(key)}; use a UUID"
-            )
-        uploads = self._uploads.get(board) or self._uploads.setdefault(board, Uploads())
-        with self._metrics.latency.labels(board.name).time():
-            async with uploads.body_of(call.request) as body:
-                outcome = board.post(opener_of(body, form), key.encode("latin-1") if key else None)
-                (accepted, late, future, repeats), replayed = await asyncio.wrap_future(outcome)
-        posted = answers.Posted(accepted, late, future, msgspec.UNSET if repeats is None else repeats)
-        return json_reply(posted, headers={"Idempotent-Replayed": "true"} if replayed else None)
 
     def _asking(self, question: Callable[..., Any]) -> Callable[[Call], Awaitable[object]]:
         async def handle(call: Call) -> object:
@@ -146,6 +126,9 @@ class Api:
 
     async def snapshot(self, call: Call) -> object:
         return partial(self._snapshots.send, self._boards[call.board_name].window_for(take_period(call.values)))
+
+    async def backup(self, call: Call) -> object:
+        return self._backups.send
 
     async def hidden(self, call: Call) -> list[str | Term]:
         return self._boards[call.board_name].hidden.terms
@@ -188,7 +171,7 @@ class Api:
         return Health("ok")
 
     async def _body(self, call: Call) -> bytearray:
-        async with self._other_uploads.body_of(call.request) as body:
+        async with self._uploads.body_of(call.request) as body:
             if len(body) > LARGEST_REQUEST:
                 raise TooLargeError(f"the body is over {format_size(LARGEST_REQUEST)}; send less")
             return body

@@ -12,7 +12,7 @@ from starlette.requests import ClientDisconnect, Request
 from countmin.server.boards.errors import UnavailableError
 from countmin.server.http.bodies import LARGEST_BODY, body_too_large
 
-BUDGET = 12 << 20
+SPARE = 4 << 20  # bytes that bodies may hold besides one of the largest
 REQUEST_BYTES = 2 << 10  # what a request is taken to weigh besides its body
 PATIENCE = 60  # seconds for a body to arrive
 STALLED = 1  # seconds of silence after which a body gives up its room, if another needs it
@@ -32,7 +32,8 @@ class _Upload:
 class Uploads:
     """A body is charged as it arrives, so a sender that stalls holds no more than it has sent."""
 
-    def __init__(self) -> None:
+    def __init__(self, largest: int = LARGEST_BODY) -> None:
+        self._largest, self._budget = largest, largest + SPARE
         self._held = self._announced = self._waiting = 0
         self._arriving: set[_Upload] = set()
 
@@ -40,8 +41,8 @@ class Uploads:
     async def body_of(self, request: Request) -> AsyncIterator[bytearray]:
         """The body counts against the budget until the block ends."""
         announced = int(request.headers.get("content-length", 0))
-        if announced > LARGEST_BODY:
-            raise body_too_large()
+        if announced > self._largest:
+            raise body_too_large(self._largest)
         if announced >= LARGE:
             await self._turn(announced)
         self._make_room(REQUEST_BYTES + announced)
@@ -60,7 +61,7 @@ class Uploads:
         self._waiting += 1
         try:
             for _ in range(LONGEST_WAIT * 100):
-                if self._announced + announced <= BUDGET:
+                if self._announced + announced <= self._budget:
                     break
                 self._drop_stalled()
                 await asyncio.sleep(0.01)
@@ -75,8 +76,8 @@ class Uploads:
                 async for chunk in request.stream():
                     if upload not in self._arriving:
                         raise TimeoutError
-                    if len(body) + len(chunk) > LARGEST_BODY:
-                        raise body_too_large()
+                    if len(body) + len(chunk) > self._largest:
+                        raise body_too_large(self._largest)
                     upload.heard = time.monotonic()
                     self._make_room(len(chunk))
                     body += chunk
@@ -89,9 +90,9 @@ class Uploads:
         return body
 
     def _make_room(self, size: int) -> None:
-        if self._held + size > BUDGET:
+        if self._held + size > self._budget:
             self._drop_stalled()
-        if self._held + size > BUDGET:
+        if self._held + size > self._budget:
             raise _busy()
 
     def _drop_stalled(self) -> None:

@@ -1,0 +1,3 @@
+from countmin._kernel.leaders.tracker import Tracker
+
+def refitted(sources: list[Tracker], like: Tracker) -> Tracker: ...

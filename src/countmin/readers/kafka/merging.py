@@ -1,0 +1,205 @@
+"""The rows of a topic's partitions as one stream, by time, in which each partition keeps its own order.
+
+So the rows that have been given are a start of each partition, and one offset for each says where to go on. A row is
+merged by its own time, or by its message's if that is earlier, so that a wrong clock does not hold up its partition.
+"""
+
+import dataclasses
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+
+from countmin._kernel.columns.numbers import Numbers
+from countmin._kernel.order.partitions import Sequel, earlier_of, gather, interleave
+from countmin._kernel.window.ring import FUTURE_LEEWAY
+from countmin.offsets import Offsets
+from countmin.readers import formats
+from countmin.readers.batch import Batch, Role, TopicProgress
+from countmin.readers.dates import SECOND
+from countmin.readers.faults import AmbiguousRowsError, Fault, NoEffect, Skip
+from countmin.readers.kafka.messages import Messages
+from countmin.readers.kafka.subscription import Partition, Subscription
+from countmin.readers.kafka.topic import Topic
+from countmin.readers.options import MESSAGE_TIME, Options
+from countmin.readers.stages.times import TimeContext
+
+Stages = Callable[[Callable[[], Batch], Options, TimeContext], Batch]
+Stored = Callable[[str], Offsets | None]
+
+MOST_ROWS = 12_000  # in a batch
+MOST_HELD = 24 << 20  # bytes of all partitions; one that has its share is not fetched until the others have caught up
+ROW_BYTES = 80  # besides its message
+DISORDER = FUTURE_LEEWAY  # how far a row may be out of order, and still be found by `since` and `until`
+
+
+@dataclass
+class _Run:
+    """The rows of some messages of one partition, of which `taken` have been given."""
+
+    batch: Batch
+    times: Numbers  # to merge by
+    nbytes: int
+    taken: int = 0
+
+
+@dataclass
+class _Held:
+    runs: deque[_Run] = field(default_factory=deque)
+    last_time: int | None = None
+    ends_at: int | None = None  # the offset at which `until` was reached
+
+
+def batches_of(topic: Topic, options: Options, stages: Stages, stored: Stored | None) -> Iterator[Batch]:
+    """Each has the progress after it, and while the topic is quiet they are empty.
+
+    With `stored`, a later run goes on from there. So a partition then ends at its very first row from `until` on.
+    """
+    since = None if options.since is None else options.since - DISORDER
+    with closing(Subscription(topic, stored or (lambda source: None), since)) as subscription:
+        merge = _Merge(topic, subscription, options, stages, resumes=stored is not None)
+        while not merge.has_ended:
+            yield from merge.step()
+
+
+class _Merge:
+    def __init__(
+        self, topic: Topic, subscription: Subscription, options: Options, stages: Stages, resumes: bool
+    ) -> None:
+        self._subscription, self._origin, self._stages = subscription, topic.origin, stages
+        self._options, self._until, self._resumes = dataclasses.replace(options, until=None), options.until, resumes
+        self._partitions = subscription.partitions
+        self._held: dict[int, _Held] = defaultdict(_Held)
+        self._no_effect: tuple[NoEffect, ...] | None = None
+
+    @property
+    def has_ended(self) -> bool:
+        if self._until is None or not self._partitions or any(held.runs for held in self._held.values()):
+            return False
+        is_past = self._subscription.ends_known_at * SECOND >= self._until
+        return all(
+            self._held[number].ends_at is not None or (is_past and each.next >= each.end)
+            for number, each in self._partitions.items()
+        )
+
+    def step(self) -> Iterator[Batch]:
+        polled, subscription = self._subscription.poll(), self._subscription
+        if self._partitions is not subscription.partitions:
+            self._partitions, self._held = subscription.partitions, defaultdict(_Held)
+        for messages in polled:
+            if (held := self._held[messages.partition]).ends_at is None:
+                account = self._hold(messages, held)
+                if account.skips or account.filtered or account.remarks:
+                    yield account
+        remarks, subscription.remarks = tuple(subscription.remarks), []
+        while batch := self._merged():
+            yield batch._replace(progress=self._progress())
+        yield Batch({}, 0, self._origin, remarks=remarks, progress=self._progress())
+        share = MOST_HELD // max(len(self._partitions), 1)
+        for number, partition in self._partitions.items():
+            held = self._held[number]
+            is_full = sum(run.nbytes for run in held.runs) > (share // 2 if partition.is_paused else share)
+            subscription.pause(partition, is_full or held.ends_at is not None)
+
+    def _hold(self, messages: Messages, held: _Held) -> Batch:
+        """Keep their rows, and return the account of the other messages."""
+        batch, messages = self._read(messages, held.last_time)
+        if batch.size or batch.filtered:
+            known = self._no_effect
+            self._no_effect = tuple(each for each in batch.no_effect if known is None or each in known)
+        if batch.size:
+            lines = Numbers.range(0, batch.size) if batch.lines is None else batch.lines
+            batch = batch.with_column(Role.PARTITION, Numbers.repeat(messages.partition, batch.size))
+            batch = batch.with_column(Role.OFFSET, messages.offsets.take(lines))
+            held.last_time = batch.numbers(Role.TIME)[-1]
+            batch, times = self._before_until(
+                batch, earlier_of(batch.numbers(Role.TIME), messages.written.take(lines)), held
+            )
+            if batch.size:
+                held.runs.append(_Run(batch, times, sum(map(len, messages.values)) + ROW_BYTES * batch.size))
+        return batch.only()._replace(size=0, span=None, no_effect=self._no_effect or ())
+
+    def _before_until(self, batch: Batch, times: Numbers, held: _Held) -> tuple[Batch, Numbers]:
+        if self._until is None:
+            return batch, times
+        own = batch.numbers(Role.TIME)
+        if past := own.between(self._until) if self._resumes else times.between(self._until + DISORDER):
+            held.ends_at = batch.numbers(Role.OFFSET)[past[0]]
+        kept = own.take(Numbers.range(0, past[0] if past else batch.size)).between(most=self._until - 1)
+        return batch.keep(kept), times.take(kept)
+
+    def _read(self, messages: Messages, last_time: int | None) -> tuple[Batch, Messages]:
+        """Their rows, and the messages that its lines count. Whatever would stop a file only skips its message."""
+        options, skips = self._options, list[Skip]()
+
+        def skip(rows: set[int], cause: str) -> Messages:
+            if rows:
+                skips.append(Skip(Fault.MALFORMED, len(rows), messages.placed(min(rows)), cause))
+            return messages.without(rows) if rows else messages
+
+        def picked() -> Batch:
+            (part,) = formats.parts(messages, options)
+            batch = part.read()
+            if options.time != (MESSAGE_TIME,):
+                return batch
+            return batch.with_column(Role.TIME, messages.written.take(batch.lines or Numbers.range(0, batch.size)))
+
+        if options.encoding:
+            messages = skip(messages.decode(options.encoding), f"it is not {options.encoding} text")
+        messages = skip(messages.too_long(), "it is longer than 1 MiB")
+        while any(map(bytes.strip, messages.values)):
+            try:
+                batch = self._stages(picked, options, TimeContext.with_dates(last_time))
+            except AmbiguousRowsError as error:
+                messages = skip(set(error.lines), error.cause)
+            else:
+                skips += (each._replace(place=messages.placed(each.place.number)) for each in batch.skips)
+                return batch._replace(skips=tuple(skips)), messages
+        return Batch({}, 0, self._origin, skips=tuple(skips)), messages
+
+    def _sequel(self, partition: Partition) -> Sequel:
+        is_read = self._held[partition.number].ends_at is not None or partition.next >= partition.end
+        return Sequel.NOTHING if is_read else Sequel.UNREAD_ROWS
+
+    def _merged(self) -> Batch | None:
+        """The next rows that no unread row can come before."""
+        runs: list[_Run] = []
+        sequels: list[Sequel] = []
+        for number, partition in sorted(self._partitions.items()):
+            if waiting := self._held[number].runs:
+                runs += waiting
+                sequels += [Sequel.NEXT_RUN] * (len(waiting) - 1) + [self._sequel(partition)]
+            elif self._sequel(partition) is Sequel.UNREAD_ROWS:
+                return None
+        if not runs:
+            return None
+        starts, times, offsets = zip(
+            *((run.taken, run.times, run.batch.numbers(Role.OFFSET)) for run in runs), strict=True
+        )
+        order, taken = interleave(list(zip(times, offsets, starts, sequels, strict=True)), MOST_ROWS)
+        columns = {
+            role: gather([run.batch.columns[role] for run in runs], list(starts), order)
+            for role in runs[0].batch.columns
+        }
+        for run, reached in zip(runs, taken, strict=True):
+            run.taken = reached
+        for held in self._held.values():
+            while held.runs and held.runs[0].taken == held.runs[0].batch.size:
+                held.runs.popleft()
+        batch = Batch(columns, len(order), self._origin, no_effect=self._no_effect or ())
+        self._origin = self._origin.after(batch.size)
+        return batch._replace(span=batch.numbers(Role.TIME).extremes())
+
+    def _progress(self) -> TopicProgress | None:
+        """None until the brokers have answered."""
+        reached = {number: self._next_to_give(each) for number, each in self._partitions.items()}
+        lag = sum(max(0, each.end - reached[number]) for number, each in self._partitions.items())
+        return (
+            TopicProgress(Offsets(self._subscription.source, self._subscription.id, reached), lag) if reached else None
+        )
+
+    def _next_to_give(self, partition: Partition) -> int:
+        held = self._held[partition.number]
+        if held.runs:
+            return int(held.runs[0].batch.numbers(Role.OFFSET)[held.runs[0].taken])
+        return partition.next if held.ends_at is None else held.ends_at

@@ -1,0 +1,41 @@
+"""A post may move the offsets of its source. They change in the commit of its events, so nothing counts twice."""
+
+from typing import Annotated, NamedTuple
+
+import msgspec
+
+from countmin.offsets import Offsets
+from countmin.server.boards.errors import ConflictError, MovedError
+
+
+class TopicAdvance(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The events are those from the offsets `before`, which the board must have, to `after`."""
+
+    before: Offsets | None
+    after: Offsets
+    lag: Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1, description="How many messages are still to come.")] = 0
+
+    @property
+    def source(self) -> str:
+        return self.after.source
+
+    def applied_to(self, stored: Offsets | None) -> Offsets | None:
+        if stored != self.before:
+            raise MovedError("the board is at other offsets of this source; GET /offsets, and go on from those")
+        return self.after
+
+
+class BatchAdvance(NamedTuple):
+    """The events are those of one of a source's batches, whose numbers rise."""
+
+    source: str
+    batch: int
+
+    def applied_to(self, stored: Offsets | None) -> Offsets | None:
+        """None if that batch has been counted."""
+        if stored and (stored.id or stored.next.keys() != {0}):
+            raise ConflictError("that source is a topic; give the batches another name")
+        return None if stored and self.batch < stored.next[0] else Offsets(self.source, "", {0: self.batch + 1})
+
+
+Advance = TopicAdvance | BatchAdvance

@@ -1,0 +1,64 @@
+"""The files of a copy of the data folder, taken while posts go on.
+
+Each board is as a crash at one moment would have left it. Its writer stops only to note which files those are, and
+then keeps them as they are until they have been read.
+"""
+
+import contextlib
+import io
+import shutil
+import tempfile
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import IO
+
+from countmin.readers.folders import HISTORY_MANIFEST
+from countmin.server.boards.board import Board
+from countmin.server.boards.folder import ACKNOWLEDGED, DATABASE
+from countmin.server.boards.ledger import Ledger
+from countmin.server.boards.limits import SETTINGS
+from countmin.server.boards.registry import Boards
+
+File = tuple[str, IO[bytes]]  # its path in the folder, and its content until the next is taken
+
+
+def files_of(boards: Boards) -> Generator[File, None, None]:
+    """The first is the default board's database, and the last its settings. No server opens one without the other."""
+    settings = b""
+    for board in boards:
+        for path, file in _files_of_board(board):
+            if (name := path.relative_to(boards.path).as_posix()) == SETTINGS:
+                settings = file.read()
+            else:
+                yield name, file
+    yield SETTINGS, io.BytesIO(settings)
+
+
+def _files_of_board(board: Board) -> Iterator[tuple[Path, IO[bytes]]]:
+    folder, opened, of_history = board.folder, dict[Path, IO[bytes]](), list[Path]()
+
+    def hold(ledger: Ledger) -> IO[bytes]:
+        for path in (*folder.path.glob("users-*"), folder.path / SETTINGS):  # these are replaced, and never changed
+            opened[path] = held.enter_context(path.open("rb"))
+        opened[folder.path / ACKNOWLEDGED] = io.BytesIO((folder.path / ACKNOWLEDGED).read_bytes())
+        if history := ledger.history:
+            opened[folder.history / HISTORY_MANIFEST] = held.enter_context(
+                (folder.history / HISTORY_MANIFEST).open("rb")
+            )
+            history.folder.being_copied = names = {file.name for file in history.folder.read_manifest().files()}
+            held.callback(setattr, history.folder, "being_copied", ())
+            of_history.extend(folder.history / name for name in sorted(names))
+        return ledger.store.freeze()
+
+    with contextlib.ExitStack() as held:
+        with tempfile.TemporaryFile(dir=folder.path) as copy:  # so that a slow reader does not keep the log growing
+            database = board.between_posts(hold)
+            try:
+                shutil.copyfileobj(database, copy)
+            finally:
+                board.between_posts(lambda ledger: ledger.store.thaw())
+            yield folder.path / DATABASE, copy
+        for path in of_history:
+            with path.open("rb") as file:
+                yield path, file
+        yield from opened.items()

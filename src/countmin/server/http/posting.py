@@ -1,0 +1,125 @@
+"""The operations that bring a board something to count: events, a topic's events with their offsets, and sketches."""
+
+import asyncio
+import weakref
+from collections.abc import Callable
+from functools import partial
+
+import msgspec
+from starlette.responses import Response
+
+from countmin.offsets import Offsets
+from countmin.server.boards import answers, sketches
+from countmin.server.boards.advances import BatchAdvance
+from countmin.server.boards.board import Board
+from countmin.server.boards.errors import InvalidError, TooLargeError
+from countmin.server.boards.events import Post
+from countmin.server.boards.registry import Boards
+from countmin.server.boards.writer import BY_BODY
+from countmin.server.http.access import Right
+from countmin.server.http.bodies import NEEDS_TIMES, Form, form_of, opener_of
+from countmin.server.http.metrics import Metrics
+from countmin.server.http.openapi import EVENTS, LONGEST_IDEMPOTENCY_KEY, SKETCH, TOPIC_EVENTS
+from countmin.server.http.operations import Call, Operation, json_reply
+from countmin.server.http.parameters import BATCH, DEDUPE, SOURCE
+from countmin.server.http.uploads import Uploads
+from countmin.units import format_size
+
+
+class StoredOffsets(msgspec.Struct):
+    """Null for a source that the board does not know."""
+
+    offsets: Offsets | None
+
+
+class Posting:
+    def __init__(self, boards: Boards, metrics: Metrics) -> None:
+        self._boards, self._metrics = boards, metrics
+        self._uploads: weakref.WeakKeyDictionary[Board, Uploads] = weakref.WeakKeyDictionary()
+        self._sketch_uploads: weakref.WeakKeyDictionary[Board, Uploads] = weakref.WeakKeyDictionary()
+
+    def operations(self) -> list[Operation]:
+        get = partial(Operation, "GET", right=Right.WRITE, on_board=True)
+        post = partial(Operation, "POST", right=Right.WRITE, on_board=True, answer=answers.Posted)
+        # fmt: off
+        return [
+            post("/events", self.events, body=EVENTS, parameters=[DEDUPE], statuses=[408, 409, 413, 415, 422, 503],
+                 summary="Count events, all or none. They are on disk before the reply."),
+            get("/offsets", self.offsets, answer=StoredOffsets, parameters=[SOURCE._replace(required=True)],
+                summary="How far a source has been counted.", statuses=[503]),
+            post("/offsets", self.topic_events, body=TOPIC_EVENTS, statuses=[408, 409, 412, 413, 415, 422, 503],
+                 summary="Count a topic's events, and store the offsets after them in the same commit."),
+            get("/sketch", self.empty_sketch, answer=SKETCH, statuses=[409],
+                summary="An empty saved Trending to count in, of the board's shape and seed."),
+            post("/sketch", self.sketch, body=SKETCH, parameters=[SOURCE, BATCH], statuses=[408, 409, 413, 422, 503],
+                 summary="Add the counts of a saved Trending. They are on disk before the reply."),
+        ]
+        # fmt: on
+
+    async def events(self, call: Call) -> Response:
+        form, key = _form(call), _idempotency_key(call)
+        if call.values["dedupe"] == "body":
+            if key or not form.is_json:
+                raise InvalidError(
+                    "dedupe=body takes the place of an Idempotency-Key; give one" if key else NEEDS_TIMES
+                )
+            form, key = form._replace(is_dated=True), BY_BODY
+        return await self._post_events(call, form, key)
+
+    async def topic_events(self, call: Call) -> Response:
+        return await self._post_events(
+            call, _form(call)._replace(is_json=True, has_offsets=True), _idempotency_key(call)
+        )
+
+    async def _post_events(self, call: Call, form: Form, key: bytes | None) -> Response:
+        board = self._boards[call.board_name]
+        uploads = self._uploads.get(board) or self._uploads.setdefault(board, Uploads())
+        with self._metrics.latency.labels(board.name).time():
+            async with uploads.body_of(call.request) as body:
+                return await _posted(board, opener_of(body, form), key)
+
+    async def offsets(self, call: Call) -> StoredOffsets:
+        return StoredOffsets(
+            await asyncio.to_thread(self._boards[call.board_name].offsets, call.values["source"] or "")
+        )
+
+    async def empty_sketch(self, call: Call) -> Response:
+        board = self._boards[call.board_name]
+        data = await asyncio.wrap_future(board.ask(lambda: sketches.empty_sketch(board.settings)))
+        return Response(data, media_type="application/octet-stream")
+
+    async def sketch(self, call: Call) -> Response:
+        board, key = self._boards[call.board_name], _idempotency_key(call)
+        source, batch, largest = call.values["source"], call.values["batch"], sketches.largest_sketch(board.settings)
+        if (source is None) != (batch is None):
+            raise InvalidError("source and batch go together; give both, or neither")
+        advance = None if source is None else BatchAdvance(source, batch)
+        try:
+            async with self._sketch_uploads.setdefault(board, Uploads(largest)).body_of(call.request) as body:
+                data = bytes(body)
+                body.clear()
+                post = await asyncio.wrap_future(
+                    board.ask(lambda: sketches.checked_sketch(data, board.settings, advance))
+                )
+                return await _posted(board, lambda: post, key)
+        except TooLargeError:
+            raise TooLargeError(f"the body is over {format_size(largest)}, and so no window of this board") from None
+
+
+def _form(call: Call) -> Form:
+    return form_of(call.request.headers.get("content-type", ""), call.request.headers.get("content-encoding", ""))
+
+
+def _idempotency_key(call: Call) -> bytes | None:
+    key = call.request.headers.get("idempotency-key")
+    if key is not None and not 0 < len(key) <= LONGEST_IDEMPOTENCY_KEY:
+        raise InvalidError(
+            f"an Idempotency-Key has 1 to {LONGEST_IDEMPOTENCY_KEY} characters, not {len(key)}; use a UUID"
+        )
+    return key.encode("latin-1") if key else None
+
+
+async def _posted(board: Board, open: Callable[[], Post | sketches.SketchPost], key: bytes | None) -> Response:
+    (accepted, late, future, repeats), replayed = await asyncio.wrap_future(board.post(open, key))
+    posted = answers.Posted(accepted, late, future, msgspec.UNSET if repeats is None else repeats)
+    return json_reply(posted, headers={"Idempotent-Replayed": "true"} if replayed else None)

@@ -4,6 +4,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+COPY_JARS = mvn --quiet --batch-mode --file $< dependency:copy-dependencies -DoutputDirectory=$(abspath $@)
+SPARK = $(shell $(BIN)/python -c 'import importlib.metadata as found; print(found.version("pyspark"))')
 KERNEL := $(wildcard $(addprefix src/countmin/_kernel/*/*.,pyx pxd h))
 
 .PHONY: demo test lint bench everything kafka clean
@@ -21,19 +23,23 @@ lint: $(VENV)/.extra-lint
 	$(BIN)/mypy --strict
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml --allowlist .ci/stubtest-allowlist countmin._kernel
 
-bench: $(VENV)/.extra-bench $(addprefix $(VENV)/.extra-,spark connect dask)
+bench: $(addprefix $(VENV)/.extra-,bench test spark connect dask kafka)
 	$(BIN)/python -m bench $(ARGS)
 
 # With these, `make test` also tests Kafka, Spark, Dask and the dashboard, where it finds Java and a browser.
-everything: kafka $(addprefix $(VENV)/.extra-,test lint spark connect dask browser)
+everything: kafka $(VENV)/spark-jars $(addprefix $(VENV)/.extra-,test lint spark connect dask browser)
 
 # It takes Maven. The tests start their own broker from these jars.
-kafka: $(VENV)/.extra-kafka $(VENV)/.broker
+kafka: $(VENV)/.extra-kafka $(VENV)/kafka
 
-$(VENV)/.broker: tests/kafka/pom.xml | $(BIN)/python
-	rm -rf $(VENV)/kafka
-	mvn --quiet --batch-mode --file $< dependency:copy-dependencies -DoutputDirectory=$(abspath $(VENV))/kafka
-	@touch $@
+$(VENV)/kafka: tests/kafka/pom.xml | $(BIN)/python
+	rm -rf $@
+	$(COPY_JARS)
+
+$(VENV)/spark-jars: tests/kafka/spark.xml $(VENV)/.extra-spark
+	rm -rf $@
+	$(COPY_JARS) -Dspark=$(SPARK) -Dscala=$(if $(filter 3.%,$(SPARK)),2.12,2.13) \
+		-DincludeGroupIds=org.apache.spark,org.apache.kafka,org.apache.commons
 
 clean:
 	rm -rf $(VENV) build dist src/*.egg-info src/countmin/_kernel/*/*.so

@@ -37,7 +37,7 @@ def _new_server(folder: Path) -> Iterator[str]:
         yield f"http://127.0.0.1:{server.port}"
 
 
-def _events_taken(url: str) -> float:
+def events_taken(url: str) -> float:
     with contextlib.closing(http.client.HTTPConnection(url.removeprefix("http://"))) as connection:
         connection.request("GET", "/metrics")
         metrics = connection.getresponse().read().decode()
@@ -55,7 +55,7 @@ def send_rate(file: Path, peaks: list[int]) -> float:
     """Of the whole process, which ends when the last event is on the server's disk."""
     with _new_server(file.parent) as url:
         process = run_process([*SEND, url, file, "--key", "query", "--time", "time", "--user", "user"])
-        if (taken := _events_taken(url)) != workloads.EVENTS:
+        if (taken := events_taken(url)) != workloads.EVENTS:
             raise RuntimeError(f"the server has taken {taken} of {workloads.EVENTS} events")
     peaks.append(process.peak_bytes)
     return workloads.EVENTS / process.seconds

@@ -9,7 +9,7 @@ import time
 import pytest
 from prerequisites import leave_out
 
-from clusters.engines import WORKER_ZONE
+from clusters.engines import SPARK_JARS, WORKER_ZONE
 
 
 @pytest.fixture(scope="package")
@@ -23,6 +23,8 @@ def classic(tmp_path_factory):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         free_port = probe.getsockname()[1]
     settings = {
+        "spark.driver.extraClassPath": f"{SPARK_JARS}/*",
+        "spark.executor.extraClassPath": f"{SPARK_JARS}/*",
         "spark.plugins": "org.apache.spark.sql.connect.SparkConnectPlugin",
         "spark.connect.grpc.binding.address": "127.0.0.1",
         "spark.connect.grpc.binding.port": str(free_port),
@@ -63,8 +65,9 @@ def spark(classic, request):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SPARK_CONNECT_MODE_ENABLED", "1")  # as `getOrCreate` sets it; it would refuse beside `classic`
         address = f"sc://127.0.0.1:{classic.conf.get('spark.connect.grpc.binding.port')}"
-        with SparkSession.builder.remote(address).create() as session:
-            yield session
+        session = SparkSession.builder.remote(address).create()
+        yield session
+        session.stop()
 
 
 @pytest.fixture(scope="module")

@@ -1,13 +1,16 @@
 """What the tests of both engines share: their events, and the checks against exact counts."""
 
 import random
+import sys
 from collections import Counter
+from pathlib import Path
 
 import pyarrow as pa
 
 from countmin import CountMinSketch, CountSketch, MisraGries, PrefixSketch, RangeSketch, TopK, Trending
 
 START = 1_700_000_040  # a whole minute
+SPARK_JARS = Path(sys.prefix, "spark-jars")  # `make everything` puts the Kafka connector there
 WORKER_ZONE = "Asia/Tokyo"
 # A plain table does not depend on the order of its input. Each class, with the column that it counts.
 ORDER_FREE = [

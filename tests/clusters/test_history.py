@@ -5,11 +5,11 @@ from history.pasts import DAY, Truth, at, events_over
 from prerequisites import leave_out
 from streams import check_ranking
 
-from clusters.test_stream import arrive, crashing_after, run, source, told  # noqa: F401
+from clusters.test_stream import arrive, crashing_after, driver_dies, run, source, told  # noqa: F401
 from countmin import History
 
 try:
-    from pyspark.errors import PySparkException, StreamingQueryException
+    from pyspark.errors import PySparkException
 
     from countmin.spark import record
 except ImportError:
@@ -62,7 +62,7 @@ def test_a_replayed_batch_counts_once(source, arrive, history, tmp_path):  # noq
             record(batch, history, "key", "weight", "at", batch_id=batch_id, **options)
 
     arrive("0", [{"key": "tea", "weight": 2, "at": 0}])
-    with pytest.raises(StreamingQueryException, match="the driver dies"):
+    with driver_dies():
         run(source, crashing_after(sink), checkpoint)
     arrive("1", [{"key": "tea", "weight": 5, "at": DAY}])
     run(source, sink, checkpoint)

@@ -34,6 +34,8 @@ except ImportError:
     leave_out("the Spark tests need the extra countmin[spark]")
 
 ROWS = events()
+HAS_ESTIMATES = hasattr(functions, "arrow_udf")
+needs_estimates = pytest.mark.skipif(not HAS_ESTIMATES, reason="with_estimates needs Spark 4.1")
 
 
 @pytest.fixture(scope="module")
@@ -147,6 +149,7 @@ def test_negative_weights_need_a_signed_sketch(spark):
         sketch(sales, "item", TopK(), weight="units")
 
 
+@needs_estimates
 def test_names_are_never_sql_and_columns_may_be_expressions(spark):
     odd = spark.createDataFrame([("Tea", 2), ("tea", 3)], ["a.b `c`", "count(*)"])
     counts = sketch(odd, "a.b `c`", TopK(), weight="COUNT(*)")
@@ -154,6 +157,7 @@ def test_names_are_never_sql_and_columns_may_be_expressions(spark):
     assert sketch(odd, functions.lower("`a.b ``c```"), TopK())["tea"] == 2
 
 
+@needs_estimates
 @pytest.mark.parametrize("column", ["key", "id"])
 def test_estimates_equal_the_local_ones_and_other_columns_are_untouched(df, column):
     counts = one_process(CountMinSketch(width=64), exact(ROWS, column))
@@ -191,6 +195,8 @@ def test_estimates_equal_the_local_ones_and_other_columns_are_untouched(df, colu
     ],
 )
 def test_mistakes_are_refused_before_any_job(df, jobs, call, error, message):
+    if "with_estimates" in call.__code__.co_names and not HAS_ESTIMATES:
+        error, message = ImportError, "needs PySpark 4.1"
     with pytest.raises(error, match=message):
         call(df)
     assert not jobs()

@@ -8,7 +8,8 @@ from countmin import IncompatibleSketchError, TopK, Trending, load
 
 try:
     from pyspark.errors import StreamingQueryException
-    from pyspark.sql import functions, is_remote
+    from pyspark.sql import functions
+    from pyspark.sql.utils import is_remote
 
     from countmin.spark import trending_sink
 except ImportError:
@@ -42,6 +43,11 @@ def run(stream, sink, checkpoint):
     return query.id
 
 
+def driver_dies():
+    """On Connect, Spark 3.5 gives no cause."""
+    return pytest.raises(StreamingQueryException, match=r"the driver dies|with exception: $")
+
+
 def crashing_after(sink):
     def call(batch, batch_id):
         sink(batch, batch_id)
@@ -57,7 +63,7 @@ def test_a_replayed_batch_counts_once_and_a_new_checkpoint_is_no_replay(source, 
         return trending_sink(path, "key", window(), weight="weight", time="at", **told(tmp_path / checkpoint))
 
     arrive("0", ROWS[:4000])
-    with pytest.raises(StreamingQueryException, match="the driver dies"):
+    with driver_dies():
         run(source, crashing_after(sink()), tmp_path / "checkpoint")
     assert_bounded(load(path), exact(ROWS[:4000], "key", "weight", since=START + 240))
 
@@ -82,7 +88,7 @@ def test_a_stateful_query_keeps_its_state_through_a_replay(source, arrive, tmp_p
     distinct = source.dropDuplicates(["key"])
     sink = trending_sink(tmp_path / "hot.cms", functions.col("key"), window(), checkpoint=tmp_path / "checkpoint")
     arrive("0", [{"key": "a"}, {"key": "a"}])
-    with pytest.raises(StreamingQueryException, match="the driver dies"):
+    with driver_dies():
         run(distinct, crashing_after(sink), tmp_path / "checkpoint")
     arrive("1", [{"key": "a"}, {"key": "b"}])
     run(distinct, sink, tmp_path / "checkpoint")
@@ -131,7 +137,7 @@ def test_two_sinks_of_one_query_both_count_once(source, arrive, tmp_path, made_i
             (trending_sink(path, "key", like, checkpoint=checkpoint) if made_in_the_batch else sink)(batch, batch_id)
 
     arrive("0", [{"key": "a"}])
-    with pytest.raises(StreamingQueryException, match="the driver dies"):
+    with driver_dies():
         run(source, crashing_after(both), checkpoint)
     arrive("1", [{"key": "b"}])
     run(source, both, checkpoint)

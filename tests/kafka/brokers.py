@@ -67,7 +67,8 @@ class Broker:
         self._settings.write_text(_SETTINGS.format(folder=folder, password=PASSWORD, **ports))
         self.certificate = self._make_certificate(folder)
         command = [*_JAVA, "kafka.tools.StorageTool", "format", "-t", CLUSTER, "-c", self._settings]
-        subprocess.run(command, check=True)
+        formatted = subprocess.run(command, capture_output=True, text=True)
+        assert not formatted.returncode, formatted.stderr
         self.client_settings = {"bootstrap.servers": self.address, "log_level": 0, "reconnect.backoff.max.ms": 300}
         self.admin = AdminClient(self.client_settings)
         self.start()

@@ -1,0 +1,52 @@
+"""The columns of a job, checked for their roles before it starts."""
+
+from pyspark.sql import Column, DataFrame, functions, types
+
+from countmin.clusters.roles import Family, Role, check_type, missing_column
+
+_FAMILIES: dict[Family, tuple[type, ...]] = {
+    "text": (types.StringType, types.CharType, types.VarcharType, types.BinaryType),
+    "integer": (types.IntegralType,),
+    "time": (types.TimestampType, types.TimestampNTZType, types.DateType),
+    "unknown": (types.NullType,),
+}
+
+
+def _is_sparks(value: object, name: str) -> bool:
+    """Before Spark 4, the classes of Spark Connect share only their names with the classic ones."""
+    return any(kind.__name__ == name and kind.__module__.startswith("pyspark.sql.") for kind in type(value).__mro__)
+
+
+def has_column(df: DataFrame, name: str) -> bool:
+    """Spark ignores case by default, and words the error itself if it is set not to."""
+    return name.lower() in map(str.lower, df.columns)
+
+
+def named(name: str) -> Column:
+    return functions.col("`" + name.replace("`", "``") + "`")
+
+
+def resolve(df: DataFrame, role: Role, column: str | Column, key_type: type | None) -> Column:
+    """The column, checked for its role, in a form that every executor reads alike."""
+    if not _is_sparks(df, "DataFrame"):
+        raise TypeError(f"df must be a pyspark.sql.DataFrame, not a {type(df).__module__}.{type(df).__name__}")
+    if isinstance(column, str):
+        if not has_column(df, column):
+            raise missing_column(column, df.columns)
+        column = named(column)
+    elif not _is_sparks(column, "Column"):
+        raise TypeError(f"{role} must be a column's name or a Column, not {column!r}")
+    (field,) = df.select(column).schema
+    family: Family = next((each for each in _FAMILIES if isinstance(field.dataType, _FAMILIES[each])), "other")
+    if role == "time" and isinstance(field.dataType, types.FractionalType):
+        return column.cast("double")
+    check_type(role, field.name, field.dataType.simpleString(), family, key_type)
+    return column.cast("timestamp") if family == "time" else column  # in the session's zone, not each executor's
+
+
+def select_roles(df: DataFrame, columns: dict[Role, str | Column], key_type: type | None) -> DataFrame:
+    """Only the columns to count, named by their roles."""
+    resolved = [resolve(df, role, column, key_type).alias(role) for role, column in columns.items()]
+    if df.isStreaming:
+        raise ValueError("a streaming DataFrame has no end to count to; use trending_sink() with foreachBatch()")
+    return df.select(resolved)

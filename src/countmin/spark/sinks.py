@@ -1,0 +1,136 @@
+"""A stream into a saved window or a board, each batch once."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
+
+import pyarrow
+import pyarrow.compute
+from pyspark import StorageLevel
+from pyspark.cloudpickle import dumps
+from pyspark.sql import Column, DataFrame, functions, types
+
+from countmin._kernel.window.ring import FUTURE_LEEWAY
+from countmin.client.client import Client
+from countmin.clusters.packed import PackedSketch
+from countmin.clusters.partials import Template
+from countmin.clusters.roles import Role, by_role, check_roles
+from countmin.clusters.saved_window import SavedWindow
+from countmin.clusters.sink_calls import SinkCall
+from countmin.spark.batches import on_connect, read_all, sink_call
+from countmin.spark.columns import resolve, select_roles
+from countmin.spark.counting import PARTIALS, by_name, count_rows, merged_by_number, partial_row
+from countmin.trending.shape import MICROSECONDS
+from countmin.trending.trending import Trending
+
+_MOST_SPANS = 10**6  # of a window's length, in one batch
+_KEY, _USER, _TIME = "countmin_key", "countmin_user", "countmin_time"  # the columns that `without_repeats` adds
+
+
+def trending_sink(
+    path: str | os.PathLike[str] | Client,
+    column: str | Column,
+    like: Trending | None = None,
+    weight: str | Column | None = None,
+    time: str | Column | None = None,
+    *,
+    user: str | Column | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+) -> "TrendingSink":
+    """A function for `foreachBatch` that adds each batch to a Client's board, or to the window saved at `path`.
+
+    A file is on the driver, and is like `like`. A board gives its own window. Either stores each query's last batch
+    id with the counts, so a batch that Spark replays counts once. Spark Connect does not tell a sink its query's id,
+    so there `checkpoint` must be the query's checkpointLocation.
+
+    With `user`, write the stream that the sink's `without_repeats(stream)` gives.
+    """
+    if not (isinstance(like, Trending) or (like is None and isinstance(path, Client))):
+        raise TypeError(f"like must be a Trending, such as Trending(window='1h'), not {like!r}")
+    if user is not None and (time is None or weight is not None):
+        raise ValueError("a row with a user counts once in some time, so user= needs time=, and takes no weight=")
+    like = path.empty_like() if isinstance(path, Client) else like
+    assert like is not None
+    return TrendingSink(path, like, by_role(column, weight, time), user, checkpoint)
+
+
+class TrendingSink:
+    def __init__(
+        self,
+        target: str | os.PathLike[str] | Client,
+        like: Trending,
+        columns: dict[Role, str | Column],
+        user: str | Column | None,
+        checkpoint: str | os.PathLike[str] | None,
+    ) -> None:
+        check_roles(like, columns)
+        self._target = target if isinstance(target, Client) else os.fspath(target)
+        self._columns, self._user, self._checkpoint = columns, user, checkpoint
+        self._clock = like.clock or ("event" if "time" in columns else "wall")
+        self._is_connect = on_connect(checkpoint)
+        if isinstance(self._target, str) and not self._is_connect:  # this is the driver, so a wrong file shows now
+            SavedWindow(self._target, like, self._clock).load()
+            self._target = os.path.realpath(self._target)
+        self._like, self._token = PackedSketch(like.empty_like(), dumps), uuid.uuid4().hex
+
+    def without_repeats(self, stream: DataFrame) -> DataFrame:
+        """The stream less a user's repeats of a key within `once_per`, by Spark's `dropDuplicatesWithinWatermark`."""
+        if self._user is None:
+            raise ValueError("repeats are those of a user; name the users' column as user= of trending_sink")
+        like, key = self._like.empty_like(), resolve(stream, "column", self._columns["column"], None).cast("string")
+        if like.rules.shapes_keys:
+            spelling = like.rules.spelling
+            key = functions.udf(lambda text: text and spelling(text))(key)
+        user = resolve(stream, "user", self._user, None).cast("string")
+        time = resolve(stream, "time", self._columns["time"], None).cast("timestamp")
+        # One row from the far future would move the watermark past all others, for good.
+        rows = stream.where(time.cast("double") <= functions.unix_timestamp() + FUTURE_LEEWAY / MICROSECONDS)
+        rows = rows.withColumns({_USER: functions.coalesce(user, functions.lit("")), _TIME: time})
+        is_anonymous = functions.col(_USER).isin("", "-")
+        known = rows.where(~is_anonymous).withColumn(_KEY, key)
+        known = known.withWatermark(_TIME, f"{round(like.once_per * 1000)} milliseconds")
+        return known.dropDuplicatesWithinWatermark([_KEY, _USER]).drop(_KEY).union(rows.where(is_anonymous))
+
+    def __call__(self, batch: DataFrame, batch_id: int) -> None:
+        if self._user is not None and _USER not in batch.columns:
+            raise ValueError("with user=, the stream must be that of the sink's without_repeats(stream)")
+        call = sink_call(batch, batch_id, self._checkpoint, self._is_connect, self._token)
+        if isinstance(self._target, Client):
+            self._add_to_board(self._target, batch, call)
+            return
+
+        def count(window: Trending) -> Trending:
+            return count_rows(select_roles(batch, self._columns, window.key_type), Template(window, dumps, follow=True))
+
+        if not SavedWindow(self._target, self._like.empty_like(), self._clock).add_once(call, count):
+            read_all(batch)
+
+    def _add_to_board(self, client: Client, batch: DataFrame, call: SinkCall) -> None:
+        """The board may reach back further than one window, so each window's length of the batch has its own sketch."""
+        like, rows = self._like.empty_like(), select_roles(batch, self._columns, None)
+        if isinstance(rows.schema["column"].dataType, types.IntegralType):
+            rows = rows.withColumn("column", functions.col("column").cast("string"))
+        span = functions.floor(functions.col("time").cast("double") / like.window) if "time" in rows.columns else None
+        rows = rows.withColumn("number", functions.lit(0) if span is None else span).dropna(subset="number")
+        sketches = _counted_by_number(rows, Template(like, dumps)).persist(StorageLevel.DISK_ONLY)
+        try:
+            for place, number in enumerate(sorted(row.number for row in sketches.select("number").collect())):
+                window = Trending.from_bytes(sketches.where(functions.col("number") == number).first().partial)
+                client.merge(window, source=call.entry_in(repr(client)), batch=call.batch * _MOST_SPANS + place)
+        finally:
+            sketches.unpersist()
+
+
+def _counted_by_number(rows: DataFrame, template: Template[Trending]) -> DataFrame:
+    def count(batches: Iterator[pyarrow.RecordBatch]) -> Iterator[pyarrow.RecordBatch]:
+        parts = (
+            (number.as_py(), batch.filter(pyarrow.compute.equal(batch["number"], number)))
+            for batch in batches
+            for number in batch["number"].unique()
+        )
+        for number, alike in groupby(parts, itemgetter(0)):
+            yield partial_row(number, template.count(by_name(part) for _, part in alike))
+
+    return merged_by_number(rows.sortWithinPartitions("number").mapInArrow(count, PARTIALS), template)

@@ -1,0 +1,32 @@
+<!-- The jars that PySpark lacks for the tests: its Kafka connector, and before Spark 4 its Connect server. -->
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>countmin</groupId>
+  <artifactId>test-spark</artifactId>
+  <version>1</version>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.spark</groupId>
+      <artifactId>spark-sql-kafka-0-10_${scala}</artifactId>
+      <version>${spark}</version>
+    </dependency>
+  </dependencies>
+  <profiles>
+    <profile>
+      <id>connect</id>
+      <activation>
+        <property>
+          <name>scala</name>
+          <value>2.12</value>
+        </property>
+      </activation>
+      <dependencies>
+        <dependency>
+          <groupId>org.apache.spark</groupId>
+          <artifactId>spark-connect_${scala}</artifactId>
+          <version>${spark}</version>
+        </dependency>
+      </dependencies>
+    </profile>
+  </profiles>
+</project>

@@ -37,8 +37,9 @@ while left:
 
 
 def _fill(topic: Any) -> None:
+    """With the last half hour."""
     producer = topic.producer({"linger.ms": 20})
-    for batch in service.recent_searches(EVENTS).to_batches(100_000):
+    for batch in service.recent_searches(2 * EVENTS).slice(EVENTS).to_batches(100_000):
         for row in batch.to_pylist():
             producer.produce(topic.name, msgspec.json.encode(row), key=row["user"])
         producer.flush()
@@ -61,7 +62,11 @@ def _bare_rate(topic: Any, peaks: list[int]) -> float:
 
 
 def _rates(topic: Any, folder: Path) -> Table:
-    boards = {"`countmin send` to windows of 1h, 1d and 7d": service.THREE_WINDOWS, service.WITH_HISTORY: service.KEEP}
+    boards = {
+        "`countmin send` to a window of 1h": (),
+        "… to windows of 1h, 1d and 7d": service.THREE_WINDOWS,
+        service.WITH_HISTORY: service.KEEP,
+    }
     bare = "A bare confluent-kafka consumer, which only takes each value"
     peaks: dict[str, list[int]] = {name: [] for name in (*boards, bare)}
     trials = {name: partial(_send_rate, topic, folder, options, peaks[name]) for name, options in boards.items()}

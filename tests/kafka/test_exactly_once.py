@@ -91,15 +91,16 @@ def test_the_rows_of_one_message_go_in_one_post(broker, serve, monkeypatch):
     server, topic, texts = serve(), broker.new_topic(2), [" ".join("abcdefg"[: n % 7 + 1]) for n in range(300)]
     topic.write(texts)
     topic.write(["z " * 500, *texts], partition=1)
-    posted, post = [], countmin.client.topics.TopicSender._post
+    posted, post = [], countmin.client.topics.TopicSender._begin
 
-    def stop_after_three(sender, piece):
+    def stop_after_three(*arguments):
         if len(posted) == 3:
             raise KeyboardInterrupt
-        posted.append(post(sender, piece))
+        posted.append(post(*arguments))
+        return posted[-1]
 
     with Client(server.url) as client, monkeypatch.context() as patch:
-        patch.setattr("countmin.client.topics.TopicSender._post", stop_after_three)
+        patch.setattr("countmin.client.topics.TopicSender._begin", stop_after_three)
         with pytest.raises(KeyboardInterrupt):
             client.update(countmin.read(topic.url, words=True, until=soon()))
         assert 0 < client.total_of() < 200

@@ -2,12 +2,16 @@
 
 Every post names the offsets before and after its events, and the board takes it only if it is at the first. So nothing
 waits here to be lost: after any failure, the sender reads on from the board's offsets.
+
+The next post travels while the board counts one. If it fails, or overtakes that one, it is made again in its turn.
 """
 
 import contextlib
 import time
+from collections import deque
 from collections.abc import Callable
-from typing import Any
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 import msgspec
@@ -26,6 +30,12 @@ STAND_BY = 3  # seconds for which another sender must have moved no offset
 
 class _StoppedError(Exception):
     pass
+
+
+class _Post(NamedTuple):
+    request: tuple[str, str, bytes, dict[str, str]]
+    events: int
+    first_try: Future[Any]
 
 
 class TopicSender:
@@ -53,17 +63,22 @@ class TopicSender:
 
     def _send(self) -> bool:
         """Return False if the board has other offsets than this sender left it with."""
-        due, unsent = 0.0, None
+        due, unsent, under_way = 0.0, None, deque[_Post]()
+        pieces = self._posts.of_topic(self._fetch_offsets, PIECE)
         try:
-            with contextlib.closing(self._posts.of_topic(self._fetch_offsets, PIECE)) as pieces:
+            with ThreadPoolExecutor(2, "countmin topic") as first_tries, contextlib.closing(pieces):
                 for piece in pieces:
                     unsent = piece or unsent
                     if piece and (piece.events or time.monotonic() >= due):
-                        self._post(piece)
+                        under_way.append(self._begin(piece, first_tries))
                         due, unsent = time.monotonic() + REPORT_EVERY, None
+                    while under_way and (len(under_way) > 1 or under_way[0].first_try.done()):
+                        self._finish(under_way.popleft())
                     self._meanwhile()
-            if unsent:
-                self._post(unsent)
+                while under_way:
+                    self._finish(under_way.popleft())
+                if unsent:
+                    self._finish(self._begin(unsent, first_tries))
         except ServiceError as error:
             if error.status != MOVED:
                 raise
@@ -78,15 +93,20 @@ class TopicSender:
             raise self._connections.not_a_service(answer) from None
         return self._stored
 
-    def _post(self, piece: TopicPiece) -> None:
+    def _begin(self, piece: TopicPiece, first_tries: ThreadPoolExecutor) -> _Post:
         """No offset moves before a row has been counted, so that wrong options pass over no message for good."""
-        after, lag = piece.progress
-        if not self._rows.counted:
-            after = self._stored or msgspec.structs.replace(after, next={})
-        body = b"\n".join([msgspec.json.encode({"before": self._stored, "after": after, "lag": lag}), piece.lines])
-        answer = self._ask("POST", "/offsets", body, once(JSON_LINES))
-        self._outbox.add_to_tally(tally_of(answer, piece.events, self._connections))
-        self._stored = after
+        before, (after, lag) = self._stored, piece.progress
+        self._stored = after if self._rows.counted else before or msgspec.structs.replace(after, next={})
+        body = b"\n".join([msgspec.json.encode({"before": before, "after": self._stored, "lag": lag}), piece.lines])
+        request = "POST", "/offsets", body, once(JSON_LINES)
+        return _Post(request, piece.events, first_tries.submit(self._connections.ask, *request))
+
+    def _finish(self, post: _Post) -> None:
+        try:
+            answer = post.first_try.result()
+        except ServiceError:
+            answer = self._ask(*post.request)
+        self._outbox.add_to_tally(tally_of(answer, post.events, self._connections))
 
     def _stand_by(self) -> None:
         if not self._has_said_moved:

@@ -118,6 +118,7 @@ class Posts:
         """From the `stored` offsets on, in pieces of up to about `size` bytes. None or empty ones while it waits."""
         self.reader.stored_offsets, account = stored, self.reader.account
         account.progress.clear()
+        self._pass.threads = 1  # a topic is read by one, and more would only hold more
         results = self._pass.as_read(lambda batch, lane: list(_topic_pieces(batch, size, account.remark)))
         with closing(results):
             for pieces in results:

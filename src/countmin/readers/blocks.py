@@ -52,7 +52,9 @@ def read_blocks(
 ) -> Iterator[Block]:
     """The source's records in blocks, each as soon as it is complete. `end_of` says where the last one ends."""
     if source.has_messages:
-        yield from (Block(bytearray(lines), 0, source.origin, count_lines(lines)) for lines in source.chunks())
+        for lines in source.chunks():
+            assert isinstance(lines, bytearray)
+            yield Block(lines, 0, source.origin, count_lines(lines))
     else:
         yield from cut_blocks(read_text(source, encoding), source.origin, end_of, too_long)
 

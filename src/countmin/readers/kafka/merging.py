@@ -27,8 +27,9 @@ from countmin.readers.stages.times import TimeContext
 Stages = Callable[[Callable[[], Batch], Options, TimeContext], Batch]
 Stored = Callable[[str], Offsets | None]
 
-MOST_ROWS = 12_000  # in a batch
+MOST_ROWS = 14_000  # in a batch
 MOST_HELD = 24 << 20  # bytes of all partitions; one that has its share is not fetched until the others have caught up
+LEAST_SHARE = 256 << 10
 ROW_BYTES = 80  # besides its message
 DISORDER = FUTURE_LEEWAY  # how far a row may be out of order, and still be found by `since` and `until`
 
@@ -41,6 +42,10 @@ class _Run:
     times: Numbers  # to merge by
     nbytes: int
     taken: int = 0
+
+    @property
+    def bytes_left(self) -> int:
+        return self.nbytes - self.nbytes * self.taken // self.batch.size
 
 
 @dataclass
@@ -66,7 +71,7 @@ class _Merge:
     def __init__(
         self, topic: Topic, subscription: Subscription, options: Options, stages: Stages, resumes: bool
     ) -> None:
-        self._subscription, self._origin, self._stages = subscription, topic.origin, stages
+        self._topic, self._subscription, self._origin, self._stages = topic, subscription, topic.origin, stages
         self._options, self._until, self._resumes = dataclasses.replace(options, until=None), options.until, resumes
         self._partitions = subscription.partitions
         self._held: dict[int, _Held] = defaultdict(_Held)
@@ -92,18 +97,20 @@ class _Merge:
                 if account.skips or account.filtered or account.remarks:
                     yield account
         remarks, subscription.remarks = tuple(subscription.remarks), []
-        while batch := self._merged():
-            yield batch._replace(progress=self._progress())
-        yield Batch({}, 0, self._origin, remarks=remarks, progress=self._progress())
-        share = MOST_HELD // max(len(self._partitions), 1)
+        batch: Batch | None = self._merged() or Batch({}, 0, self._origin)
+        while batch:
+            yield batch._replace(remarks=remarks, progress=self._progress())
+            batch = self._merged()
+        share = max(MOST_HELD // max(len(self._partitions), 1), LEAST_SHARE)
         for number, partition in self._partitions.items():
             held = self._held[number]
-            is_full = sum(run.nbytes for run in held.runs) > (share // 2 if partition.is_paused else share)
+            is_full = sum(run.bytes_left for run in held.runs) > (share // 2 if partition.is_paused else share)
             subscription.pause(partition, is_full or held.ends_at is not None)
 
     def _hold(self, messages: Messages, held: _Held) -> Batch:
         """Keep their rows, and return the account of the other messages."""
         batch, messages = self._read(messages, held.last_time)
+        self._topic.position += len(messages.lines)
         if batch.size or batch.filtered:
             known = self._no_effect
             self._no_effect = tuple(each for each in batch.no_effect if known is None or each in known)
@@ -116,7 +123,7 @@ class _Merge:
                 batch, earlier_of(batch.numbers(Role.TIME), messages.written.take(lines)), held
             )
             if batch.size:
-                held.runs.append(_Run(batch, times, sum(map(len, messages.values)) + ROW_BYTES * batch.size))
+                held.runs.append(_Run(batch, times, len(messages.lines) + ROW_BYTES * batch.size))
         return batch.only()._replace(size=0, span=None, no_effect=self._no_effect or ())
 
     def _before_until(self, batch: Batch, times: Numbers, held: _Held) -> tuple[Batch, Numbers]:
@@ -132,7 +139,7 @@ class _Merge:
         """Their rows, and the messages that its lines count. Whatever would stop a file only skips its message."""
         options, skips = self._options, list[Skip]()
 
-        def skip(rows: set[int], cause: str) -> Messages:
+        def skip(rows: list[int], cause: str) -> Messages:
             if rows:
                 skips.append(Skip(Fault.MALFORMED, len(rows), messages.placed(min(rows)), cause))
             return messages.without(rows) if rows else messages
@@ -147,11 +154,11 @@ class _Merge:
         if options.encoding:
             messages = skip(messages.decode(options.encoding), f"it is not {options.encoding} text")
         messages = skip(messages.too_long(), "it is longer than 1 MiB")
-        while any(map(bytes.strip, messages.values)):
+        while messages.lines and not messages.lines.isspace():
             try:
                 batch = self._stages(picked, options, TimeContext.with_dates(last_time))
             except AmbiguousRowsError as error:
-                messages = skip(set(error.lines), error.cause)
+                messages = skip(sorted(set(error.lines)), error.cause)
             else:
                 skips += (each._replace(place=messages.placed(each.place.number)) for each in batch.skips)
                 return batch._replace(skips=tuple(skips)), messages

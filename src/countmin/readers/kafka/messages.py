@@ -1,13 +1,14 @@
 """Some messages of one partition, as a source for the formats. Each is one line, whatever it holds."""
 
-import codecs
-from collections.abc import Generator
+from collections.abc import Collection, Generator
+from functools import cached_property
 
 from countmin._kernel.columns.numbers import Numbers
+from countmin._kernel.columns.texts import Texts
+from countmin._kernel.scan.messages import one_line_each, sizes_of
+from countmin.readers.blocks import MAX_RECORD
 from countmin.readers.faults import Place
 from countmin.readers.source import Source
-
-LONGEST = 1024 * 1024
 
 
 class Messages(Source):
@@ -15,39 +16,37 @@ class Messages(Source):
 
     has_messages = True
 
-    def __init__(self, topic: Source, partition: int, values: list[bytes], offsets: Numbers, written: Numbers) -> None:
-        self.partition, self.values, self.offsets, self.written = partition, values, offsets, written
+    def __init__(self, topic: Source, partition: int, offsets: Numbers, written: Numbers, values: Texts) -> None:
+        self.partition, self.offsets, self.written, self._values = partition, offsets, written, values
         self._topic, self.path, self.name = topic, topic.path, topic.name
         self.origin, self.live, self._head = Place(topic.origin.source, topic.name, 0), True, b""
 
     def placed(self, row: int) -> Place:
         return Place(self.origin.source, f"{self.name}, partition {self.partition}", self.offsets[row], "offset")
 
-    def without(self, rows: set[int]) -> "Messages":
-        kept = Numbers.of(row for row in range(len(self.values)) if row not in rows)
-        values = [self.values[row] for row in kept]
-        return Messages(self._topic, self.partition, values, self.offsets.take(kept), self.written.take(kept))
+    def without(self, rows: Collection[int]) -> "Messages":
+        kept = Numbers.range(0, len(self.offsets)).blanked(Numbers.of(rows)).present()
+        return Messages(
+            self._topic, self.partition, self.offsets.take(kept), self.written.take(kept), self._values.take(kept)
+        )
 
-    def decode(self, encoding: str) -> set[int]:
+    def decode(self, encoding: str) -> list[int]:
         """Turn them into UTF-8, and return the positions of those that are not in this encoding."""
-        failed = set()
-        for row, value in enumerate(self.values):
+        values, failed = list(self._values), []
+        for row, value in enumerate(values):
             try:
-                self.values[row] = value.decode(encoding, "surrogateescape").encode(errors="surrogateescape")
+                values[row] = value.decode(encoding, "surrogateescape").encode(errors="surrogateescape")
             except UnicodeError:
-                failed.add(row)
+                failed.append(row)
+        self._values = Texts.of(values)
         return failed
 
-    def too_long(self) -> set[int]:
-        if sum(map(len, self.values)) <= LONGEST:
-            return set()
-        return {row for row, value in enumerate(self.values) if len(value) > LONGEST}
+    def too_long(self) -> list[int]:
+        return list(sizes_of(self._values).between(MAX_RECORD + 1))
+
+    @cached_property
+    def lines(self) -> bytearray:
+        return one_line_each(self._values)
 
     def chunks(self) -> Generator[bytearray, None, None]:
-        """One chunk. A line break at the end of a message goes, and any other is a space."""
-        lines = bytearray(b"\n").join(self.values)
-        if lines.count(b"\n") >= len(self.values) or codecs.BOM_UTF8[:1] in lines:
-            whole = (value.removeprefix(codecs.BOM_UTF8).rstrip(b"\r\n") for value in self.values)
-            lines = bytearray(b"\n").join(value.replace(b"\r\n", b" ").replace(b"\n", b" ") for value in whole)
-        lines += b"\n"
-        yield lines
+        yield self.lines

@@ -3,15 +3,13 @@
 It joins no consumer group, and stores no offset in Kafka: whoever counts the messages knows where to go on.
 """
 
-import itertools
-import operator
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from countmin._kernel.columns.numbers import Numbers
+from countmin._kernel.scan.messages import columns_of_messages
 from countmin.errors import missing_extra
 from countmin.messages import number_of, option
 from countmin.offsets import Offsets
@@ -36,7 +34,8 @@ except ImportError as error:
 
 Answer = TypeVar("Answer")
 
-AT_ONCE = 16_000  # messages
+AT_ONCE = 12_000  # messages
+FETCH = 4 << 20  # bytes
 WAIT = 0.05  # seconds for that many
 PATIENCE = 10  # seconds for an answer from the brokers
 # librdkafka waits half a second after a failed fetch. So no message of a new topic is taken for the deleted one's.
@@ -45,10 +44,10 @@ LOOK_EVERY = 0.5
 _DEFAULTS = {"client.id": "countmin", "log_level": 0, "reconnect.backoff.max.ms": 1000}
 _CONSUMER_DEFAULTS = {
     "group.id": "countmin",  # librdkafka needs one
-    "queued.min.messages": 2 * AT_ONCE,
+    "queued.min.messages": AT_ONCE,
     "queued.max.messages.kbytes": 8 << 10,
-    "fetch.max.bytes": 2 << 20,
-    "fetch.wait.max.ms": 100,
+    "fetch.max.bytes": FETCH,
+    "fetch.wait.max.ms": 50,
     "fetch.queue.backoff.ms": 2,
 }
 _FIXED = {
@@ -191,30 +190,20 @@ class Subscription:
                 self.remarks.append(f"the brokers lost the last {lost} of {where}, so it is read on from offset {end}")
             partition.next = min(max(partition.next, starts[number]), max(end, first))
             partition.is_paused = False
-        self._consumer = self._client(Consumer, _CONSUMER_DEFAULTS)
+        share = min(max(FETCH // len(ends), 64 << 10), 1 << 20)  # a merge holds some of every partition at once
+        self._consumer = self._client(Consumer, _CONSUMER_DEFAULTS | {"max.partition.fetch.bytes": share})
         self._consumer.assign([TopicPartition(self._topic.topic, n, each.next) for n, each in self.partitions.items()])
 
     def _by_partition(self, taken: list[Any]) -> list[Messages]:
-        notices = list(filter(Message.error, taken))
-        by_number: dict[int, list[Any]] = {}
-        messages = itertools.filterfalse(Message.error, taken) if notices else taken
-        for number, alike in itertools.groupby(messages, Message.partition):
-            by_number.setdefault(number, []).extend(alike)
-        found = [self._advance(self.partitions[number], each) for number, each in by_number.items()]
+        numbers, offsets, written, values, notices = columns_of_messages(taken, Message)
+        found = []
+        for number in set(numbers.runs(1)[0]):
+            rows = numbers.between(number, number)
+            found.append(Messages(self._topic, number, offsets.take(rows), written.take(rows), values.take(rows)))
+            self.partitions[number].next = offsets[rows[-1]] + 1
         for notice in notices:
             self._heed(notice)
         return found
-
-    def _advance(self, partition: Partition, messages: list[Any]) -> Messages:
-        first, partition.next = messages[0].offset(), messages[-1].offset() + 1
-        has_gaps = partition.next - first != len(messages)
-        offsets = Numbers.of(map(Message.offset, messages)) if has_gaps else Numbers.range(first, partition.next)
-        written = Numbers.of(map(operator.itemgetter(1), map(Message.timestamp, messages)))
-        written = written.blanked(written.between(most=-1)).blanked(written.between(2**50)).scaled(1000) or written
-        values = list(map(Message.value, messages))
-        values = values if all(values) else [value or b"" for value in values]
-        self._topic.position += sum(map(len, values))
-        return Messages(self._topic, partition.number, values, offsets, written)
 
     def _heed(self, notice: Any) -> None:
         code, name = notice.error().code(), self._topic.name

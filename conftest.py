@@ -2,5 +2,5 @@
 
 from importlib.util import find_spec
 
-ENGINES = {"src/countmin/spark.py": "pyspark", "src/countmin/dask.py": "dask"}
+ENGINES = {"src/countmin/spark": "pyspark", "src/countmin/dask.py": "dask"}
 collect_ignore = [module for module, engine in ENGINES.items() if not find_spec(engine)]

@@ -5,9 +5,10 @@ import json
 from functools import partial
 from types import SimpleNamespace
 
+from countmin import Trending
 from countmin.periods import Period
-from countmin.server.boards import questions
-from countmin.server.boards.admission import admit
+from countmin.server.boards import questions, sketches
+from countmin.server.boards.admission import admit, admit_sketch
 from countmin.server.boards.board import Board
 from countmin.server.boards.folder import Folder
 from countmin.server.boards.ledger import Ledger
@@ -49,6 +50,16 @@ class Books:
         post = open_body(bytearray((json.dumps(events) if is_json else events).encode()), Form(is_json))
         admitted = admit(post.read(now), now, self.ledger, self.ledger.room)
         self.ledger.record(admitted.parts, {receipt: Receipt(b"", now, admitted.tally)} if receipt else {})
+        return admitted.tally
+
+    def empty_like(self):
+        return Trending.from_bytes(sketches.empty_sketch(self.ledger.settings))
+
+    def merge(self, window, offsets=()):
+        now, ledger = self.ledger.catch_up(), self.ledger
+        sketch = sketches.checked_sketch(window.to_bytes(), ledger.settings, None)
+        admitted = admit_sketch(sketch, now, ledger, ledger.room)
+        ledger.record(admitted.parts, {}, offsets)
         return admitted.tally
 
     def wait(self, seconds):

@@ -19,6 +19,7 @@ from server.servers import refusal
 
 from countmin import Client, History
 from countmin.history.folder import HistoryFolder
+from countmin.offsets import Offsets
 from countmin.periods import Period
 from countmin.server.boards import ledger, questions
 from countmin.server.boards.errors import UnavailableError
@@ -28,7 +29,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 ZONE = "Asia/Kathmandu"
 KEEP = ("--keep", "30d", "--timezone", ZONE)
-GOLDEN = Path(__file__).parent / "folders" / "format-3"
+OFFSETS = Offsets("kafka/cluster/searches", "id", {0: 7, 1: 2})
+GOLDEN = Path(__file__).parent / "folders"
 
 
 def no_space(*_):
@@ -92,8 +94,11 @@ def test_an_older_copy_of_the_history_is_refused(folder, tmp_path):
         assert "the history was added at" in questions.top(books.board, 1, Period(DAY)).remarks[0]
 
 
-def write_format_3(folder):
-    """Stored buckets with hidden keys, saved users and days, and a journal that is ahead of all three."""
+def write_sample(folder):
+    """Stored buckets with hidden keys, saved users and days, and a journal that is ahead of all three.
+
+    From format 4 on, the journal also has a sketch, and there are offsets.
+    """
     with contextlib.closing(Books(folder, keep=9 * DAY, timezone=ZONE)) as books:
         books.ledger.hide(Hidden([Term("spam", "word")]))
         for user in ("ann", "bob", "cy"):
@@ -101,15 +106,20 @@ def write_format_3(folder):
             books.post([*events, *events, {"key": "old", "count": 2, "time": START - 2 * DAY}])
             if user != "cy":
                 books.ledger.checkpoint(clear=user == "ann")
+        (window := books.empty_like()).add("rum", 2, at=START)
+        books.merge(window, [OFFSETS])
 
 
-@pytest.mark.parametrize("made", ["then", "now"])
-def test_format_3_opens_whole(folder, made):
-    shutil.copytree(GOLDEN, folder) if made == "then" else write_format_3(folder)
+@pytest.mark.parametrize("sample", ["format-3", "format-4", "a new one"])
+def test_a_folder_with_a_history_opens_whole(folder, sample):
+    write_sample(folder) if sample == "a new one" else shutil.copytree(GOLDEN / sample, folder)
+    merged, offsets = ({}, None) if sample == "format-3" else ({"rum": 2}, OFFSETS)
     with contextlib.closing(Books(folder)) as books:
         assert books.post([{"key": "tea", "user": user} for user in ("ann", "bob", "cy")]).repeats == 3
-        assert (books.counts(), books.window.bounds("a spam")) == ({"tea": 3}, (3, 3))
-        assert (past_counts(books, 5 * DAY), past_counts(books, 5 * DAY, "north")) == ({"tea": 3, "old": 6}, {"tea": 3})
+        assert (books.counts(), books.window.bounds("a spam")) == ({"tea": 3} | merged, (3, 3))
+        assert past_counts(books, 5 * DAY) == {"tea": 3, "old": 6} | merged
+        assert past_counts(books, 5 * DAY, "north") == {"tea": 3}
+        assert books.ledger.store.offsets(OFFSETS.source) == offsets
 
 
 def days_ago(days, hour=12):

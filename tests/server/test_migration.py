@@ -70,7 +70,7 @@ def assert_whole(folder, released):
 def test_a_released_folder_gives_the_answers_that_it_gave(folder, released):
     for _ in range(2):
         assert_whole(folder, released)
-        assert json.loads((folder / "settings.json").read_text())["format"] == 3
+        assert json.loads((folder / "settings.json").read_text())["format"] == 4
 
 
 def killed_at_each_step(folder, now, tmp_path):
@@ -115,7 +115,7 @@ def test_a_kill_at_any_step_from_format_2_loses_nothing(tmp_path):
     for copy in killed_at_each_step(GOLDEN / "format-2", START, tmp_path):
         with contextlib.closing(Books(copy)) as books:
             assert books.counts() == {"surge": 900, "tea": 452, "北京": 8}
-        assert json.loads((copy / "settings.json").read_text())["format"] == 3
+        assert json.loads((copy / "settings.json").read_text())["format"] == 4
 
 
 @pytest.mark.parametrize(("stored", "in_effect"), [(600, None), (60, 60)])

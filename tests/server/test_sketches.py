@@ -11,24 +11,12 @@ from server.senders import passed_on, stand_in
 import countmin
 from countmin import Client, ServiceError, TopK, Trending
 from countmin.periods import Period
-from countmin.server.boards import questions, sketches
-from countmin.server.boards.admission import admit_sketch
+from countmin.server.boards import questions
 from countmin.server.boards.errors import ConflictError
 from countmin.server.boards.hidden import Hidden
 
 pytestmark = pytest.mark.filterwarnings("ignore:the history counts from")
 BINARY = {"Content-Type": "application/octet-stream"}
-
-
-def merge(books, window):
-    now, ledger = books.ledger.catch_up(), books.ledger
-    admitted = admit_sketch(sketches.checked_sketch(window.to_bytes(), ledger.settings, None), now, ledger, ledger.room)
-    ledger.record(admitted.parts, {})
-    return admitted.tally
-
-
-def empty_like(books):
-    return Trending.from_bytes(sketches.empty_sketch(books.ledger.settings))
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -51,8 +39,8 @@ def test_bounds_hold_in_every_window_and_the_history_through_restarts(folder, se
         if turn % 3 == 2:
             books.post([{"key": key, "time": at} for key, at in drawn])
         else:
-            (window := empty_like(books)).update([key for key, _ in drawn], at=[at for _, at in drawn])
-            assert merge(books, window).accepted == len(drawn)
+            (window := books.empty_like()).update([key for key, _ in drawn], at=[at for _, at in drawn])
+            assert books.merge(window).accepted == len(drawn)
         books.restart(200) if draw.random() < 0.4 else books.wait(200)
     books.ledger.checkpoint(clear=True)
     books.restart()
@@ -84,20 +72,20 @@ def test_bounds_hold_in_every_window_and_the_history_through_restarts(folder, se
 
 def test_a_sketch_that_is_exact_stays_exact_and_one_that_is_not_raises_no_remark(folder):
     books = Books(folder, (600, 86_400), keep=86_400, timezone="UTC")
-    (window := empty_like(books)).update(["tea", "milk", "tea"], at=[START - 300, START - 1, START + 200])
-    assert merge(books, window)[:2] == (3, 0)  # the last is dated ahead, and so is of now
+    (window := books.empty_like()).update(["tea", "milk", "tea"], at=[START - 300, START - 1, START + 200])
+    assert books.merge(window)[:2] == (3, 0)  # the last is dated ahead, and so is of now
     for period, day in ((Period(last=600), None), (Period(last=86_400), None), (Period(), "2023-11-14")):
         listed = questions.top(books.board, 5, period, day=day).entries
         assert [(each.key, each.lower, each.count) for each in listed] == [("tea", 2, 2), ("milk", 1, 1)]
-    (window := empty_like(books)).update(map(str, range(50_000)), at=START)
-    merge(books, window)
+    (window := books.empty_like()).update(map(str, range(50_000)), at=START)
+    books.merge(window)
     assert [each.long_keys_remark() for each in books.ledger.windows] == [None, None]
 
 
 def test_buckets_that_are_too_old_are_late(folder):
     books = Books(folder)
-    (window := empty_like(books)).update(["old", "old", "tea"], at=[START - 900, START - 900, START - 500])
-    assert (merge(books, window)[:2], books.counts(), books.window.late) == ((1, 2), {"tea": 1}, 2)
+    (window := books.empty_like()).update(["old", "old", "tea"], at=[START - 900, START - 900, START - 500])
+    assert (books.merge(window)[:2], books.counts(), books.window.late) == ((1, 2), {"tea": 1}, 2)
 
 
 def test_a_bucket_that_lies_across_several_of_the_boards_is_refused(folder):
@@ -106,8 +94,8 @@ def test_a_bucket_that_lies_across_several_of_the_boards_is_refused(folder):
     old = Trending.from_bytes(books.snapshots()[1])
     books.post([{"key": "tea", "time": START - 100}])
     with pytest.raises(ConflictError, match="across several buckets of the 10m window"):
-        merge(books, Trending._from_shape(old._shape) + _on_event_time(books.snapshots()[1]))
-    merge(books, _on_event_time(old.to_bytes()))
+        books.merge(Trending._from_shape(old._shape) + _on_event_time(books.snapshots()[1]))
+    books.merge(_on_event_time(old.to_bytes()))
     assert books.ledger.windows[1].most_common() == [("old", 2), ("tea", 1)]
 
 

@@ -28,9 +28,8 @@ EVENTS = {
     JSON_TYPES[1]: {"schema": {"type": "string", "format": "binary", "description": "One Event a line."}},
 }
 TOPIC_EVENTS = {
-    JSON_TYPES[1]: {
-        "schema": {"type": "string", "format": "binary", "description": "A TopicAdvance, and then one Event a line."}
-    }
+    media_type: {"schema": {"type": "string", "description": "A TopicAdvance, and then one Event a line."}}
+    for media_type in (JSON_TYPES[1], TEXT)
 }
 SKETCH = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 KEY_BODY = {TEXT: {"schema": {"type": "string"}, "example": "tea"}}

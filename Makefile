@@ -8,10 +8,13 @@ COPY_JARS = mvn --quiet --batch-mode --file $< dependency:copy-dependencies -Dou
 SPARK = $(shell $(BIN)/python -c 'import importlib.metadata as found; print(found.version("pyspark"))')
 KERNEL := $(wildcard $(addprefix src/countmin/_kernel/*/*.,pyx pxd h))
 
-.PHONY: demo test lint bench everything kafka clean
+.PHONY: demo quick test lint docs bench everything kafka clean
 
 demo: $(VENV)/.built
 	$(BIN)/python examples/demo.py
+
+quick: $(VENV)/.extra-test
+	$(BIN)/python -m pytest --quiet --numprocesses auto $(addprefix --ignore tests/,server kafka clusters) $(ARGS)
 
 test: $(VENV)/.extra-test
 	$(BIN)/python -m pytest $(ARGS)
@@ -22,6 +25,9 @@ lint: $(VENV)/.extra-lint
 	PATH="$(abspath $(BIN)):$$PATH" cython-lint $(filter-out %.h,$(KERNEL))
 	$(BIN)/mypy --strict
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml --allowlist .ci/stubtest-allowlist countmin._kernel
+
+docs: $(VENV)/.built
+	$(BIN)/python docs/make_reference.py > docs/reference.md
 
 bench: $(addprefix $(VENV)/.extra-,bench test spark connect dask kafka)
 	$(BIN)/python -m bench $(ARGS)

@@ -51,8 +51,11 @@ def test_shell_sessions(page, tmp_path, monkeypatch):
         assert printed.split() == output.split(), command
 
 
-def test_the_benchmarks_give_figures_and_no_verdicts():
-    assert not re.search(r"\| Target \||: met|\*\*missed", (ROOT / "docs/benchmarks.md").read_text("utf-8"))
+def test_the_reference_is_current():
+    made = subprocess.check_output([sys.executable, ROOT / "docs" / "make_reference.py"], encoding="utf-8")
+    assert made == (ROOT / "docs" / "reference.md").read_text("utf-8"), "run `make docs`"
+    assert "### countmin top" in made
+    assert not re.findall(r".*\|  \|$", made, re.MULTILINE), "these have no docstring or help"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,7 +1,6 @@
 import itertools
 import logging
 import pickle
-import re
 import shutil
 import signal
 import ssl
@@ -14,7 +13,6 @@ import warnings
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -77,13 +75,6 @@ def test_questions_give_the_types_of_a_window_and_see_what_was_added(client):
     assert client.tally == (4, 0, 0, 0)
     with pytest.raises(TypeError):
         "tea" in client  # noqa: B015
-
-
-def test_the_example_in_the_manual(shared):
-    page = Path(__file__).parents[2] / "docs" / "sending.md"
-    (example,) = re.findall(r"^```py\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
-    exec(example.replace("http://localhost:8080", shared.url), {})
-    assert shared.counts("searches") == {"coffee": 3, "milk": 2, "green tea": 1}
 
 
 def test_a_surge_is_rising_and_a_spike(shared):

@@ -19,7 +19,7 @@ STRANGER = {
     "Sec-Fetch-Site": "cross-site",
     "Host": "hot.example",
 }
-MANUAL = Path(__file__).parents[2] / "docs" / "running-a-server.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "service.md"
 
 
 def test_it_gives_keys_and_counts_and_nothing_else(serve):

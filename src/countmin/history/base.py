@@ -162,6 +162,7 @@ class HistoryBase(RecorderBase, Ruled):
 
     @property
     def path(self) -> str:
+        """Its folder."""
         return self._folder.name
 
     @property

@@ -131,6 +131,7 @@ class Rows(RowStream):
 
     @property
     def stopped(self) -> bool:
+        """Whether `stop` has been called."""
         return self._stop.is_set()
 
     @property

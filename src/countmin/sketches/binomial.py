@@ -1,4 +1,4 @@
-"""How many there were, if each was sampled with a known chance. docs/distinct-groups-changes.md derives this."""
+"""How many there were, if each was sampled with a known chance. docs/guarantees.md derives this."""
 
 import bisect
 import math

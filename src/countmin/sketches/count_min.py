@@ -19,6 +19,8 @@ from countmin.storage.envelope import Bytes
 
 
 class Estimate(NamedTuple):
+    """A key, and a count that is never under its true one."""
+
     key: str | int
     count: int  # type: ignore[assignment]  # hides tuple.count
 
@@ -86,10 +88,12 @@ class CountMinSketch(Sketch, kind=1):
 
     @property
     def depth(self) -> int:
+        """The number of rows."""
         return self._sink.depth
 
     @property
     def conservative(self) -> bool:
+        """Whether an event raises only the counters that are too low for it."""
         return self._sink.conservative
 
     def estimate(self, key: Key, method: Literal["min", "mean-min"] = "min") -> int:

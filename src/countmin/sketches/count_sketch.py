@@ -99,10 +99,12 @@ class CountSketch(Sketch, kind=4):
 
     @property
     def width(self) -> int:
+        """The counters in a row."""
         return self._sink.counters.width
 
     @property
     def depth(self) -> int:
+        """The number of rows."""
         return self._sink.counters.depth
 
     def remove(self, key: Key, count: int = 1) -> None:

@@ -78,6 +78,7 @@ class TopGroups(ListsLeaders, GroupBase, Sketch, kind=9):
 
     @property
     def signed(self) -> bool:
+        """Whether it takes negative counts."""
         return bool(self._shape["signed"])
 
     def update(self, keys: Any, counts: Any = None, *, groups: Any = None) -> None:

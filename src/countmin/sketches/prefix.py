@@ -50,6 +50,7 @@ class PrefixSketch(Sketch, kind=7):
 
     @property
     def max_length(self) -> int:
+        """The characters of the longest prefix that it counts."""
         return len(self._sink.tables)
 
     def estimate_prefix(self, prefix: str | bytes) -> int:

@@ -81,6 +81,7 @@ class RangeSketch(Sketch, kind=6):
 
     @property
     def bits(self) -> int:
+        """Its keys are below 2**bits."""
         return self._largest.bit_length()
 
     def _plain_key(self, key: object) -> int:

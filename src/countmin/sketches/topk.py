@@ -78,6 +78,7 @@ class TopK(ListsLeaders, Sketch, kind=2):
 
     @property
     def signed(self) -> bool:
+        """Whether it takes negative counts."""
         return len(self._trackers) == 2
 
     @property

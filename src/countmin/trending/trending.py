@@ -78,6 +78,7 @@ class Trending(TimedBase, Window, kind=3):
 
     @property
     def clock(self) -> Literal["wall", "event"] | None:
+        """What moves the window. It is None until the first event decides."""
         return CLOCKS[self._sink.clock]
 
     @property

@@ -51,6 +51,11 @@ class _Path:
         await (answer if callable(answer) else json_reply(answer))(scope, receive, send)
 
 
+def operations_of(boards: Boards, metrics: Metrics) -> list[Operation]:
+    parts = Posting(boards, metrics), Api(boards, metrics), Overview(boards, metrics)
+    return [operation for part in parts for operation in part.operations()]
+
+
 def build_app(boards: Boards, tokens: Tokens) -> ASGIApp:
     metrics = Metrics(boards)
 
@@ -76,12 +81,7 @@ def build_app(boards: Boards, tokens: Tokens) -> ASGIApp:
         status = next(status for kind, status in _STATUSES.items() if isinstance(refusal, kind))
         return refusal_reply(HTTPException(status, str(refusal), {"Retry-After": "1"} if status == 503 else None))
 
-    operations = [
-        *Posting(boards, metrics).operations(),
-        *Api(boards, metrics).operations(),
-        *Overview(boards, metrics).operations(),
-        Operation("GET", "/openapi.json", document, Right.NONE),
-    ]
+    operations = [*operations_of(boards, metrics), Operation("GET", "/openapi.json", document, Right.NONE)]
     paths: dict[str, _Path] = {}
     for operation in sorted(operations, key=lambda each: each.path != "/public"):  # routes are tried in turn
         for path in operation.paths:

@@ -19,7 +19,7 @@ class Metrics(Collector):
         self._boards = boards
         self.registry = registry = CollectorRegistry()
         self._process = ProcessCollector(registry=registry)
-        self.refusals = Counter("countmin_refusals", "Refused requests, by status.", ["status"], registry=registry)
+        self.refusals = Counter("countmin_refusals", "Refused requests, by `status`.", ["status"], registry=registry)
         self.latency = Histogram("countmin_post_seconds", "Time to answer a post.", ["board"], registry=registry)
         registry.register(self)
 
@@ -31,7 +31,9 @@ class Metrics(Collector):
         def gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
             return GaugeMetricFamily(f"countmin_{name}", meaning, labels=["board", *labels])
 
-        events = CounterMetricFamily("countmin_events", "Events since the start.", labels=["board", "outcome"])
+        events = CounterMetricFamily(
+            "countmin_events", "Events since the start, by `outcome`.", labels=["board", "outcome"]
+        )
         replays = CounterMetricFamily("countmin_replays", "Retries that were answered, not counted.", labels=["board"])
         writable = gauge("writable", "1 unless the last write to disk failed.")
         disk = gauge("disk_bytes", "Size of the board's files.")

@@ -37,8 +37,9 @@ def stream_for(sketch, events=600, seed=0):
     return [f"key{number}" + "-with-a-long-tail" * (number % 7 == 0) for number in numbers]
 
 
-def check_ranking(ranking, truth):
+def check_ranking(ranking, truth, may_be_empty=False):
     """Bounds hold, the order is right, and no key left off truly beats a certain entry."""
+    assert ranking or may_be_empty or not any(truth.values())
     listed = {entry.key for entry in ranking}
     assert len(listed) == len(ranking)
     best_left_off = max((count for key, count in truth.items() if key not in listed), default=None)

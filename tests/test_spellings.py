@@ -19,6 +19,7 @@ TRICKY += "น\u0e48\u0e38\u0e33क\u093c\u094d\u09c7\u09be❤👩🏽🏴\U000e
 def check(texts):
     column = Texts.of([text.encode(errors="surrogateescape") for text in texts])
     texts = [text.decode(errors="surrogateescape") for text in column]
+    assert texts
     for spelled, definition in (
         (spellings.normalized(column), normalize),
         (spellings.normalized(column, 1), lambda text: normalize(text, 1)),

@@ -43,6 +43,7 @@ def test_shares(run):
 
 def test_saved_sketches_rows_and_pipes_in_any_mix(run, start):
     expected = answer(run, "old", "new")
+    assert expected["entries"]
     run("top", "old", "--save", "old.cms")
     run("top", "new", "--save", "new.cms", "--memory", "64KiB")
     assert answer(run, "old.cms", "new.cms") == answer(run, "old.cms", "new", "--key", "1") == expected

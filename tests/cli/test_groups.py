@@ -9,7 +9,9 @@ BY = ("top", "--key", "query", "--by", "region")
 
 
 def groups(run, *arguments):
-    return json.loads(run(*BY, *arguments, "-o", "json").stdout)["groups"]
+    found = json.loads(run(*BY, *arguments, "-o", "json").stdout)["groups"]
+    assert any(group["entries"] for group in found)
+    return found
 
 
 @pytest.fixture
@@ -44,7 +46,8 @@ def test_each_output(run):
 
 def test_no_rows(run):
     Path("s.csv").write_text("query,region\n")
-    assert (groups(run, "s.csv"), run(*BY, "s.csv", "-o", "csv").stdout) == ([], "group,key,count,lower,certain\n")
+    assert json.loads(run(*BY, "s.csv", "-o", "json").stdout)["groups"] == []
+    assert run(*BY, "s.csv", "-o", "csv").stdout == "group,key,count,lower,certain\n"
 
 
 @pytest.mark.parametrize("options", [(), ("--threads", "1"), ("--memory", "32KiB", "--exact")])

@@ -35,7 +35,15 @@ def counts(answer):
 
 def exact(rows, answer):
     start, end = (datetime.fromisoformat(answer[name]).timestamp() for name in ("start", "end"))
-    return Counter(key for at, key in rows if start <= at < end)
+    truth = Counter(key for at, key in rows if start <= at < end)
+    assert truth
+    return truth
+
+
+def listed(result):
+    """What a run printed, for comparing with another run. Two that list nothing would agree too."""
+    assert answers(result.stdout)[-1]["entries"]
+    return result.stdout
 
 
 def traffic(minutes, seed=1, per_minute=120, disorder=0):
@@ -76,7 +84,7 @@ def test_every_list_is_exact_through_disorder_gaps_and_rotation(run, seed):
 @pytest.mark.parametrize("position", [0, 1000, 2400])
 def test_rows_left_alone_by_a_gap_are_counted_and_pointed_out(run, position):
     rows = traffic(20)
-    clean = run("trending", write(rows), *TIMED).stdout
+    clean = listed(run("trending", write(rows), *TIMED))
     rows[position:position] = [(T0 + 30 * 86400, "odd")] * 2
     result = run("trending", write(rows), *TIMED, "--strict")
     assert counts(json.loads(result.stdout)) == {"odd": 2}
@@ -178,17 +186,17 @@ def test_rotated_files_without_dates_give_the_answer_of_one_file(run, cuts):
     edges = [0, *(2 * minute for minute in cuts), len(rows)]
     names = [write(rows[start:stop], f"log.{start}") for start, stop in pairwise(edges)]
     for command in (["trending", "--every", "1h"], ["top"]):
-        whole = run(*command, write(rows), *TIMED).stdout
+        whole = listed(run(*command, write(rows), *TIMED))
         result = run(*command, *names, *TIMED)
         assert (result.stdout, result.stderr) == (whole, "")
 
 
 def test_files_without_dates_follow_each_other_as_they_are_named(run, start):
     rows = of_day(traffic(30 * 60, per_minute=1))
-    whole = run("trending", write(rows), *TIMED, "--every", "6h").stdout
+    whole = listed(run("trending", write(rows), *TIMED, "--every", "6h"))
     assert run("trending", write(rows[:700], "b"), write(rows[700:], "a"), *TIMED, "--every", "6h").stdout == whole
     piped = start("trending", "b", "-", *TIMED, "--window", "2d").finish(lines(rows[700:]).encode())[0]
-    assert piped == run("trending", "log", *TIMED, "--window", "2d").stdout
+    assert piped == listed(run("trending", "log", *TIMED, "--window", "2d"))
     assert "have dates" in run("trending", "b", write([(T0, "a")]), *TIMED, code=1).stderr
 
 
@@ -196,7 +204,7 @@ def test_a_saved_window_without_dates_goes_on_past_midnight(run):
     rows = of_day(traffic(150, per_minute=2))
     run("trending", write(rows[:250], "1"), *TIMED, "--save", "1.cms")
     run("trending", write(rows[250:], "2"), *TIMED, "--save", "2.cms")
-    assert run("trending", "1.cms", "2", *TIMED).stdout == run("trending", write(rows), *TIMED).stdout
+    assert run("trending", "1.cms", "2", *TIMED).stdout == listed(run("trending", write(rows), *TIMED))
     assert "midnight" in run("merge", "1.cms", "2.cms", "-o", "both.cms", code=1).stderr
 
 
@@ -216,7 +224,7 @@ def test_an_open_pipe_that_shows_nothing_says_why(start):
 
 def test_saved_windows_merge_and_go_on(run):
     rows = traffic(90)
-    whole = run("trending", write(rows), *TIMED).stdout
+    whole = listed(run("trending", write(rows), *TIMED))
     run("trending", write(rows[:7000], "1"), *TIMED, "--save", "1.cms")
     run("trending", write(rows[7000:], "2"), *TIMED, "--save", "2.cms")
     run("merge", "1.cms", "2.cms", "-o", "both.cms")
@@ -337,7 +345,7 @@ def test_missing_long_keys_are_remarked_on(run, command):
     result = run(*command, "log", *TIMED, "--window", "7d", "--bucket", "1m")
     (remark,) = result.stderr.splitlines()
     assert all(words in remark for words in ("over 49 bytes", "buckets of 1m", "a bucket of 2h"))
-    assert all(answer["note"] in remark for answer in answers(result.stdout))
+    assert [answer["note"] in remark for answer in answers(result.stdout)] == ([] if "spikes" in command else [True])
 
 
 def test_an_open_pipe_remarks_on_long_keys_at_once(start):

@@ -54,6 +54,7 @@ def exact(rows, column="key", weight=None, since=None):
 def one_process(like, counts):
     sketch = like.empty_like()
     sketch.update(counts)
+    assert sketch.total
     return sketch
 
 

@@ -32,7 +32,10 @@ def test_batches_with_users_and_groups_add_up(spark, history):
         assert record(frame, history, "key", "count", "at", user="user", group="region")
     assert history.future == 2
     for group in (None, "north"):
-        for ranking in history.rankings(5, group=group) + history.rankings(5, step="1h", day="2025-03-09", group=group):
+        days, hours = history.rankings(5, group=group), history.rankings(5, step="1h", day="2025-03-09", group=group)
+        assert any(days)
+        assert any(hours)
+        for ranking in days + hours:
             truth = Truth(ZONE, events).counts(ranking.start, ranking.end, group)
             check_ranking(ranking, truth)
             assert ranking.total == truth.total()

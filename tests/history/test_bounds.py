@@ -66,7 +66,7 @@ def test_lists_that_the_leaders_of_each_day_do_not_prove(tmp_path, flushed):
         history.close()
     truth = sum(days, Counter())
     for n in (0, 1, 10, 100, 1000):
-        check_ranking(ranking := history.top(n), truth)
+        check_ranking(ranking := history.top(n), truth, may_be_empty=n == 0)
         assert len(ranking) == n
         assert n > 100 or all(entry.certain for entry in ranking)
     assert {entry.key for entry in history.top(1100)} >= {f"flat{number}" for number in range(600)}

@@ -194,7 +194,10 @@ def test_the_limits_on_groups(tmp_path):
 def check_golden(history):
     truth = Truth(GOLDEN_ZONE, golden_events())
     for group in (None, "north"):
-        for ranking in history.rankings(2000, step="1h", group=group) + history.rankings(2000, group=group):
+        hours, days = history.rankings(2000, step="1h", group=group), history.rankings(2000, group=group)
+        assert any(hours)
+        assert any(days)
+        for ranking in hours + days:
             counts = truth.counts(ranking.start, ranking.end, group) if ranking.total else {}
             check_ranking(ranking, counts)
             assert ranking.total == sum(counts.values())

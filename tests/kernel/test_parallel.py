@@ -28,6 +28,7 @@ def test_one_large_batch_equals_many_small_ones(depth, conservative):
     for piece in np.array_split(keys, 100):
         pieces.update(piece)
     assert whole.to_bytes() == pieces.to_bytes()
+    assert whole.total == len(keys)
 
 
 def test_a_bad_item_stops_a_large_batch_at_its_position():

@@ -67,6 +67,7 @@ def test_held_rows_are_given_up_to_a_time(small_memory):
         sorter.add(page)
         found += (given := rows_of(sorter.take(page.last - 1000)))
         assert all(row[0] < page.last - 1000 for row in given)
+    assert found
     assert sorter.stored > 0
     found += rows_of(sorter.take())
     assert ([row[0] for row in found], set(found), sorter.stored) == (sorted(row[0] for row in rows), set(rows), 0)

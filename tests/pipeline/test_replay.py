@@ -86,6 +86,7 @@ def test_each_window_of_a_replay_is_exact(tmp_path):
     (tmp_path / "log").write_text("".join(f"{at} {key}\n" for at, key in rows))
     lists = 0
     for window in countmin.replay(countmin.read(tmp_path / "log", key=2, time=1), Trending(), every="450s"):
+        assert window.total
         assert dict(window.most_common()) == Counter(key for at, key in rows if window.start <= at < window.end)
         lists += 1
     assert lists >= 48
@@ -147,7 +148,7 @@ def test_a_program_prints_what_top_exact_prints(data_dir):
     sketch.update(rows)
     assert not sketch.top(10).proven
     ranking = sketch.recount(rows, 10)
-    assert ranking.proven
+    assert (ranking.proven, len(ranking)) == (True, 10)
     options = "-k", "StockCode", "-w", "Quantity", "--exact"
     assert [f"{entry.key}\t{entry.count}" for entry in ranking] == printed("top", *files, *options)
 

@@ -83,12 +83,14 @@ def dump(rng, value):
 
 
 def test_json_lines():
+    rows = 0
     for rng in rounds(600):
         paths = {".".join(rng.choices(NAMES, [9, 9, 1, 1, 4, 4, *[1] * 5], k=rng.randint(1, 3))) for _ in range(5)}
         shape = any_object(rng, 3)
         lines = [dump(rng, varied(rng, shape)) for _ in range(rng.choice([1, 5, 60]))]
         lines = [mutate(rng, line, JSON_NOISE) if rng.random() < 0.4 else line for line in lines]
-        assert_picker_equals_library(rng, json_lines.grammar_of(sorted(paths)), lines)
+        rows += assert_picker_equals_library(rng, json_lines.grammar_of(sorted(paths)), lines).size
+    assert rows > 1000
 
 
 def test_json_lines_of_more_shapes_than_the_picker_keeps():
@@ -149,12 +151,14 @@ def log_line(rng, clients):
 
 
 def test_access_logs():
+    rows = 0
     for rng in rounds(600):
         grammar = access_log.grammar_of(rng.sample(access_log.FIELDS, rng.choice([0, 2, 9, 9])))
         assert odd_lines(grammar, [log_line(rng, CLIENTS) for _ in range(5)]) == []
         lines = [log_line(rng, CLIENTS + RARE_CLIENTS) for _ in range(rng.choice([1, 5, 99]))]
         lines = [mutate(rng, line, LOG_NOISE) if rng.random() < 0.8 else line for line in lines]
-        assert_picker_equals_library(rng, grammar, lines)
+        rows += assert_picker_equals_library(rng, grammar, lines).size
+    assert rows > 1000
 
 
 PAIRS = [
@@ -170,12 +174,14 @@ PAIRS = [
 
 
 def test_logfmt():
+    rows = 0
     for rng in rounds(600):
         grammar = logfmt.grammar_of(rng.sample(["a", "b", "ab", "城", ""], rng.randrange(5)))
         lines = [b" ".join([b"web[1]:", *rng.choices(PAIRS, k=rng.randint(1, 9))]) for _ in range(rng.choice([1, 99]))]
         assert odd_lines(grammar, lines) == []
         noise = [*JSON_NOISE, b"=", b" ", b'="', b"long" * 20]
-        assert_picker_equals_library(rng, grammar, [mutate(rng, line, noise) for line in lines])
+        rows += assert_picker_equals_library(rng, grammar, [mutate(rng, line, noise) for line in lines]).size
+    assert rows > 1000
 
 
 VALUES = {
@@ -190,6 +196,7 @@ VALUES = {
 
 
 def test_log_formats():
+    rows = 0
     for rng in rounds(200):
         names = rng.choices(list(VALUES), k=rng.randint(1, 5))
         wraps = [rng.choice(["%s", "%s", '"%s"', "[%s]", "x=%s", "「%s」"]) for _ in names]
@@ -198,4 +205,5 @@ def test_log_formats():
         grammar = log_format.grammar_of(layout, rng.sample(sorted(set(names)), rng.randint(0, len(set(names)))))
         lines = [(template % tuple(rng.choice(VALUES[name]) for name in names)).encode() for _ in range(40)]
         lines = [mutate(rng, line, [*LOG_NOISE, b"|", b", "]) if rng.random() < 0.6 else line for line in lines]
-        assert_picker_equals_library(rng, grammar, lines)
+        rows += assert_picker_equals_library(rng, grammar, lines).size
+    assert rows > 1000

@@ -71,7 +71,7 @@ def column(texts):
 
 
 def test_matches_and_groups_are_those_of_re2():
-    rows = taken = 0
+    rows = taken = grouped = 0
     for rng in rounds(3000):
         pattern, texts = some_pattern(rng), column(some_texts(rng, 150))
         if (matcher := matcher_for(pattern)) is None:
@@ -83,10 +83,13 @@ def test_matches_and_groups_are_those_of_re2():
             matched = expected.other_than(0)
             (groups,) = regex.first_groups(texts, pattern)[1]
             assert list(groups.take(matched)) == list(re2.first_groups(texts.take(matched), pattern)), pattern
+            grouped += len(matched)
     assert taken > 0.8 * rows > 30_000
+    assert grouped > 1000
 
 
 def test_named_groups_are_those_of_re2():
+    matched = 0
     for rng in rounds(1000):
         parts = [re.sub(r"\((?!\?)", "(?:", some_pattern(rng, 1)) for _ in range(3)]
         pattern, lines = (
@@ -98,14 +101,19 @@ def test_named_groups_are_those_of_re2():
             rows = theirs[0].other_than(0)
             assert list(ours[0]) == list(theirs[0]), pattern
             assert [list(each.take(rows)) for each in ours[1]] == [list(each.take(rows)) for each in theirs[1]], pattern
+            matched += len(rows)
+    assert matched > 1000
 
 
 def test_matches_are_those_of_python():
+    compared = 0
     for rng in rounds(2000):
         text, flags, texts = some_pattern(rng, 1), rng.choice([0, re.IGNORECASE]), some_texts(rng, 12)
         if matcher_for(text, (), flags):
             pattern = re.compile(text, flags)
             assert list(regex.found_by_python(column(texts), pattern)) == [bool(pattern.search(t)) for t in texts], text
+            compared += len(texts)
+    assert compared > 1000
 
 
 @pytest.mark.parametrize("pattern", ["(a+)+b", "(a|aa)+b", "a*a*a*a*b", r"\S+b", "(?:a|b)*c", ".*?.*?.*?b"])

@@ -128,6 +128,7 @@ def plain_table(rng, layout):
 
 
 def test_tables_read_as_the_library_reads_each_record():
+    rows = 0
     for rng in rounds(1500):
         layout = random_layout(rng)
         header = b"\n%s\n" % layout.header
@@ -137,15 +138,21 @@ def test_tables_read_as_the_library_reads_each_record():
         for _ in range(rng.choice([0, 1, 9])):
             at = rng.randrange(len(data) + 1)
             data = data[:at] + noise(rng, pieces, 3) + data[at + rng.randrange(3) :]
-        assert by_the_kernel(cut(rng, data), layout) == by_the_library(data, layout), (data, layout)
+        expected = by_the_library(data, layout)
+        assert by_the_kernel(cut(rng, data), layout) == expected, (data, layout)
+        rows += len(expected[0])
+    assert rows > 1000
 
 
 def test_no_plain_record_goes_to_the_library():
+    picked = 0
     for rng in rounds(300):
         layout = random_layout(rng)
         data, dialect = plain_table(rng, layout), layout.dialect._replace(longest=10**6)
         _, rows, _, _, odd = pick(data, data.count(b"\n"), dialect, [0], layout.fewest, layout.most, b"")
         assert (rows, list(odd)) == (len(list(records(data, dialect))), []), (data, layout)
+        picked += rows
+    assert picked > 300
 
 
 @pytest.mark.parametrize(

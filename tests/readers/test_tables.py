@@ -273,6 +273,7 @@ def test_the_header_does_not_depend_on_how_the_bytes_arrive(tmp_path, monkeypatc
         return rows, sum(b.ignored for b in batches), [remark for b in batches for remark in b.remarks]
 
     (tmp_path / "t").touch()
+    with_rows = 0
     for rng in rounds(500):
         data = bytes(rng.choices(b'ka3,;\t" \n\n#\\', k=rng.randrange(30)))
         options = Options(
@@ -281,7 +282,10 @@ def test_the_header_does_not_depend_on_how_the_bytes_arrive(tmp_path, monkeypatc
             header=rng.choice([None, True, False]),
             escape=rng.choice([None, None, "\\"]),
         )
-        assert outcome(data, 1, options) == outcome(data, 100, options), (data, options)
+        whole = outcome(data, 100, options)
+        assert outcome(data, 1, options) == whole, (data, options)
+        with_rows += not isinstance(whole, str) and bool(whole[0])
+    assert with_rows > 50
 
 
 def test_compound_keys_never_fuse(read):
@@ -322,9 +326,13 @@ def test_small_files_give_the_same_joined_as_one_by_one(tmp_path, monkeypatch):
         except InputError as error:
             return str(error)
 
+    with_rows = 0
     for seed in range(150):
         rng, paths = random.Random(seed), [tmp_path / f"{number}.csv" for number in range(5)]
         for path in paths:
             path.write_bytes((rng.choice(heads) + "".join(rng.choices(lines, k=rng.randrange(5)))).encode())
-        assert outcome(paths, 1 << 19) == outcome(paths, -1), seed
+        one_by_one = outcome(paths, -1)
+        assert outcome(paths, 1 << 19) == one_by_one, seed
+        with_rows += not isinstance(one_by_one, str) and bool(one_by_one[0])
+    assert with_rows > 50
     assert len(joined) > 50

@@ -154,4 +154,5 @@ def test_promtool_finds_no_fault_in_the_metrics(server):
         server.post(b"tea", board=board)
     metrics = server.request("GET", "/metrics").text
     done = subprocess.run(["promtool", "check", "metrics"], input=metrics, capture_output=True, text=True)
+    assert "countmin_events_total{" in metrics
     assert (done.returncode, done.stdout + done.stderr) == (0, "")

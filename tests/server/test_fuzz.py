@@ -186,7 +186,7 @@ def test_no_body_fails_the_server_or_is_counted_in_part(serve):
             assert reply.json()["error"]
     print(f"{posts:,} requests")
     server.crash_and_restart()
-    assert server.get("/top")["total"] == total
+    assert server.get("/top")["total"] == total > 0
 
 
 def test_the_kernel_picks_what_the_library_reads(monkeypatch):
@@ -223,6 +223,6 @@ def test_the_kernel_picks_what_the_library_reads(monkeypatch):
         by_kernel = list(columns(body.encode()))
         monkeypatch.setattr(json_events, "PICKED", 0)
         by_library = list(columns(body.encode()))
-        assert picked == [True, False]
+        assert (picked, len(by_kernel)) == ([True, False], len(events))
         assert [row[:3] for row in by_kernel] == [row[:3] for row in by_library]
         assert [row[3] for row in by_kernel] == pytest.approx([row[3] for row in by_library], rel=0, abs=1e-6)

@@ -240,6 +240,7 @@ def test_a_restart_under_load_changes_no_verdict(tmp_path):
             books.post([{"key": "steady", "count": 5000}, {"key": "periodic", "count": 60 * (minute % 7 == 4)}])
             books.wait(60)
         before = books.spikes()
+        assert before.recent
         books.post("steady")
         books.wait(0)
         books.restart()

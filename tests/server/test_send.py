@@ -58,6 +58,7 @@ def test_a_backfill_gives_the_board_of_the_library_in_any_order(shared):
         said = send(shared.url, *files, "--board", board, *TIMED, "--user", "user")
         assert f"60,000 events to the board {board}: {window.total:,} counted, {window.repeats:,} repeats" in said
         with countmin.Client(shared.url, board=board) as client:
+            assert window.top(40)
             for entry in window.top(40):
                 found = [point for point in client.series(entry.key) if point.count]
                 assert found == [point for point in window.series(entry.key) if point.count]

@@ -51,6 +51,7 @@ def test_bounds_hold_in_every_window_and_the_history_through_restarts(folder, se
                 window.top(10, last, allow_fewer=True),
             )
             assert window.total_of(last) == truth.total()
+            assert listed or not truth
             assert [
                 key for key in keys if not window.bounds(key, last)[0] <= truth[key] <= window.estimate(key, last)
             ] == []

@@ -23,6 +23,7 @@ def make(request):
 def sketch(make):
     filled = make()
     filled.update(stream_for(filled))
+    assert filled.total == 600
     return filled
 
 

@@ -85,6 +85,7 @@ def test_rows_do_not_collide_alike():
     sketch.add(-1, 10**9)
     # Independent rows give 100,000 / 64**4 = 0.006 such keys; h1 + i * h2 would give 24.
     assert np.count_nonzero(sketch.estimate_many(np.arange(100_000))) <= 1
+    assert sketch[-1] == 10**9
 
 
 @pytest.mark.parametrize("conservative", [False, True])
@@ -144,6 +145,7 @@ def test_merged_plain_shards_equal_one_pass(pairs, shards):
     for shard in range(shards):
         merged.merge(filled(pairs[shard::shards], width=3, depth=2)[0])
     assert merged.to_bytes() == filled(pairs, width=3, depth=2)[0].to_bytes()
+    assert merged.total == sum(count for _, count in pairs)
 
 
 @pytest.mark.parametrize("conservative", [False, True])

@@ -56,6 +56,7 @@ def test_order_does_not_matter_and_subtraction_undoes(events, source):
     for key, count in source.sample(events, len(events)):
         shuffled.remove(key, -count)
     assert forward.to_bytes() == shuffled.to_bytes()
+    assert forward.total == sum(count for _, count in events)
     forward -= shuffled
     assert (forward.total, forward.l2_norm()) == (0, 0)
 

@@ -68,7 +68,7 @@ def test_repeats_order_and_merging_change_nothing(pairs, source):
     cut = source.randint(0, len(shuffled))
     first, second = of_pairs(shuffled[:cut]), of_pairs(shuffled[cut:])
     for sketch in (of_pairs(shuffled), first + second, second + first + second, countmin.from_bytes(expected)):
-        assert sketch.to_bytes() == expected
+        assert (sketch.to_bytes(), sketch.total > 0) == (expected, bool(pairs))
         sketch.merge(sketch)
         assert sketch.to_bytes() == expected
 
@@ -138,6 +138,7 @@ def test_every_column_kind_gives_the_same_sketch(column):
     single = TopDistinct(memory="32KiB")
     for key, item in zip(keys, items, strict=True):
         single.add(key, item)
+    assert single.total > 0
     assert filled(column(keys), column(items)).to_bytes() == single.to_bytes()
     assert filled(column(keys), column(list(map(str, items)))).to_bytes() == single.to_bytes()
 
@@ -163,6 +164,7 @@ def test_threads_may_share_a_sketch():
     for thread in threads:
         thread.join()
     assert shared.to_bytes() == filled(keys, items).to_bytes()
+    assert shared.total > 0
 
 
 def test_copies_and_clearing():

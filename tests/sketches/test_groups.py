@@ -35,7 +35,9 @@ def counted(keys, counts, groups, column=pa.array, parts=1, **options):
 
 
 def lists(sketch, n):
-    return {name: sketch.top(n, group=name, allow_fewer=True) for name in sketch.groups()}
+    found = {name: sketch.top(n, group=name, allow_fewer=True) for name in sketch.groups()}
+    assert any(found.values())
+    return found
 
 
 @pytest.mark.parametrize("signed", [False, True])

@@ -42,7 +42,7 @@ def test_the_leaders_that_begin_so(counter, memory):
             sketch.top(5, prefix=prefix),
             Counter({key: truth[key] for key in truth if key.startswith(prefix)}),
         )
-        check_ranking(ranking, matching)
+        check_ranking(ranking, matching, may_be_empty=memory != "16MiB" and prefix != "1")
         assert all(entry.key.startswith(prefix) for entry in ranking)
         if memory == "16MiB":
             assert [entry.count for entry in ranking] == [count for _, count in matching.most_common(5)]

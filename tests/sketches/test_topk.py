@@ -60,7 +60,8 @@ def test_any_stream_in_the_smallest_tracker(shards, signed):
         merged += TopK.from_bytes(batched.to_bytes())
     check_bounds(merged, truth)
     for n in (1, 3, 100):
-        check_ranking(merged.top(n, allow_fewer=True), truth)
+        ranking = merged.top(n, allow_fewer=True)
+        check_ranking(ranking, truth, may_be_empty=not ranking.complete)
     tracked = {entry.key for entry in merged.top(100, allow_fewer=True)}
     assert all(count <= merged.floor for key, count in truth.items() if key not in tracked)
 
@@ -100,6 +101,7 @@ def test_a_key_that_leads_no_shard_leads_the_merge():
 
 def test_flat_data_gives_no_false_certainty():
     ranking = filled(STREAMS["flat"], memory=50 * 128).top(20)
+    assert len(ranking) == 20
     assert all(entry.lower <= 100 <= entry.count and not entry.certain for entry in ranking)
 
 

@@ -73,6 +73,7 @@ def test_a_crowded_window_never_takes_a_peak_for_lower_than_it_was():
     merged, usual = shards[0] + shards[1], days.sum(axis=2).max(axis=1).min(axis=0)
     for key, peak in list(zip(means, usual.tolist(), strict=True))[::40]:
         assert not is_alarm(merged, int(2.5 * peak) - 1, key)
+    assert is_alarm(merged, 10 * int(usual[0]), "key 1")
 
 
 def test_peaks_and_surges_take_under_two_mebibytes():

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -74,6 +75,49 @@ def test_wrong_options_pass_over_no_message(broker, serve, tmp_path):
     with past:
         past.record(countmin.read(topic.url, format="jsonl", key="q", until=soon()))
     assert past.total == 2
+
+
+def test_a_wrong_time_passes_over_no_message(broker, serve, tmp_path):
+    server, topic = serve(), broker.new_topic()
+    topic.write(['{"q": "tea", "born": "1990-01-01T00:00:00Z"}'] * 3)
+    with Sender(server.url, topic.url, "-f", "jsonl", "-k", "q", "--time", "born", "--until", soon()) as sender:
+        assert "3 late" in sender.ended(1)
+    send(server.url, topic.url, "-f", "jsonl", "-k", "q", "--until", soon())
+    assert server.counts() == {"tea": 3}
+    with History(tmp_path / "past") as past:
+        past.add("milk")
+        for time_column in ("born", None):
+            past.record(countmin.read(topic.url, format="jsonl", key="q", time=time_column, until=soon()))
+    assert past.most_common() == [("tea", 3), ("milk", 1)]
+
+
+def test_a_run_of_mostly_bad_messages_fails_and_keeps_the_good_ones(broker, serve, tmp_path):
+    server, topic, past = serve(), broker.new_topic(), History(tmp_path / "past")
+    topic.write(["junk", "junk", *searches("tea")])
+    with Sender(server.url, topic.url, *JSON, "--until", soon()) as sender:
+        assert "sent 1 event" in sender.ended(1)
+    with pytest.raises(InputError, match="most rows are bad"):
+        past.record(countmin.read(topic.url, format="jsonl", key="q", until=soon()))
+    with past:
+        past.record(countmin.read(topic.url, format="jsonl", key="q", until=soon()))
+    assert (past.most_common(), server.counts()) == ([("tea", 1)], {"tea": 1})
+
+
+def test_a_frozen_server_does_not_keep_the_sender_from_stopping(broker, serve):
+    server, topic = serve(), broker.new_topic()
+    topic.write(searches("tea"))
+    with Sender(server.url, topic.url, *JSON) as sender:
+        eventually(lambda: server.counts())
+        server.process.send_signal(signal.SIGSTOP)
+        try:
+            topic.write(searches("tea"))
+            time.sleep(0.5)
+            sender.terminate()
+            sender.ended(130)
+        finally:
+            server.process.send_signal(signal.SIGCONT)
+    send(server.url, topic.url, *JSON, "--until", soon())
+    assert server.counts() == {"tea": 2}
 
 
 def test_bad_messages_block_nothing_and_are_reported_once(broker, serve):

@@ -115,8 +115,38 @@ def test_only_committed_messages_are_read(broker):
         writer.flush(PATIENCE)
         if end:
             getattr(writer, f"{end}_transaction")(PATIENCE)
-    found, _ = rows_of(topic, match="^[a-z]")
-    assert [(row["key"], row["offset"]) for row in found] == [("kept", 0), ("kept", 5)]
+    topic.write(["behind"])
+    threading.Timer(3, writer.abort_transaction, [PATIENCE]).start()
+    found, rows = rows_of(topic, match="^[a-z]")
+    assert [(row["key"], row["offset"]) for row in found] == [("kept", 0), ("kept", 5), ("behind", 8)]
+    assert any("open transaction" in remark for remark in rows.remarks)
+
+
+def test_a_message_with_a_wrong_clock_does_not_end_its_partition(broker):
+    topic = broker.new_topic()
+    topic.write(["a", "ahead", "b", "b"], at=[NOON, NOON + 3000, NOON + 1, NOON + 2])
+    assert counts_of(topic, until=NOON + 60)[0] == {"a": 1, "b": 2}
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [
+        (["security.protocol=sasl_ssl sasl.password=SECRET"], "line 1: security.protocol cannot have that value"),
+        (["sasl.password=", "SECRET=="], "line 2: librdkafka has no such property"),
+        (["default.topic.config=SECRET"], "client.properties"),
+    ],
+)
+def test_a_badly_typed_property_is_not_shown(broker, tmp_path, lines, cause):
+    (file := tmp_path / "client.properties").write_text("\n".join(lines))
+    with pytest.raises(OptionError, match=cause) as refused:
+        rows_of(broker.new_topic(), kafka_config=file)
+    assert "SECRET" not in str(refused.value)
+
+
+def test_a_file_that_producers_use_too(broker, tmp_path):
+    (topic := broker.new_topic()).write(["tea"])
+    (file := tmp_path / "client.properties").write_text("group.id=\nmessage.max.bytes=10000000\nacks=all\n")
+    assert counts_of(topic, kafka_config=file)[0] == {"tea": 1}
 
 
 def test_since_and_until_seek(broker):
@@ -252,7 +282,7 @@ def test_tls_and_sasl_come_from_a_file(broker, tmp_path):
     assert "Invalid username or password" in top(*lines, "sasl.password=sesame").stderr
     assert "certificate" in top(*lines[:-1], f"sasl.password={PASSWORD}").stderr
     assert "line 8" in top(*lines, PASSWORD).stderr
-    assert "sasl.pasword" in top(*lines, f"sasl.pasword={PASSWORD}").stderr
+    assert "line 8: librdkafka has no such property" in top(*lines, f"sasl.pasword={PASSWORD}").stderr
 
 
 def test_what_cannot_be_read_is_named(broker, monkeypatch, tmp_path):

@@ -135,3 +135,14 @@ def test_a_failure_on_the_server_is_told_and_the_board_goes_on(serve, folder, tm
     assert (code, day.name in said, sorted(os.listdir(tmp_path))) == (1, True, ["aside", "data"])
     shutil.move(tmp_path / "aside", day)
     assert command(server.url, tmp_path / "copy") == (0, "")
+
+
+def test_a_board_that_is_removed_before_its_turn_is_left_out(folder):
+    with Boards(folder, SettingsAsked()) as boards:
+        boards.open()
+        for name in ("gone", "kept"):
+            boards.put(name, SettingsAsked())
+        files = backup.files_of(boards)
+        next(files)
+        boards.remove("gone")
+        assert {name.split("/")[1] for name, _ in files if name.startswith("boards/")} == {"kept"}

@@ -16,11 +16,14 @@ _FILE = re.compile(rf"(boards/{NAME}/)?(history/)?\w[\w.-]*", re.ASCII)
 
 
 def back_up(connections: Connections, folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir()) or os.path.ismount(folder)):
-        raise ValueError(f"{folder} is there already; give a new folder, such as {folder / 'monday'}")
+    if os.path.lexists(folder):
+        raise ValueError(f"{folder} is there already; give the name of a folder that does not exist yet")
     folder = folder.resolve()
     folder.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = Path(tempfile.mkdtemp(prefix=f".{folder.name}.unfinished-", dir=folder.parent))
+    try:
+        unfinished = Path(tempfile.mkdtemp(prefix=f".{folder.name}.unfinished-", dir=folder.parent))
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(folder.parent)) from None
     try:
         with connections.download("/backup") as reply:
             try:

@@ -4,13 +4,16 @@ Every post names the offsets before and after its events, and the board takes it
 waits here to be lost: after any failure, the sender reads on from the board's offsets.
 
 The next post travels while the board counts one. If it fails, or overtakes that one, it is made again in its turn.
+
+No offset moves until the board has counted an event of this run, so that wrong options pass over no message for good.
 """
 
 import contextlib
+import threading
 import time
 from collections import deque
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, wait
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
@@ -21,11 +24,13 @@ from countmin.client.outbox import JSON_LINES, Outbox, once, tally_of
 from countmin.offsets import Offsets
 from countmin.pipeline.posts import Posts, TopicPiece
 from countmin.pipeline.rows import Rows
+from countmin.readers.faults import InputError
 
 MOVED = 412
 PIECE = 896 << 10  # bytes; with its offsets and its last event, a post is then within the 1 MiB that nginx takes
 REPORT_EVERY = 2  # seconds between two posts while there are no events, which bring the offsets and the lag
 STAND_BY = 3  # seconds for which another sender must have moved no offset
+LAST_WAIT = 2  # seconds for the answer to a post, once the rows have been stopped
 
 
 class _StoppedError(Exception):
@@ -34,7 +39,7 @@ class _StoppedError(Exception):
 
 class _Post(NamedTuple):
     request: tuple[str, str, bytes, dict[str, str]]
-    events: int
+    piece: TopicPiece
     first_try: Future[Any]
 
 
@@ -52,7 +57,7 @@ class TopicSender:
     ) -> None:
         self._rows, self._posts, self._outbox, self._connections = rows, posts, outbox, outbox.connections
         self._patience, self._say, self._meanwhile = patience, say, meanwhile
-        self._source, self._has_said_moved = "", False
+        self._source, self._has_said_moved, self._has_counted = "", False, False
         self._stored: Offsets | None = None
 
     def run(self) -> None:
@@ -63,27 +68,34 @@ class TopicSender:
 
     def _send(self) -> bool:
         """Return False if the board has other offsets than this sender left it with."""
-        due, unsent, under_way = 0.0, None, deque[_Post]()
-        pieces = self._posts.of_topic(self._fetch_offsets, PIECE)
         try:
-            with ThreadPoolExecutor(2, "countmin topic") as first_tries, contextlib.closing(pieces):
-                for piece in pieces:
-                    unsent = piece or unsent
-                    if piece and (piece.events or time.monotonic() >= due):
-                        under_way.append(self._begin(piece, first_tries))
-                        due, unsent = time.monotonic() + REPORT_EVERY, None
-                    while under_way and (len(under_way) > 1 or under_way[0].first_try.done()):
-                        self._finish(under_way.popleft())
-                    self._meanwhile()
-                while under_way:
-                    self._finish(under_way.popleft())
-                if unsent:
-                    self._finish(self._begin(unsent, first_tries))
+            with contextlib.closing(self._posts.of_topic(self._fetch_offsets, PIECE)) as pieces:
+                self._post_all(pieces)
         except ServiceError as error:
             if error.status != MOVED:
                 raise
             return False
         return True
+
+    def _post_all(self, pieces: Iterable[TopicPiece | None]) -> None:
+        due, unsent, under_way, fault = 0.0, None, deque[_Post](), None
+        try:
+            for piece in pieces:
+                unsent = piece or unsent
+                if piece and (piece.events or time.monotonic() >= due):
+                    under_way.append(self._begin(piece))
+                    due, unsent = time.monotonic() + REPORT_EVERY, None
+                while under_way and (len(under_way) > int(self._has_counted) or under_way[0].first_try.done()):
+                    self._finish(under_way.popleft())
+                self._meanwhile()
+        except InputError as error:
+            fault = error
+        while under_way:
+            self._finish(under_way.popleft())
+        if unsent:
+            self._finish(self._begin(unsent))
+        if fault:
+            raise fault
 
     def _fetch_offsets(self, source: str) -> Offsets | None:
         answer = self._ask("GET", f"/offsets?{urlencode({'source': source})}")
@@ -93,20 +105,36 @@ class TopicSender:
             raise self._connections.not_a_service(answer) from None
         return self._stored
 
-    def _begin(self, piece: TopicPiece, first_tries: ThreadPoolExecutor) -> _Post:
-        """No offset moves before a row has been counted, so that wrong options pass over no message for good."""
-        before, (after, lag) = self._stored, piece.progress
-        self._stored = after if self._rows.counted else before or msgspec.structs.replace(after, next={})
-        body = b"\n".join([msgspec.json.encode({"before": before, "after": self._stored, "lag": lag}), piece.lines])
-        request = "POST", "/offsets", body, once(JSON_LINES)
-        return _Post(request, piece.events, first_tries.submit(self._connections.ask, *request))
+    def _begin(self, piece: TopicPiece) -> _Post:
+        """On a daemon thread, since a post that is given up loses nothing."""
+        after, lag = piece.progress
+        advance = {"before": self._stored, "after": after, "lag": lag, "if_counted": not self._has_counted}
+        request = "POST", "/offsets", b"\n".join([msgspec.json.encode(advance), piece.lines]), once(JSON_LINES)
+        post = _Post(request, piece, Future())
+
+        def try_once() -> None:
+            try:
+                post.first_try.set_result(self._connections.ask(*request))
+            except Exception as error:
+                post.first_try.set_exception(error)
+
+        threading.Thread(target=try_once, name="countmin topic", daemon=True).start()
+        self._stored = after if self._has_counted else self._stored
+        return post
 
     def _finish(self, post: _Post) -> None:
+        while wait([post.first_try], 0.1).not_done:
+            if self._rows.stopped and wait([post.first_try], LAST_WAIT).not_done:
+                raise _StoppedError
+            self._meanwhile()
         try:
             answer = post.first_try.result()
         except ServiceError:
             answer = self._ask(*post.request)
-        self._outbox.add_to_tally(tally_of(answer, post.events, self._connections))
+        tally = tally_of(answer, post.piece.events, self._connections)
+        self._outbox.add_to_tally(tally)
+        if not self._has_counted and (tally.accepted or tally.repeats):
+            self._has_counted, self._stored = True, post.piece.progress.offsets
 
     def _stand_by(self) -> None:
         if not self._has_said_moved:

@@ -63,7 +63,7 @@ class _Recording:
         self._files: dict[Source, Candidate] = {}
         self._noting, self._follows_live_pipe = threading.Lock(), False
         self._topics: set[str] = set()
-        self._began = int(time.time() * SECOND)
+        self._began, self._late_before = int(time.time() * SECOND), history.late
         reader.last_stage, reader.joins_files = self._new_rows, False
         if rows.options.distinct is not None:
             raise OptionError(f"a history has no use for {option('distinct')}; name the users with {option('user')}")
@@ -120,18 +120,24 @@ class _Recording:
         reached = {
             each.offsets.source: msgspec.json.encode(each.offsets).decode() for each in account.progress.values()
         }
-        if account.counted:
+        if account.counted > self._history.late - self._late_before:
             self._history.metadata = self._history.metadata | reached
+
+    @property
+    def _stores_as_it_goes(self) -> bool:
+        """Bad messages do not hold a topic up."""
+        account = self._reader.account
+        return self._follows_live_pipe and (not account.mostly_bad or bool(self._topics and account.counted))
 
     def count(self, sources: Sequence[Source], commit: Callable[[], None] | None = None) -> None:
         history, account = self._history, self._reader.account
-        late, next_flush = history.late, time.monotonic() + FLUSH_EVERY
+        next_flush = time.monotonic() + FLUSH_EVERY
         with counting.advice_on_groups(self._rows.options), closing(self._pass.as_read(_as_it_is, sources)) as batches:
             for batch in batches:
                 if batch:
                     history.rules = self._rules
                     counting.count_batch(history, batch, batch.numbers(Role.TIME).as_times())
-                if commit and time.monotonic() >= next_flush and self._follows_live_pipe and not account.mostly_bad:
+                if commit and time.monotonic() >= next_flush and self._stores_as_it_goes:
                     commit()
                     next_flush = time.monotonic() + FLUSH_EVERY
         if span := account.spans.get(False):
@@ -139,8 +145,10 @@ class _Recording:
             is_known = any(file.earlier for file in self._files.values())
             account.conclusions += history._doubts_about(self._reader.rules if is_known else rules)
             history.rules = history.rules.merged(rules)
-        if late := history.late - late:
+        if late := history.late - self._late_before:
             account.conclusions.append(f"left out {number_of(late, 'row')} of days that have expired")
+        if commit and account.mostly_bad and self._stores_as_it_goes:  # the run fails, and the next goes on from here
+            commit()
         self._pass.finish()
         if account.counted and self._rows.options.by is not None and len(self._writer.groups.numbers) == 1:
             counting.remark_on_groups(self._reader, [""])

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from countmin.messages import option
 from countmin.readers import folders
 from countmin.readers.faults import OptionError
-from countmin.readers.kafka.topic import SCHEME, Topic, read_properties
+from countmin.readers.kafka.properties import Properties
+from countmin.readers.kafka.topic import SCHEME, Topic
 from countmin.readers.source import Source
 
 
@@ -17,7 +18,7 @@ def sources_of(names: Sequence[str], kafka_config: str | None = None) -> list[So
     sources: list[Source] = []
     for name in names:
         if name.startswith(SCHEME):
-            sources.append(Topic(name, len(sources), {} if kafka_config is None else read_properties(kafka_config)))
+            sources.append(Topic(name, len(sources), Properties(kafka_config)))
         elif name == "-" or not os.path.isdir(name):
             sources.append(Source(name, len(sources)))
         else:

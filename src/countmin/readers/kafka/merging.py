@@ -16,13 +16,14 @@ from countmin._kernel.window.ring import FUTURE_LEEWAY
 from countmin.offsets import Offsets
 from countmin.readers import formats
 from countmin.readers.batch import Batch, Role, TopicProgress
-from countmin.readers.dates import SECOND
+from countmin.readers.blocks import MAX_RECORD
 from countmin.readers.faults import AmbiguousRowsError, Fault, NoEffect, Skip
 from countmin.readers.kafka.messages import Messages
 from countmin.readers.kafka.subscription import Partition, Subscription
 from countmin.readers.kafka.topic import Topic
 from countmin.readers.options import MESSAGE_TIME, Options
 from countmin.readers.stages.times import TimeContext
+from countmin.units import format_size
 
 Stages = Callable[[Callable[[], Batch], Options, TimeContext], Batch]
 Stored = Callable[[str], Offsets | None]
@@ -32,6 +33,7 @@ MOST_HELD = 24 << 20  # bytes of all partitions; one that has its share is not f
 LEAST_SHARE = 256 << 10
 ROW_BYTES = 80  # besides its message
 DISORDER = FUTURE_LEEWAY  # how far a row may be out of order, and still be found by `since` and `until`
+ROWS_PAST_END = 1000  # so many in a row end a partition, which a few with a wrong clock must not
 
 
 @dataclass
@@ -53,6 +55,7 @@ class _Held:
     runs: deque[_Run] = field(default_factory=deque)
     last_time: int | None = None
     ends_at: int | None = None  # the offset at which `until` was reached
+    rows_past_end: int = 0
 
 
 def batches_of(topic: Topic, options: Options, stages: Stages, stored: Stored | None) -> Iterator[Batch]:
@@ -61,7 +64,7 @@ def batches_of(topic: Topic, options: Options, stages: Stages, stored: Stored | 
     With `stored`, a later run goes on from there. So a partition then ends at its very first row from `until` on.
     """
     since = None if options.since is None else options.since - DISORDER
-    with closing(Subscription(topic, stored or (lambda source: None), since)) as subscription:
+    with closing(Subscription(topic, stored or (lambda source: None), since, options.until)) as subscription:
         merge = _Merge(topic, subscription, options, stages, resumes=stored is not None)
         while not merge.has_ended:
             yield from merge.step()
@@ -81,9 +84,8 @@ class _Merge:
     def has_ended(self) -> bool:
         if self._until is None or not self._partitions or any(held.runs for held in self._held.values()):
             return False
-        is_past = self._subscription.ends_known_at * SECOND >= self._until
         return all(
-            self._held[number].ends_at is not None or (is_past and each.next >= each.end)
+            self._held[number].ends_at is not None or (each.last_end is not None and each.next >= each.last_end)
             for number, each in self._partitions.items()
         )
 
@@ -129,11 +131,16 @@ class _Merge:
     def _before_until(self, batch: Batch, times: Numbers, held: _Held) -> tuple[Batch, Numbers]:
         if self._until is None:
             return batch, times
-        own = batch.numbers(Role.TIME)
-        if past := own.between(self._until) if self._resumes else times.between(self._until + DISORDER):
-            held.ends_at = batch.numbers(Role.OFFSET)[past[0]]
-        kept = own.take(Numbers.range(0, past[0] if past else batch.size)).between(most=self._until - 1)
-        return batch.keep(kept), times.take(kept)
+        own, offsets = batch.numbers(Role.TIME), batch.numbers(Role.OFFSET)
+        if not self._resumes:
+            near = times.between(most=self._until + DISORDER - 1)
+            held.rows_past_end = batch.size - 1 - near[-1] if near else held.rows_past_end + batch.size
+            held.ends_at = offsets[-1] if held.rows_past_end >= ROWS_PAST_END else None
+            return batch.keep(kept := own.between(most=self._until - 1)), times.take(kept)
+        if not (past := own.between(self._until)):
+            return batch, times
+        held.ends_at, kept = offsets[past[0]], Numbers.range(0, past[0])
+        return batch.keep(kept)._replace(filtered=batch.filtered), times.take(kept)  # the rest waits for the next run
 
     def _read(self, messages: Messages, last_time: int | None) -> tuple[Batch, Messages]:
         """Their rows, and the messages that its lines count. Whatever would stop a file only skips its message."""
@@ -153,7 +160,7 @@ class _Merge:
 
         if options.encoding:
             messages = skip(messages.decode(options.encoding), f"it is not {options.encoding} text")
-        messages = skip(messages.too_long(), "it is longer than 1 MiB")
+        messages = skip(messages.too_long(), f"it is longer than {format_size(MAX_RECORD)}")
         while messages.lines and not messages.lines.isspace():
             try:
                 batch = self._stages(picked, options, TimeContext.with_dates(last_time))

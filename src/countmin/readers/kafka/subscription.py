@@ -13,7 +13,8 @@ from countmin._kernel.scan.messages import columns_of_messages
 from countmin.errors import missing_extra
 from countmin.messages import number_of, option
 from countmin.offsets import Offsets
-from countmin.readers.faults import InputError, OptionError
+from countmin.readers.dates import SECOND
+from countmin.readers.faults import InputError
 from countmin.readers.kafka.messages import Messages
 from countmin.readers.kafka.topic import Topic
 from countmin.units import format_time
@@ -57,6 +58,7 @@ _FIXED = {
     "enable.partition.eof": True,
     "auto.offset.reset": "error",
     "allow.auto.create.topics": False,
+    "message.max.bytes": 1_000_000,  # a producer's, from a file that both use, would have to be below FETCH
 }
 _REFUSALS = (KafkaError._AUTHENTICATION, KafkaError._SSL)
 
@@ -67,35 +69,37 @@ class Partition:
     next: int  # the offset of the next message to read
     end: int  # past its last committed message, at the last look
     is_paused: bool = False
+    last_end: int | None = None  # past its last message, committed or not, once the time `until` has come
 
 
 class Subscription:
     """It begins at the `stored` offsets, or at the time `since` if that is later, or else at the start.
 
-    `partitions` is another dict after the topic was made anew. `ends_known_at` is when they last got their ends.
+    `partitions` is another dict after the topic was made anew.
     """
 
-    def __init__(self, topic: Topic, stored: Callable[[str], Offsets | None], since: int | None) -> None:
+    def __init__(
+        self, topic: Topic, stored: Callable[[str], Offsets | None], since: int | None, until: int | None
+    ) -> None:
         self.partitions: dict[int, Partition] = {}
         self.remarks: list[str] = []
         self.source = self.id = ""
-        self.ends_known_at = 0.0
-        self._topic, self._stored_for, self._since = topic, stored, since
+        self._topic, self._stored_for, self._since, self._until = topic, stored, since, until
         self._stored: dict[int, int] = {}
         self._error: Any = None  # the last that librdkafka has told of
         self._taken: list[Any] = []
-        self._next_look, self._is_cut_off = 0.0, False
+        self._next_look, self._is_cut_off, self._waits_for_commit = 0.0, False, False
         self._consumer: Any = None
         self._admin = self._client(AdminClient, {})
 
     def _client(self, kind: Callable[[dict[str, Any]], Any], defaults: dict[str, Any]) -> Any:
         ours = _FIXED | {"bootstrap.servers": self._topic.brokers, "error_cb": self._note_error}
         try:
-            return kind(_DEFAULTS | defaults | self._topic.properties | ours)
+            return kind(_DEFAULTS | defaults | self._topic.properties.values | ours)
         except KafkaException as error:
-            raise OptionError(f"{option('kafka_config')}: {error.args[0].str()}") from None
-        except (TypeError, ValueError) as error:
-            raise OptionError(f"{option('kafka_config')}: {error}") from None
+            raise self._topic.properties.refusal(error.args[0].str()) from None
+        except (AttributeError, TypeError, ValueError) as error:
+            raise self._topic.properties.refusal(str(error)) from None
 
     def _note_error(self, error: Any) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
@@ -126,7 +130,7 @@ class Subscription:
         return self._by_partition(taken)
 
     def _note_failure(self, error: Any) -> None:
-        name, cause = self._topic.name, (self._error or error).str()
+        name, cause = self._topic.name, self._topic.properties.without_secrets((self._error or error).str())
         if error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
             cause = "the cluster has no such topic"
         if not self._topic.was_reached:
@@ -155,20 +159,31 @@ class Subscription:
             self._assign(ends)
         for number, end in ends.items():
             self.partitions[number].end = end
-        self._next_look, self.ends_known_at = began + LOOK_EVERY, asked_at
+        if self._until is not None and asked_at * SECOND >= self._until:
+            self._note_last_ends()
+        self._next_look = began + LOOK_EVERY
         self._topic.was_reached, self._is_cut_off, self._error = True, False, None
+
+    def _note_last_ends(self) -> None:
+        """An open transaction holds back all that was written after its first message."""
+        for number, end in self._offsets(self.partitions, OffsetSpec.latest(), IsolationLevel.READ_UNCOMMITTED).items():
+            earlier, partition = self.partitions[number].last_end, self.partitions[number]
+            partition.last_end = end if earlier is None else min(earlier, end)
+            if earlier is not None and partition.end <= partition.next < earlier and not self._waits_for_commit:
+                self.remarks.append(f"waited for an open transaction in partition {number} of {self._topic.name}")
+                self._waits_for_commit = True
 
     def _answers(self, futures: Iterable["Future[Answer]"]) -> list[Answer]:
         futures, deadline = list(futures), time.monotonic() + PATIENCE
         while wait(futures, WAIT).not_done:
             self._admin.poll(0)
             if time.monotonic() > deadline or (self._error and self._error.code() in _REFUSALS):
-                raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
+                raise KafkaException(KafkaError(KafkaError._TIMED_OUT, f"no broker answered in {PATIENCE}s"))
         return [future.result() for future in futures]
 
-    def _offsets(self, numbers: Iterable[int], which: Any) -> dict[int, int]:
+    def _offsets(self, numbers: Iterable[int], which: Any, seen: Any = IsolationLevel.READ_COMMITTED) -> dict[int, int]:
         asked = {TopicPartition(self._topic.topic, number): which for number in numbers}
-        found = self._admin.list_offsets(asked, isolation_level=IsolationLevel.READ_COMMITTED)
+        found = self._admin.list_offsets(asked, isolation_level=seen)
         return {key.partition: each.offset for key, each in zip(found, self._answers(found.values()), strict=True)}
 
     def _assign(self, ends: dict[int, int]) -> None:

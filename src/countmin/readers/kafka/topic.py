@@ -1,9 +1,10 @@
-"""`kafka://HOST:PORT/TOPIC`, and the file that says how to connect to its brokers."""
+"""`kafka://HOST:PORT/TOPIC`."""
 
 import re
 
 from countmin.messages import option
 from countmin.readers.faults import OptionError, Place, quote
+from countmin.readers.kafka.properties import Properties
 from countmin.readers.source import Source
 
 SCHEME = "kafka://"
@@ -12,34 +13,22 @@ _ADDRESS = re.compile(rf"{SCHEME}(?P<brokers>{_BROKER}(?:,{_BROKER})*)/(?P<topic
 
 
 class Topic(Source):
-    """It is live, as a pipe is. `properties` are librdkafka's."""
+    """It is live, as a pipe is."""
 
     has_messages = True
 
-    def __init__(self, address: str, index: int, properties: dict[str, str]) -> None:
+    def __init__(self, address: str, index: int, properties: Properties) -> None:
         example = f"write it like {SCHEME}localhost:9092/searches"
         if re.search("[@?#]", address):  # it may hold a secret, so it is not shown
             raise OptionError(
                 f"a topic's address can have no user, password or query; {example}, and put those in the file of "
                 f"{option('kafka_config')}"
             )
-        if not (found := _ADDRESS.fullmatch(address)):
+        found = _ADDRESS.fullmatch(address)
+        if not found or any(int(port) > 65535 for port in re.findall(r":(\d+)(?:,|$)", found["brokers"])):
             raise OptionError(f"{quote(address, 200)} is no address of a topic; {example}")
         self.brokers, self.topic, self.properties = found["brokers"], found["topic"], properties
         self.path = self.name = address
         self.origin, self.folder_columns = Place(index, address, 1, "message"), {}
         self.live, self.size, self.position, self._head = True, 0, 0, b""
         self.was_reached = False  # from then on, its brokers are waited for
-
-
-def read_properties(path: str) -> dict[str, str]:
-    """Lines of `name=value`, and comments. An error shows no line, since any may hold a password."""
-    properties = {}
-    with open(path, encoding="utf-8-sig", errors="replace") as file:
-        for number, line in enumerate(map(str.strip, file), 1):
-            if not line or line.startswith(("#", "!")):
-                continue
-            if not (found := re.fullmatch(r"([\w.]+)\s*=\s*([^\0\ufffd]*)", line, re.ASCII)):
-                raise OptionError(f"{path}, line {number}: write each property like security.protocol=ssl, in UTF-8")
-            properties[found[1]] = found[2]
-    return properties

@@ -14,6 +14,9 @@ class TopicAdvance(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     before: Offsets | None
     after: Offsets
     lag: Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1, description="How many messages are still to come.")] = 0
+    if_counted: Annotated[
+        bool, msgspec.Meta(description="The offsets move only if an event is accepted or a repeat.")
+    ] = False
 
     @property
     def source(self) -> str:

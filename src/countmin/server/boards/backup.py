@@ -14,6 +14,7 @@ from typing import IO
 
 from countmin.readers.folders import HISTORY_MANIFEST
 from countmin.server.boards.board import Board
+from countmin.server.boards.errors import ConflictError, RefusalError
 from countmin.server.boards.folder import ACKNOWLEDGED, DATABASE
 from countmin.server.boards.ledger import Ledger
 from countmin.server.boards.limits import SETTINGS
@@ -26,11 +27,19 @@ def files_of(boards: Boards) -> Generator[File, None, None]:
     """The first is the default board's database, and the last its settings. No server opens one without the other."""
     settings = b""
     for board in boards:
-        for path, file in _files_of_board(board):
-            if (name := path.relative_to(boards.path).as_posix()) == SETTINGS:
-                settings = file.read()
-            else:
-                yield name, file
+        is_begun = False
+        try:
+            for path, file in _files_of_board(board):
+                if (name := path.relative_to(boards.path).as_posix()) == SETTINGS:
+                    settings = file.read()
+                else:
+                    is_begun = True
+                    yield name, file
+        except (OSError, RefusalError):
+            if board in list(boards):
+                raise
+            if is_begun:
+                raise ConflictError(f"the board {board.name!r} was removed while it was copied; run again") from None
     yield SETTINGS, io.BytesIO(settings)
 
 

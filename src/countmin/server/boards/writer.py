@@ -165,10 +165,12 @@ class Writer:
             admitted = admit_sketch(post, now, self._ledger, room)
         else:
             admitted = admit(post.read(now), now, self._ledger, room)
-        if reached:
-            group.offsets[reached.source] = reached
         if isinstance(advance, TopicAdvance):
             self._activity.note_lag(advance.source, advance.lag)
+            if advance.if_counted and not (admitted.tally.accepted or admitted.tally.repeats):
+                reached = None
+        if reached:
+            group.offsets[reached.source] = reached
         group.admitted.append(admitted)
         group.unless_recorded.enter_context(admitted.undo)
         group.weight += admitted.weight + (admitted.tally.repeats or 0)

@@ -21,7 +21,7 @@ from countmin.server.http.app import operations_of
 from countmin.server.http.metrics import Metrics
 
 PACKAGE = Path(countmin.__file__).parent
-INTERNAL = {"Rows.start", "Rows.count_into", "Rows.count_again"}
+INTERNAL = {"Rows.start", "Rows.count_into", "Rows.count_again", "TopDistinct.changes"}
 CLUSTERS = {
     "countmin.spark": ("spark/*.py", ["sketch", "with_estimates", "trending_sink", "without_repeats", "record"]),
     "countmin.dask": ("dask.py", ["sketch"]),

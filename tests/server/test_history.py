@@ -238,3 +238,9 @@ def test_send_by_group_in_the_zone_of_the_board(serve, tmp_path):
     send(server.url, tmp_path / "a.csv", "-k", "q", "-t", "t", "--user", "u", "--by", "r")
     assert server.counts(since=str(day), until=f"{day}T01:00") == {"tea": 3}
     assert Counter({row["group"]: row["total"] for row in server.get("/groups")["groups"]}) == {"n": 2, "s": 1}
+
+
+def test_a_term_is_previewed_on_a_past_day(server):
+    day = str(days_ago(3).date())
+    assert [entry["key"] for entry in server.get("/hidden/preview", term="ilk", day=day)["entries"]] == ["=milk"]
+    assert server.get("/hidden/preview", term="ilk", day=day, group="north")["entries"] == []

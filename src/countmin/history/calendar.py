@@ -58,6 +58,22 @@ class Calendar:
     def hour_of(self, second: int) -> TimeRange:
         return next(hour for hour in self.hours_of(self.day_of(second)) if within_calendar(second) < hour.end)
 
+    def days_in(self, times: TimeRange) -> int:
+        """How many days it has, or 0 unless it begins and ends with one."""
+        is_whole = all(self.day_of(edge).start == edge for edge in times)
+        return round((times.end - times.start) / DAY) if is_whole else 0
+
+    def before(self, times: TimeRange) -> TimeRange:
+        """The range that ends where this one starts. It has as many days if this is whole days, or as many hours."""
+        if days := self.days_in(times):
+            return TimeRange(self.day_of(times.start - days * DAY + DAY // 2).start, times.start)
+        return TimeRange(self.hour_of(2 * times.start - times.end).start, times.start)
+
+    def after(self, times: TimeRange) -> TimeRange:
+        if days := self.days_in(times):
+            return TimeRange(times.end, self.day_of(times.end + days * DAY - DAY // 2).end)
+        return TimeRange(times.end, self.hour_of(2 * times.end - times.start - 1).end)
+
     def first_day_within(self, span: int, newest: int) -> int:
         """The start of the oldest day that has any time within `span` seconds of the hour of `newest`."""
         return self.day_of(self.hour_of(newest).start - span).start

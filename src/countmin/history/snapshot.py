@@ -51,7 +51,7 @@ class Snapshot:
         self._days = {day.start: day for day in manifest.days}
         times = [second for second in (manifest.newest, present) if second is not None]
         self._end = self.calendar.hour_of(max(times)).end if times else None
-        self._held: dict[str, int] = {}
+        self._present, self._held = present, dict[str, int]()
 
     def hold_newest_files(self) -> None:
         days = self.manifest.days[-2:]
@@ -85,7 +85,7 @@ class Snapshot:
 
     def _date(self, day: str | date) -> date:
         if day in ("today", "yesterday"):
-            return self.calendar.date_of(int(clock.now())) - timedelta(days=day == "yesterday")
+            return self.calendar.date_of(self._present or int(clock.now())) - timedelta(days=day == "yesterday")
         try:
             found = date.fromisoformat(day.strip()) if isinstance(day, str) else day
             if isinstance(found, date) and not isinstance(found, datetime) and 1000 <= found.year < 9999:
@@ -129,7 +129,7 @@ class Snapshot:
     def over(self, times: TimeRange | None, *, has_no_end: bool = False) -> View:
         """A period that has no end takes its last day whole, and not by its hours so far."""
         if times is None:
-            return View(None, None, list, self._keys)
+            return View(None, None, list, self._keys, ())
         days = [day for day in self._days.values() if day.start < times.end and times.start < day.end]
         return self._of_days(times, days, has_no_end)
 
@@ -145,7 +145,8 @@ class Snapshot:
                 start, end = min(start, day.start), max(end, day.end)
                 files.append(day.file)
         self._remark_on_repeats(days)
-        return View(start, end, lambda: list(map(self._bucket, files)), self._keys)
+        stored_in = None if any(file.name in self._in_memory for file in files) else tuple(files)
+        return View(start, end, lambda: list(map(self._bucket, files)), self._keys, stored_in)
 
     def _remark_on_repeats(self, days: Sequence[StoredDay]) -> None:
         if any(day.may_repeat for day in days):
@@ -160,14 +161,10 @@ class Snapshot:
         return BucketOnDisk(self._folder.reader(file, self._held.get(file.name)), file.root, self._group)
 
     def with_the_one_before(self, asked: Asked) -> tuple[View, View]:
-        """The period before is as many days long if this one is whole days, and else as many hours."""
-        now, calendar = self.view(asked), self.calendar
+        now = self.view(asked)
         if now.start is None or now.end is None:
             return now, now
-        start = calendar.hour_of(2 * now.start - now.end).start
-        if calendar.day_of(now.start).start == now.start and calendar.day_of(now.end).start == now.end:
-            start = calendar.day_of(now.start - round((now.end - now.start) / DAY) * DAY + DAY // 2).start
-        return self.over(self._kept(TimeRange(start, now.start), may_be_gone=True)), now
+        return self.over(self._kept(self.calendar.before(TimeRange(now.start, now.end)), may_be_gone=True)), now
 
     def steps(self, asked: Asked, step: Duration) -> list[TimeRange]:
         """Each hour or day of a period, as far as that lies between the history's first day and its present."""

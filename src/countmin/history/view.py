@@ -8,6 +8,7 @@ from countmin._kernel.history.pieces import PARTS, part_of
 from countmin._kernel.history.sums import KeySums
 from countmin.history.buckets import Bucket
 from countmin.history.counts import Bounds, Counts
+from countmin.history.manifest import StoredFile
 from countmin.sketches.changes import Changes, largest
 from countmin.sketches.checks import MAX_TOTAL
 from countmin.sketches.ranking import Floors, RankedPoint, Ranking, RawKey, Row, rank, to_key
@@ -26,10 +27,20 @@ class Keys(NamedTuple):
 
 
 class View:
-    """From `start` to just before `end`. Both are None for all of a history that has no events."""
+    """From `start` to just before `end`. Both are None for all of a history that has no events.
 
-    def __init__(self, start: int | None, end: int | None, buckets: Callable[[], list[Bucket]], keys: Keys) -> None:
-        self.start, self.end, self._read_buckets, self._keys = start, end, buckets, keys
+    `stored_in` has its files, which never change. It is None while some of its counts are still in memory.
+    """
+
+    def __init__(
+        self,
+        start: int | None,
+        end: int | None,
+        buckets: Callable[[], list[Bucket]],
+        keys: Keys,
+        stored_in: tuple[StoredFile, ...] | None,
+    ) -> None:
+        self.start, self.end, self.stored_in, self._read_buckets, self._keys = start, end, stored_in, buckets, keys
         self._read: list[Counts] | None = None
 
     @property

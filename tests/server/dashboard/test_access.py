@@ -1,4 +1,4 @@
-"""Tokens, hiding keys, and losing the server."""
+"""Tokens, and losing the server."""
 
 import subprocess
 
@@ -30,7 +30,7 @@ def test_a_lost_server_is_noticed_in_view_and_nothing_says_now(site, visit, expe
     site.post({"storm": 400} | {f"k{number}": 1 for number in range(30)})
     page = visit(site.url, viewport={"width": size[0], "height": size[1]})
     page.locator("#rows .pick").last.click()
-    expect(page.locator("#found-bounds")).to_contain_text("exactly 1 ")
+    expect(page.locator("#found .bounds")).to_contain_text("exactly 1 ")
     expect(page.locator("#chart")).to_be_in_viewport()
     expect(page.locator("#spiking")).to_have_text("1 spike running now")
     site.stop()
@@ -43,6 +43,24 @@ def test_a_lost_server_is_noticed_in_view_and_nothing_says_now(site, visit, expe
     site.start()
     expect(page.locator("#alert")).to_be_hidden()
     expect(page.locator("#status")).to_have_text("Live")
+
+
+def test_what_is_chosen_while_the_server_is_away_shows_nothing_else(site, visit, expect):
+    site.put("/boards/shop", {})
+    site.post({"tea": 2, "milk": 1})
+    site.post(b"hats", board="shop")
+    page = visit(site.url)
+    expect(page.locator("#found .key")).to_have_text("tea")
+    site.stop()
+    page.keyboard.type("/milk\n")
+    expect(page.locator("#lookup-note")).to_contain_text("disconnected")
+    expect(page.locator("#found")).to_be_hidden()
+    page.select_option("#boards", "shop")
+    expect(page.locator("main")).to_be_hidden()
+    expect(page.locator("#notices")).to_have_text("The server does not answer. Trying again…")
+    expect(page.locator("#boards")).to_have_value("shop")
+    site.start()
+    expect(page.locator(KEYS)).to_have_text(["hats"])
 
 
 def test_the_form_asks_until_it_has_the_token(start, visit, expect):
@@ -89,40 +107,6 @@ def test_a_token_in_the_address_of_an_open_page(site, visit, expect):
         assert page.evaluate("location.href") == site.url + "/?last=5m"
 
 
-def test_one_click_hides_a_key_and_two_ways_undo_it(start, visit, expect):
-    site = start(token="s3cret")
-    site.put("/boards/shop", {})
-    site.put("/boards/shop/hidden", ["another editor's"])
-    site.post(b"rude\xff\n" * 3 + b"so RUDE\xff\n" * 2 + b"tea", board="shop")
-    page = visit(site.url + "/?board=shop#token=s3cret")
-    page.locator("#rows .hide").first.click()
-    expect(page.locator(KEYS)).to_have_text(["tea"])
-    expect(page.locator("#undo")).to_be_focused()
-    page.keyboard.press("Enter")
-    expect(page.locator(KEYS)).to_have_count(3)
-
-    page.locator("#rows .hide").first.click()
-    expect(page.locator("#open-hidden")).to_have_text("Hidden terms (2)")
-    page.locator("#rows .hide").dispatch_event("click", {"detail": 2})  # the rest of a double click hides no more
-    page.click("#open-hidden")
-    page.fill("#term", "TEA")
-    page.keyboard.press("Enter")
-    expect(page.locator("#terms .key")).to_have_text(["TEA", r"rude\xff", "another editor's"])
-    expect(page.locator("#empty-title")).to_have_text("No key can be listed")
-    page.locator("#terms button").nth(1).click()
-    expect(page.locator(KEYS)).to_have_count(2)
-    assert (site.get("/boards/shop/hidden"), site.get("/hidden")) == (["another editor's", "TEA"], [])
-
-
-def test_hiding_that_fails_says_so(site, visit, expect):
-    site.post(b"rude")
-    page = visit(site.url)
-    expect(page.locator(KEYS)).to_be_visible()
-    site.stop()
-    page.click("#rows .hide")
-    expect(page.locator("#done")).to_contain_text("Could not hide it")
-
-
 def test_the_read_token_neither_hides_nor_sees_what_is_hidden(start, visit, expect):
     site = start(token="s3cret", read_token="r3ad")
     site.backfill(USUAL, "11:30", "12:00")
@@ -136,8 +120,8 @@ def test_the_read_token_neither_hides_nor_sees_what_is_hidden(start, visit, expe
     expect(page.locator("#lookup-note")).to_contain_text("this key is hidden")
     expect(page.locator("#found")).to_be_hidden()
     page.evaluate("location.hash = 'token=s3cret'")
-    expect(page.locator("#found-heading")).to_contain_text("exactly 5,000")
-    expect(page.locator("#found-hidden")).to_be_visible()
+    expect(page.locator("#found-keys")).to_contain_text("exactly 5,000")
+    expect(page.locator("#found .pill")).to_be_visible()
 
 
 def test_another_origins_page_can_neither_post_nor_read(server, visit):

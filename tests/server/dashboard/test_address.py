@@ -11,16 +11,16 @@ def test_reloading_and_back_keep_the_board_period_and_key(site, visit, expect):
     site.post(b"hats\nhats\na&b=c+#\xff", board="shop")
     page = visit(site.url)
     page.select_option("#boards", "shop")
-    expect(page.locator("#found-key")).to_have_text("hats")
+    expect(page.locator("#found .key")).to_have_text("hats")
     page.get_by_label("5m", exact=True).click()
     page.locator("#rows .pick").last.click()
-    expect(page.locator("#found-key")).to_have_text(r"a&b=c+#\xff")
+    expect(page.locator("#found .key")).to_have_text(r"a&b=c+#\xff")
     page.reload()
     steps = [("shop", "5m", r"a&b=c+#\xff"), ("shop", "5m", "hats"), ("shop", "1h", "hats"), ("default", "1h", "tea")]
     for back, (board, period, key) in enumerate(steps):
         if back:
             page.evaluate("history.back()")
-        expect(page.locator("#found-key")).to_have_text(key)
+        expect(page.locator("#found .key")).to_have_text(key)
         expect(page.locator(PERIOD)).to_have_text(period)
         expect(page.locator("#boards")).to_have_value(board)
         expect(page.locator("#key")).to_have_value("" if back else key)

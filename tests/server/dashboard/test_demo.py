@@ -15,7 +15,7 @@ def test_the_demo_shows_everything_and_says_that_it_is_simulated(visit, expect):
         for surge in SURGES:
             expect(page.locator("#alarms")).to_contain_text(surge.term)
         expect(page.locator("#rising li")).not_to_have_count(0)
-        expect(page.locator("#refused-note")).to_contain_text("repeats: same user")
+        expect(page.locator("#refused-note")).to_contain_text("repeats by a user")
         assert server.get("/count", key=BOT_TERM)["lower"] <= 1
         assert not any(term in page.inner_text("#rows") for term in (BOT_TERM, HIDDEN_TERM))
         page.get_by_label("7d").click()

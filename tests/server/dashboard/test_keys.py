@@ -56,7 +56,7 @@ def test_lookalikes_are_told_apart_and_found_as_they_are_shown(site, visit, expe
     assert page.locator("#rows .key").all_text_contents() == list(LOOKALIKES.values())
     for count, text in list(enumerate(reversed(LOOKALIKES.values()), 1))[3::5]:
         look_up(page, text)
-        expect(page.locator("#found-bounds")).to_contain_text(f"exactly {count} since")
+        expect(page.locator("#found .bounds")).to_contain_text(f"exactly {count} since")
 
 
 def test_any_key_is_read_back_from_how_it_is_shown(site, visit):
@@ -74,7 +74,7 @@ def test_a_key_pasted_with_its_own_backslashes_is_one_click_away(site, visit, ex
     page = visit(site.url)
     look_up(page, r"\x16\x03")
     page.click("#as-typed")
-    expect(page.locator("#found-bounds")).to_contain_text("exactly 7 since")
+    expect(page.locator("#found .bounds")).to_contain_text("exactly 7 since")
 
 
 def test_long_keys_are_looked_up_whole(site, visit, expect):
@@ -83,9 +83,9 @@ def test_long_keys_are_looked_up_whole(site, visit, expect):
     page = visit(site.url)
     for count, key in enumerate(reversed(keys), 1):
         look_up(page, key)
-        expect(page.locator("#found-bounds")).to_contain_text(f"exactly {count} since")
+        expect(page.locator("#found .bounds")).to_contain_text(f"exactly {count} since")
         page.reload()
-        expect(page.locator("#found-bounds")).to_contain_text(f"exactly {count} since")
+        expect(page.locator("#found .bounds")).to_contain_text(f"exactly {count} since")
     look_up(page, "长" * 30_000)
     assert "8,192 bytes" in page.evaluate("document.getElementById('key').validationMessage")
     expect(page.locator("#status")).to_have_text("Live")
@@ -104,4 +104,4 @@ def test_long_keys_show_where_they_differ(site, visit, expect):
     assert "hats" in texts[1]
     assert "page=2" in texts[1]
     look_up(page, texts[1])
-    expect(page.locator("#found-bounds")).to_contain_text("exactly 10 since")
+    expect(page.locator("#found .bounds")).to_contain_text("exactly 10 since")

@@ -45,7 +45,7 @@ FAINT = """() => {
 
 @pytest.fixture
 def busy_site(start):
-    site = start(windows=[3600, 86400, 7 * 86400])
+    site = start(windows=[3600, 86400, 7 * 86400], keep=30 * 86400, timezone="UTC")
     site.put("/boards/" + "long-name" * 7, {})
     site.backfill(USUAL | {f"key {number}": 50 + number for number in range(20)}, "11:30", "12:00")
     site.backfill({"eclipse\u200b": 900}, "11:40", "11:41")
@@ -53,8 +53,9 @@ def busy_site(start):
     return site
 
 
-def test_keys_have_room_on_every_screen(busy_site, visit, expect):
-    page = visit(busy_site.url)
+@pytest.mark.parametrize("query", ["", "vs=tea&vs2=milk", "day=today&vs=tea&vs2=milk"])
+def test_keys_have_room_on_every_screen(busy_site, visit, expect, query):
+    page = visit(f"{busy_site.url}/?{query}")
     expect(page.locator("#rows .key").first).to_have_text(SPIKING)
     for width, height in SIZES:
         page.set_viewport_size({"width": width, "height": height})
@@ -62,17 +63,60 @@ def test_keys_have_room_on_every_screen(busy_site, visit, expect):
         lines = page.locator("#rows .key").first.evaluate("key => key.getClientRects().length")
         assert lines <= (1 if width > 600 else 2), (width, height)
     assert page.evaluate("document.documentElement.scrollHeight") == height  # nobody scrolls a wall
-    rising, lookup = (page.locator(card).bounding_box()["height"] for card in ("#gaining", "#lookup"))
-    assert rising > lookup
+
+
+def test_on_a_phone_a_linked_key_is_in_view_and_a_tap_reads_a_bar(browser, busy_site, visit, expect):
+    page = visit(busy_site.url + "/?key=tea", viewport={"width": 360, "height": 740}, has_touch=True)
+    expect(page.locator("#chart")).to_be_in_viewport(ratio=1)
+    if browser.browser_type.name == "firefox":
+        pytest.skip("Firefox's driver cannot tap")
+    box = page.locator("#chart").bounding_box()
+    page.touchscreen.tap(box["x"] + box["width"] * 45.5 / 60, box["y"] + 10)
+    refresh(page)
+    expect(page.locator("#found-peak")).to_have_text("This bar: exactly 600 from 11:46 to 11:47")
+    expect(page.locator("#count-scale span")).to_have_text(["600", "300", "0"])
+    page.tap("#today")
+    expect(page.locator("#interval")).to_have_text("Tue, Mar 10, so far")
+    page.locator("#rows .hide").first.tap()
+    expect(page.locator("#rows .key").first).not_to_have_text(SPIKING)
+    expect(page.locator("#done")).to_be_in_viewport(ratio=1)
+
+
+def test_a_long_total_stays_whole(site, visit, expect):
+    page = visit(site.url)
+    for count in (888_888_888, 2**61):
+        site.post({"tea": count})
+        refresh(page)
+        expect(page.locator("#total")).to_contain_text(str(count)[:1])
+        for width in (320, 600, 1200):
+            page.set_viewport_size({"width": width, "height": 900})
+            assert page.locator("#total").evaluate("total => total.scrollWidth <= total.clientWidth + 1"), width
+            assert page.locator("#total").bounding_box()["height"] < 35
+
+
+def test_the_focus_stays_in_a_card_whose_list_empties(site, visit, expect):
+    site.backfill(USUAL, "11:30", "12:00")
+    site.post({"storm": 400})
+    page = visit(site.url)
+    for card, items in (("#alarms", "#running"), ("#gaining", "#rising"), ("#hot", "#rows")):
+        site.put("/hidden", [])
+        refresh(page)
+        page.locator(f"{items} .pick").first.focus()
+        site.put("/hidden", ["storm", *USUAL])
+        refresh(page)
+        expect(page.locator(card)).to_be_focused()
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_text_has_contrast_live_and_stale(browser, busy_site, visit, expect, scheme):
     if (browser.browser_type.name, scheme) == ("firefox", "dark"):
         pytest.skip("Firefox's driver cannot ask for dark mode")
-    page = visit(busy_site.url + "/?last=15m&n=0", color_scheme=scheme)
+    page = visit(busy_site.url + "/?day=today&vs=tea&vs2=milk", color_scheme=scheme)
+    expect(page.locator(".standing")).to_have_count(3)
+    assert page.evaluate(FAINT) == []
+    page.goto(busy_site.url + "/?last=15m&n=0")
     page.locator("#rows .hide").nth(1).click()
-    expect(page.locator("#done")).to_be_visible()
+    expect(page.locator("#undo")).to_be_visible()
     is_dark = page.evaluate("getComputedStyle(document.body).backgroundColor.match(/\\d+/g).every(each => each < 50)")
     assert is_dark == (scheme == "dark")
     assert page.evaluate(FAINT) == []
@@ -95,7 +139,7 @@ def test_the_focus_outlasts_a_refresh(site, visit, expect):
     expect(page.get_by_label("15m")).to_be_focused()
 
     picks.nth(1).press("Enter")
-    expect(page.locator("#found-key")).to_have_text("tea")
+    expect(page.locator("#found .key")).to_have_text("tea")
     site.post({"tea": 20})
     refresh(page)
     expect(keys).to_have_text(["tea", "milk", "oats"])
@@ -112,4 +156,4 @@ def test_the_focus_outlasts_a_refresh(site, visit, expect):
     refresh(page)
     expect(keys.first).to_have_text("c")
     page.keyboard.type("ts\n")
-    expect(page.locator("#found-bounds")).to_have_text("exactly 10 since 11:46")
+    expect(page.locator("#found .bounds")).to_have_text("exactly 10 since 11:46")

@@ -135,7 +135,7 @@ class Public(msgspec.Struct):
 
 
 class Preview(msgspec.Struct):
-    """The keys among the first 10,000 of a window that a term would hide."""
+    """The keys among the first 10,000 of a period that a term would hide."""
 
     entries: list[Entry]
 

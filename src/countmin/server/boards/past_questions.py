@@ -16,13 +16,14 @@ from countmin.server.boards.limits import MOST_LISTED
 from countmin.server.boards.past import BoardHistory
 
 _Answer = TypeVar("_Answer", bound=Answer)
+_Found = TypeVar("_Found")
 
 _LONGEST_IN_HOURS = 2 * DAY + HOUR  # a longer period goes by days, unless a step is given
 
 
 def top(board: Board, n: int, asked: Asked, prefix: str) -> Top:
     start = _history(board)._prefix_asked(prefix)
-    return _answer(board, asked, lambda past: _top(past, past.view(asked), n, start))
+    return _answer(board, asked, lambda past: top_of(past, past.view(asked), n, start))
 
 
 def count(board: Board, key: str, asked: Asked) -> Count:
@@ -40,7 +41,7 @@ def series(board: Board, key: str, asked: Asked, step: float | None) -> Series:
     spelled = board.settings.rules.spelling(key)
 
     def points(past: Snapshot) -> Series:
-        length, steps = _steps(past, asked, step)
+        length, steps = steps_of(past, asked, step)
         found = (view.point(shaped(spelled)) for view in past.views(steps))
         return Series(spelled, length, [Point(past.calendar.spelled(each.start), *each[1:]) for each in found])
 
@@ -49,10 +50,10 @@ def series(board: Board, key: str, asked: Asked, step: float | None) -> Series:
 
 def lists(board: Board, n: int, asked: Asked, step: float | None) -> Lists:
     def tops(past: Snapshot) -> Lists:
-        _, steps = _steps(past, asked, step)
+        _, steps = steps_of(past, asked, step)
         if n * len(steps) > MOST_LISTED:
             raise TooLargeError(f"{len(steps):,} lists of {n:,} are over {MOST_LISTED:,} keys; ask for fewer at a time")
-        return Lists([_top(past, view, n) for view in past.views(steps)])
+        return Lists([top_of(past, view, n) for view in past.views(steps)])
 
     return _answer(board, asked, tops)
 
@@ -65,7 +66,7 @@ def groups(board: Board, asked: Asked) -> Groups:
     return _answer(board, asked, totals)
 
 
-def _top(past: Snapshot, view: View, n: int, prefix: bytes = b"") -> Top:
+def top_of(past: Snapshot, view: View, n: int, prefix: bytes = b"") -> Top:
     entries = [Entry(str(each.key), *each[1:]) for each in view.top(n, prefix)]
     return Top(total=view.total, entries=entries, **_interval(past, view))
 
@@ -74,7 +75,7 @@ def _interval(past: Snapshot, view: View) -> dict[str, Any]:
     return {"start": past.calendar.spelled(view.start or 0), "end": past.calendar.spelled(view.end or 0)}
 
 
-def _steps(past: Snapshot, asked: Asked, step: float | None) -> tuple[float, list[TimeRange]]:
+def steps_of(past: Snapshot, asked: Asked, step: float | None) -> tuple[float, list[TimeRange]]:
     start, end = past.times_of(asked) or (0, 0)
     step = step or (HOUR if end - start <= _LONGEST_IN_HOURS else DAY)
     return step, past.steps(asked, step)
@@ -87,22 +88,25 @@ def _history(board: Board) -> BoardHistory:
 
 
 def _answer(board: Board, asked: Asked, question: Callable[[Snapshot], _Answer]) -> _Answer:
-    history = _history(board)
+    return ask(board, asked, lambda past: with_remarks(question(past), board, past, asked))
 
-    def with_remarks(past: Snapshot) -> _Answer:
-        answer, remarks, counts_from = question(past), list(past.remarks), past.counts_from
-        times, began = past.times_of(asked), history.began
-        if began and times and times.start < began and began > (past.expired_before or 0):
-            counts_from = int(began)
-            remarks.append(
-                f"the history was added at {past.calendar.spelled(counts_from)}, and lacks what was sent before"
-            )
-        answer.remarks = remarks or UNSET
-        answer.counts_from = UNSET if counts_from is None else past.calendar.spelled(counts_from)
-        return answer
 
+def with_remarks(answer: _Answer, board: Board, past: Snapshot, asked: Asked) -> _Answer:
+    """With what the snapshot has had to say so far."""
+    remarks, counts_from = list(past.remarks), past.counts_from
+    times, began = past.times_of(asked), _history(board).began
+    if began and times and times.start < began and began > (past.expired_before or 0):
+        counts_from = int(began)
+        remarks.append(f"the history was added at {past.calendar.spelled(counts_from)}, and lacks what was sent before")
+    answer.remarks = remarks or UNSET
+    answer.counts_from = UNSET if counts_from is None else past.calendar.spelled(counts_from)
+    return answer
+
+
+def ask(board: Board, asked: Asked, question: Callable[[Snapshot], _Found]) -> _Found:
+    """The snapshot is of the group that is asked about."""
     try:
-        return history.answer(with_remarks, None if asked.group is None else str(asked.group))
+        return _history(board).answer(question, None if asked.group is None else str(asked.group))
     except RefusalError:
         raise
     except ValueError as error:  # how a history refuses a period

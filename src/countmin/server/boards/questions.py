@@ -89,8 +89,10 @@ def public(board: Board, period: Period, prefix: str, shown: PublicList) -> Publ
     return Public(sorted(entries, key=lambda entry: -entry.count))
 
 
-def preview(board: Board, term: str, match: Match, period: Period) -> Preview:
-    hidden, listed = Hidden([Term(term, match)]), top(board, LONGEST_LIST, period).entries
+def preview(
+    board: Board, term: str, match: Match, period: Period, day: str | None = None, group: str | None = None
+) -> Preview:
+    hidden, listed = Hidden([Term(term, match)]), top(board, LONGEST_LIST, period, "", day, group).entries
     marks = hidden.marks([entry.key.encode(errors="surrogateescape") for entry in listed])
     return Preview(list(itertools.compress(listed, marks)))
 

@@ -9,7 +9,7 @@ import io
 import itertools
 import zlib
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
 from countmin._kernel.core.base import HashedKey, SketchBase
@@ -19,6 +19,7 @@ from countmin._kernel.leaders.tracker import Tracker
 from countmin._kernel.window.hiding import HidingRing, signed_counts
 from countmin._kernel.window.ring import NEVER, Ring
 from countmin.periods import Period
+from countmin.server.boards.earlier_lists import EarlierLists
 from countmin.server.boards.events import JournalRow, column_of
 from countmin.server.boards.hidden import Hidden
 from countmin.server.boards.hidden_keys import HiddenKeys
@@ -85,6 +86,7 @@ class BoardWindow(Window):
         self._start(settings.shape)
         self.span, self._added = settings.span, settings.added
         self.users, self._hidden = Users(self._sink), HiddenKeys(self._sink, settings.shape)
+        self.earlier_lists = EarlierLists()
         self._stored_totals: dict[int, int] = {}  # by the numbers under which they are stored
         self._stored_peaks: dict[int, int] = {}  # a checksum for each day, by its age
         self._sink.move_to(self.number_at(now))
@@ -100,6 +102,10 @@ class BoardWindow(Window):
     @property
     def once_per(self) -> float:
         return (self._sink.once_per or self.span) / MICROSECONDS
+
+    @property
+    def has_users(self) -> bool:
+        return self._sink.filter is not None
 
     @property
     def shorter_once_per(self) -> float | None:
@@ -171,12 +177,13 @@ class BoardWindow(Window):
             return self._added
         return self.oldest_start if start < self.oldest_start - self.bucket else None
 
-    def course(self, key: str, step: int) -> list[tuple[int, int]]:
-        """The key's (lower, upper) in each run of `step` buckets. The last run ends with the newest."""
+    def course(self, key: str, runs: Iterable[range]) -> list[tuple[int, int]]:
+        """The key's (lower, upper) in each of these runs of its buckets."""
         with self._lock:
-            lowers, uppers = self._series(key, self.numbers)
-        runs = (slice(max(end - step, 0), end) for end in range(len(lowers), 0, -step))
-        return [(sum(lowers[run]), sum(uppers[run])) for run in runs][::-1]
+            numbers = self.numbers
+            lowers, uppers = self._series(key, numbers)
+        places = (slice(run.start - numbers.start, run.stop - numbers.start) for run in runs)
+        return [(sum(lowers[place]), sum(uppers[place])) for place in places]
 
     def judge_some(self, seconds: float | None = None) -> bool:
         """Judge the changed buckets, oldest first, for a spell or these seconds. Return whether none is left."""
@@ -190,6 +197,7 @@ class BoardWindow(Window):
             with self._lock:
                 if number > self.newest:
                     self.spikes(allow_fewer=True)  # judges the bucket that finishes, while it has all its history
+                    self.earlier_lists.note(self)
                 shift = self._sink.shift
                 self._sink.follow(epoch_microseconds(now))
                 if shift != self._sink.shift:

@@ -18,7 +18,7 @@ from countmin.server.http.access import AccessCheck, Right, Tokens
 from countmin.server.http.connections import Linger
 from countmin.server.http.metrics import Metrics
 from countmin.server.http.operations import Call, Operation, json_reply
-from countmin.server.http.overview import Overview
+from countmin.server.http.overview.request import Overview
 from countmin.server.http.parameters import read_query
 from countmin.server.http.posting import Posting
 from countmin.server.http.routes import Api

@@ -1,8 +1,6 @@
 """The operations of the API, but for those that post something to count."""
 
 import asyncio
-import csv
-import io
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
@@ -11,7 +9,6 @@ import msgspec
 from prometheus_client.exposition import choose_encoder
 from starlette.responses import Response
 
-from countmin.escape import for_csv
 from countmin.server.boards import answers, questions
 from countmin.server.boards.errors import HiddenKeyError, TooLargeError, UnavailableError
 from countmin.server.boards.hidden import Term
@@ -19,6 +16,7 @@ from countmin.server.boards.registry import Boards
 from countmin.server.http.access import Right
 from countmin.server.http.backups import Backups
 from countmin.server.http.board_requests import LARGEST_REQUEST, BoardOptions, HiddenChange, decode
+from countmin.server.http.csv_lists import csv_reply
 from countmin.server.http.metrics import Metrics
 from countmin.server.http.openapi import KEY_BODY
 from countmin.server.http.operations import BOARD, Call, Operation, json_reply
@@ -93,8 +91,8 @@ class Api:
             on_board("PATCH", "/hidden", self.change_hidden, body=HiddenChange, answer=terms,
                      summary="Add and remove hidden terms, and leave the others.", statuses=[408, 413, 503]),
             on_board("GET", "/hidden/preview", self._asking(questions.preview), answer=answers.Preview,
-                     summary="The listed keys that a term would hide.", parameters=[TERM, MATCH, LAST],
-                     statuses=[413, 503]),
+                     summary="The listed keys that a term would hide.", statuses=[413, 503],
+                     parameters=[TERM, MATCH, LAST, DAY, GROUP, SINCE, UNTIL]),
             read("/boards", self.boards, answer=answers.BoardList, summary="The boards."),
             read(BOARD, self.board, answer=answers.BoardInfo, summary="A board's settings."),
             write("PUT", BOARD, self.put_board, body=BoardOptions, answer=answers.BoardInfo,
@@ -119,7 +117,7 @@ class Api:
             if "key" in call.values and not call.may_look_up(board, call.values["key"]):
                 raise HiddenKeyError("the read token may not ask about this key")
             period = take_period(call.values, board.settings.zone)
-            reply = _csv_reply if call.values.pop("format", None) == "csv" else json_reply
+            reply = csv_reply if call.values.pop("format", None) == "csv" else json_reply
             return await asyncio.wrap_future(board.ask(lambda: reply(question(board, period=period, **call.values))))
 
         return handle
@@ -175,18 +173,3 @@ class Api:
             if len(body) > LARGEST_REQUEST:
                 raise TooLargeError(f"the body is over {format_size(LARGEST_REQUEST)}; send less")
             return body
-
-
-def _csv_reply(found: answers.Lists) -> Response:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["start", "end", "rank", "key", "count", "lower", "certain"])
-    writer.writerows(
-        [each.start, each.end, rank, for_csv(entry.key), entry.count, entry.lower, str(entry.certain).lower()]
-        for each in found.lists
-        for rank, entry in enumerate(each.entries, 1)
-    )
-    headers = {"Content-Disposition": "attachment; filename=lists.csv"}
-    if found.remarks:
-        headers["Countmin-Remarks"] = "; ".join(found.remarks)
-    return Response(text.getvalue(), headers=headers, media_type="text/csv")

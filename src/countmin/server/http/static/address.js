@@ -2,21 +2,30 @@
 
 import { quoted, shown, typed } from "./keys.js";
 
-/** The board, period, length of the list and key. Each is null where the address leaves it to the server. */
+const SETTINGS = ["board", "last", "day", "since", "until", "n"];
+export const KEYS = ["key", "vs", "vs2"]; // the key that is looked up, and those that are kept for comparison
+const TEXTS = ["group", ...KEYS];
+export const NO_PERIOD = { last: null, day: null, since: null, until: null };
+
+/** The value of each parameter. It is null where the address leaves it to the server. */
 export function chosen() {
   const query = new URLSearchParams(location.search);
-  const [board, last, n] = ["board", "last", "n"].map((name) => query.get(name) || null);
-  return { board, last, n, key: query.has("key") ? typed(query.get("key")) : null };
+  return Object.fromEntries([
+    ...SETTINGS.map((name) => [name, query.get(name) || null]),
+    ...TEXTS.map((name) => [name, query.has(name) ? typed(query.get(name)) : null]),
+  ]);
 }
 
 export function queryOf(values) {
   const given = Object.entries(values).filter(([, value]) => value !== null);
-  return given.map(([name, value], index) => `${index ? "&" : "?"}${name}=${quoted(value)}`).join("");
+  const spelled = (value) => quoted(value).replaceAll("%3A", ":");
+  return given.map(([name, value], index) => `${index ? "&" : "?"}${name}=${spelled(value)}`).join("");
 }
 
 /** Make these changes as a step that Back undoes. */
 export function choose(changes) {
-  const { key, ...rest } = { ...chosen(), ...changes };
-  const address = new URL(location.pathname + queryOf({ ...rest, key: key && shown(key) }), location);
+  const values = { ...chosen(), ...changes };
+  for (const name of TEXTS) values[name] &&= shown(values[name]);
+  const address = new URL(location.pathname + queryOf(values), location);
   if (address.search !== location.search) history.pushState(null, "", address);
 }

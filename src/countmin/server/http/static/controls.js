@@ -1,37 +1,36 @@
 // The header: the pickers of the board and the period, and what the address asks for in vain.
 
-import { chosen } from "./address.js";
-import { byId, reconcile, say, write } from "./dom.js";
+import { NO_PERIOD } from "./address.js";
+import { byId, fillPicker, picked, reconcile, say, write } from "./dom.js";
 import { token } from "./server.js";
 import { sentences } from "./text.js";
 
 const itself = (name) => name;
 
-let shownBoard; // the picker is set only when this changes, since the reader may be in the middle of choosing
-
 export function showControls(overview, page) {
   const { board, boards, period, periods, simulated, hidden } = overview;
   byId("simulated").hidden = byId("story").hidden = !simulated;
   byId("board-picker").hidden = boards.length < 2;
-  reconcile(byId("boards"), "option", boards, write, itself);
-  if (board !== shownBoard || !page.isLive) byId("boards").value = shownBoard = board;
-  byId("boards").onchange = ({ target }) => page.choose({ board: target.value, last: null, key: null });
+  fillPicker(byId("boards"), boards.map((name) => [name, name]), board);
+  byId("boards").onchange = ({ target }) =>
+    page.choose({ board: picked(target), ...NO_PERIOD, group: null, key: null, vs: null, vs2: null });
 
   const fill = (label, last) => {
     write(label.lastElementChild, last);
-    Object.assign(label.firstElementChild, { checked: last === period, onchange: () => page.choose({ last }) });
+    const onchange = () => page.choosePeriod({ last, group: null });
+    Object.assign(label.firstElementChild, { checked: last === period, onchange });
   };
-  reconcile(byId("periods"), "period", [...new Set([...periods, period])], fill, itself);
+  reconcile(byId("periods"), "period", [...new Set([...periods, period ?? periods[0]])], fill, itself);
 
   say("forget", token() && (hidden === null ? "Watching only. Use another token" : "Forget the token"));
   showIgnored(overview);
 }
 
-function showIgnored({ board, period, ignored }) {
-  const isMissing = (chosen().board ?? board) !== board;
+function showIgnored({ board, period, ignored, asked }) {
+  const isMissing = (asked.board ?? board) !== board;
   const notes = [
     isMissing && `The board in the address does not exist, so this is the board “${board}”.`,
-    ignored.last && `The period in the address cannot be used (${ignored.last}), so this shows ${period}.`,
+    ignored.last && `That period cannot be shown (${ignored.last}), so this shows ${period}.`,
     ignored.n && `The length of the list in the address cannot be used (${ignored.n}).`,
   ];
   say("ignored", sentences(...notes));

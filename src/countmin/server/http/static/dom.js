@@ -1,5 +1,6 @@
 // Changing the page in place, so that focus and selection outlast an update. Text only ever goes in as text.
 
+import { areRowsHeld } from "./hold.js";
 import { isEscape, shortened } from "./keys.js";
 
 export const byId = (id) => document.getElementById(id);
@@ -55,5 +56,37 @@ export function reconcile(parent, template, items, fill, identify = (item) => it
   }
   if (place < 0 || focused === document.activeElement) return;
   const heir = (children[place] ?? children.at(-1))?.querySelector("button:enabled, input");
-  (focused.isConnected ? focused : (heir ?? parent.closest("[tabindex]")))?.focus({ preventScroll: true });
+  (focused.isConnected ? focused : heir)?.focus({ preventScroll: true });
+}
+
+/** The same for a list of keys. While rows are held, only their figures change, and one that has left says so. */
+export function reconcileRows(parent, template, items, fill, identify = (item) => item.key) {
+  const places = new Map(items.map((item, index) => [identify(item), index]));
+  if (!areRowsHeld()) reconcile(parent, template, items, fill, identify);
+  for (const row of parent.children) {
+    const place = places.get(row.identity);
+    if (areRowsHeld() && place !== undefined) fill(row, items[place], place);
+    row.classList.toggle("left", place === undefined);
+  }
+}
+
+/** If what has the focus leaves the page in `change`, the focus goes to its card. */
+export function keepingFocus(change) {
+  const card = document.activeElement.closest("section, dialog");
+  change();
+  const focused = document.activeElement;
+  if (card && (focused === document.body || !focused.checkVisibility())) card.focus({ preventScroll: true });
+}
+
+/** Give a picker an option for each [value, text]. It is set only when `value` changes: the reader may be choosing. */
+export function fillPicker(picker, options, value) {
+  const fill = (option, [, text]) => write(option, text);
+  reconcile(picker, "option", options, fill, ([each]) => each);
+  if (picker.shown !== value) picker.selectedIndex = options.findIndex(([each]) => each === value);
+  picker.shown = value;
+}
+
+export function picked(picker) {
+  picker.shown = picker.selectedOptions[0].identity;
+  return picker.shown;
 }

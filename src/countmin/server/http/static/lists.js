@@ -1,68 +1,91 @@
 // The hot list and the rising list.
 
 import { trend } from "./charts.js";
-import { byId, reconcile, say, singleClick, write, writeKey } from "./dom.js";
+import { byId, reconcileRows, say, singleClick, write, writeKey } from "./dom.js";
+import { areRowsHeld } from "./hold.js";
+import { shown } from "./keys.js";
 import { token, under } from "./server.js";
 import { lift, rounded, sentences, whole } from "./text.js";
+import { periodOf } from "./times.js";
 
 /** What a row of any list has: its key, a click to look that up, and a button to hide it. */
 export function fillKey(row, { key, spiking }, rows, overview, page) {
   const [name, hide] = [row.querySelector(".key"), row.querySelector(".hide")];
   writeKey(name, key, rows.flatMap((other) => other.key ?? []));
   row.classList.toggle("spiking", spiking);
-  row.classList.toggle("chosen", key === overview.lookup?.key);
+  row.classList.toggle("chosen", overview.lookups.some((found) => found.key === key));
   row.onclick = singleClick(({ target }) => (target === hide ? page.hide(key) : page.lookUp(key)));
   Object.assign(hide, { hidden: overview.hidden === null, ariaLabel: `Hide ${name.textContent}` });
 }
 
 function movement(was, place, then) {
   if (!then) return ["", "", "nothing earlier to compare with"];
-  if (was === null) return ["new", "new", `not among the leaders at ${then}`];
-  if (was === place) return ["", "–", `the same as at ${then}`];
+  if (was === null) return ["new", "new", `not among the leaders ${then}`];
+  if (was === place) return ["", "–", `the same as ${then}`];
   const [kind, arrow] = was > place ? ["up", "▲"] : ["down", "▼"];
-  return [kind, `${arrow}${Math.abs(was - place)}`, `${kind} from place ${was} at ${then}`];
+  return [kind, `${arrow}${Math.abs(was - place)}`, `${kind} from place ${was} ${then}`];
 }
 
 export function showHotList(overview, page) {
-  const { entries, since, window_since, chart, note } = overview;
-  const compared = overview.compared && page.time(overview.compared);
-  write("interval", `${page.time(since)} to ${page.isLive ? "now" : page.time(overview.now)}`);
-  byId("list").hidden = !entries.length;
+  const { entries, since, chart, notes, past, now } = overview;
+  const compared = overview.compared && (past ? periodOf(overview.compared, now) : page.time(overview.compared));
+  const then = compared && (past ? `in the list of ${compared}` : `at ${compared}`);
+  write("interval", intervalOf(overview, page));
+  byId("download").hidden = !entries.length;
+  byId("download").onclick = () => download(overview);
+  const hasRows = entries.length > 0 || (areRowsHeld() && byId("rows").children.length > 0);
+  byId("list").hidden = !hasRows;
+  byId("empty").hidden = hasRows;
   byId("list").classList.toggle("editable", overview.hidden !== null);
-  reconcile(byId("rows"), "row", entries, (row, entry, index) => {
+  reconcileRows(byId("rows"), "row", entries, (row, entry, index) => {
     const { count, lower, certain, was, course } = entry;
     const part = (selector) => row.querySelector(selector);
     fillKey(row, entry, entries, overview, page);
     write(part(".rank"), `${index + 1}${certain ? "" : "?"}`);
-    const [className, sign, title] = movement(was, index + 1, compared);
+    const [className, sign, title] = movement(was, index + 1, then);
     write(Object.assign(part(".move span"), { className, title, ariaLabel: title }), sign);
     part(".upper").style.width = `${(100 * count) / entries[0].count}%`;
     part(".lower").style.width = `${(100 * lower) / entries[0].count}%`;
     write(part(".count strong"), whole(count));
     say(part(".doubt"), lower !== count && `at least ${whole(lower)}`);
-    trend(part("svg"), course, chart.recent);
+    trend(part("svg"), course, chart);
   });
   const legend = sentences(
     entries.every(({ count, lower }) => count === lower)
       ? "These counts are exact."
       : "A count is never too low. Where it may be too high, the least that it can be stands below it.",
     entries.some((entry) => !entry.certain) && "A key marked ? may not belong on the list.",
-    compared && `Moves are since ${compared}.`,
+    compared && `Moves are ${past ? "against" : "since"} ${compared}.`,
   );
-  const grey = since === window_since ? "" : `, grey before ${page.time(since)}`;
-  say("legend-counts", sentences(entries.length && legend, note && `Note: ${note}.`));
-  say("legend-trend", entries.length && `Trends from ${page.time(window_since)}${grey}.`);
+  const grey = since === chart.since || !chart.period[0] ? "" : `, grey before ${page.time(since)}`;
+  say("legend-counts", sentences(entries.length && legend, ...notes.map((note) => `Note: ${note}.`)));
+  say("legend-trend", entries.length && !past && `Trends from ${page.time(chart.since)}${grey}.`);
   showEmpty(overview, page);
 }
 
-function showEmpty({ board, entries, total, unused, since, hidden }, page) {
-  byId("empty").hidden = entries.length > 0;
+export function intervalOf({ past, since, now }, page) {
+  if (!past) return `${page.time(since)} to ${page.end()}`;
+  const unfinished = !past.is_over && (page.isLive ? "so far" : `up to ${page.end()}`);
+  const group = past.group !== null && `group ${shown(past.group)}`;
+  return [periodOf(past, now), unfinished, group].filter(Boolean).join(", ");
+}
+
+/** The byte-order mark tells Excel that the file is UTF-8. */
+function download({ csv, board, since, past }) {
+  const href = URL.createObjectURL(new Blob(["\ufeff", csv], { type: "text/csv" }));
+  const name = [board, past?.group, since.slice(0, past?.days ? 10 : 16)].filter(Boolean).join("-");
+  Object.assign(document.createElement("a"), { href, download: `${name.replace(/[^\p{L}\p{N}-]/gu, "")}.csv` }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+function showEmpty({ board, total, since, hidden, past, ...overview }, page) {
+  const [when, unused] = past ? ["then", false] : [`since ${page.time(since)}`, overview.unused];
   const [title, advice] =
     total !== "0"
-      ? ["No key can be listed", `What was counted since ${page.time(since)} is hidden, or too long to list.`]
+      ? ["No key can be listed", `What was counted ${when} is hidden, or too long to list.`]
       : unused
         ? ["No events yet", "Keys appear here within a second or two of being posted."]
-        : [`Nothing counted since ${page.time(since)}`, "None of this board's events falls in this period."];
+        : [`Nothing counted ${when}`, `None of this ${past?.group ? "group" : "board"}'s events falls in this period.`];
   write("empty-title", title);
   write("empty-advice", advice);
   byId("example").hidden = !unused || hidden === null;
@@ -79,7 +102,7 @@ function showEmpty({ board, entries, total, unused, since, hidden }, page) {
 export function showRising(overview, page) {
   const { rising, rising_since } = overview;
   write("rising-interval", rising_since ? `since ${page.time(rising_since)}` : "");
-  reconcile(byId("rising"), "item", rising, (item, riser) => {
+  reconcileRows(byId("rising"), "item", rising, (item, riser) => {
     const { count, expected } = riser;
     fillKey(item, riser, rising, overview, page);
     write(item.querySelector(".lift"), lift(count, expected));

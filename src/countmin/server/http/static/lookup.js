@@ -1,14 +1,12 @@
-// One key's count and chart.
+// The card of the key that is looked up, and of those that it is compared with.
 
-import { chosen } from "./address.js";
-import { columns } from "./charts.js";
-import { byId, say, write, writeKey } from "./dom.js";
+import { KEYS, chosen } from "./address.js";
+import { byId, reconcile, say, write, writeKey } from "./dom.js";
 import { isEscape, piecesOf, shown, typed } from "./keys.js";
-import { between, duration } from "./text.js";
+import { showPlots } from "./plots.js";
+import { between, plural, sentences } from "./text.js";
 
 const LONGEST_KEY = 8192; // bytes; a much longer one would not fit in an address, so the server could not say so
-
-let pointed = null; // the column under the pointer
 
 export function fillSearch(key) {
   byId("key").value = shown(key ?? "");
@@ -16,48 +14,57 @@ export function fillSearch(key) {
 }
 
 export function showLookup(overview, page) {
-  const { lookup, ignored, since } = overview;
-  const asked = chosen().key;
+  const { ignored, asked, chart } = overview;
+  const isAnswered = KEYS.every((name) => asked[name] === chosen()[name]);
+  const isFirstOfItsKey = ({ key }, index, all) => all.findIndex((other) => other.key === key) === index;
+  const lookups = isAnswered ? overview.lookups.filter(isFirstOfItsKey) : [];
+  const fault = isAnswered ? KEYS.map((name) => ignored[name]).find(Boolean) : "the page is disconnected";
   byId("search").onsubmit = (event) => search(event, page);
-  byId("found").hidden = !lookup;
-  say("lookup-note", ignored.key ? `Cannot look that up: ${ignored.key}.` : !lookup && "Type a key to see its count.");
-  byId("as-typed").hidden = !(asked && lookup?.lower === "0" && piecesOf(asked).some(isEscape));
-  byId("as-typed").onclick = () => page.lookUp(shown(asked));
-  if (!lookup) return;
-  byId("found").classList.toggle("spiking", lookup.spiking);
-  byId("found-hidden").hidden = !lookup.hidden;
-  writeKey("found-key", lookup.key, overview.entries.map(({ key }) => key));
-  write("found-bounds", `${between(lookup.lower, lookup.count)} since ${page.time(since)}`);
-  showChart(overview, page);
+  byId("found").hidden = !lookups.length;
+  say("lookup-note", fault ? `Cannot look that up: ${fault}.` : !lookups.length && "Type a key to see its count.");
+  const isUnseen = lookups.some(({ name, lower }) => name === "key" && lower === "0");
+  byId("as-typed").hidden = !(asked.key && isUnseen && piecesOf(asked.key).some(isEscape));
+  byId("as-typed").onclick = () => page.lookUp(shown(asked.key));
+  if (!lookups.length) return;
+  byId("found").classList.toggle("compares", lookups.length > 1);
+  byId("found").classList.toggle("spiking", lookups.length === 1 && lookups[0].spiking);
+  reconcile(byId("found-keys"), "found-key", lookups, (row, found, index) => fill(row, found, index, overview, page));
+  byId("compare-hint").hidden = lookups.at(-1).name === "key" || lookups.length > 2;
+  for (const id of ["plots", "axis", "reading", "chart-legend"]) byId(id).hidden = !chart.starts.length;
+  if (chart.starts.length) showPlots({ ...overview, lookups }, page);
 }
 
-function showChart(overview, page) {
-  const { lookup, chart } = overview;
-  const { course } = lookup;
-  const startOf = (index) => page.time(chart.starts[index] * 1000);
-  const end = page.isLive ? "now" : page.time(overview.now);
-  const describe = (index) =>
-    `${between(...course[index])} from ${startOf(index)} to ${index + 1 < course.length ? startOf(index + 1) : end}`;
-  const peak = course.reduce((best, [, upper], index) => (BigInt(upper) >= BigInt(course[best][1]) ? index : best), 0);
-  const isUnseen = course[peak][1] === "0";
-  const summary = isUnseen ? `Not seen since ${page.time(overview.window_since)}` : `Peak: ${describe(peak)}`;
-  write("found-peak", course[pointed] ? `This bar: ${describe(pointed)}` : summary);
-  const svg = byId("chart");
-  svg.ariaLabel = `The key's counts since ${startOf(0)}. ${summary}.`;
-  columns(svg, course, chart.recent, pointed);
-  svg.onpointermove = svg.onpointerdown = svg.onpointerleave = ({ type, clientX }) => {
-    const { left, width } = svg.getBoundingClientRect();
-    const before = pointed;
-    pointed = type === "pointerleave" ? null : Math.floor(((clientX - left) / width) * course.length);
-    if (pointed !== before) showChart(overview, page);
-  };
+function fill(row, found, index, overview, page) {
+  const { past, since, entries, lookups, asked } = overview;
+  const part = (selector) => row.querySelector(selector);
+  row.className = sentences(`key-${index}`, found.spiking && "surging");
+  part(".pill").hidden = !found.hidden;
+  writeKey(part(".key"), found.key, [...entries, ...lookups].map(({ key }) => key));
+  write(part(".bounds"), sentences(between(found.lower, found.count), !past && `since ${page.time(since)}`));
+  say(part(".standing"), found.standing && !found.hidden && standing(found.standing, overview.n, page));
 
-  const labels = [startOf(0), course.length % 2 ? "" : startOf(course.length / 2), end];
-  labels.forEach((label, index) => write(byId("axis").children[index], label));
-  write("chart-step", `Each bar is ${duration(chart.step)}; the last is still filling.`);
-  write("chart-recent", `Since ${page.time(overview.since)}`);
-  byId("chart-before").hidden = byId("chart-recent").hidden = chart.recent >= course.length;
-  byId("chart-doubt").hidden = course.every(([lower, upper]) => lower === upper);
+  const free = ["vs", "vs2"].find((name) => asked[name] === null);
+  const [text, changes] =
+    found.name === "key" && free
+      ? [index ? "Add a third" : "Compare", { [free]: found.key, key: found.key }]
+      : ["Remove", without(found, overview)];
+  write(part("button"), text);
+  part("button").ariaLabel = `${text}: ${part(".key").textContent}`;
+  part("button").onclick = () => page.choose(changes);
+}
+
+/** The last of the other keys becomes the one that is looked up. */
+function without({ key }, { lookups }) {
+  const others = [...new Set(lookups.map((found) => found.key))].filter((other) => other !== key);
+  return { key: others.pop() ?? null, vs: others[0] ?? null, vs2: null };
+}
+
+function standing({ first, best, best_at, hours, days }, n, page) {
+  const rank = best && `Best rank: ${best} (${page.time(best_at)}).`;
+  if (!first) return sentences(`Not in any hour's top ${n}.`, rank);
+  const spans = [hours && plural(hours, "hour"), days && `${plural(days, "day")} whose hours have expired`];
+  const stay = `On the list for ${spans.filter(Boolean).join(" and ")}.`;
+  return sentences(`First in the top ${n}: ${page.time(first)}.`, rank, stay);
 }
 
 function search(event, page) {

@@ -1,72 +1,101 @@
-// Asks the server for its overview every second, and has each part of the page draw itself from it.
+// Asks the server for its overview again and again, and has each part of the page draw itself from it.
 
-import { choose, chosen, queryOf } from "./address.js";
+import { KEYS, NO_PERIOD, choose, chosen, queryOf } from "./address.js";
 import { showControls } from "./controls.js";
-import { byId, say, write } from "./dom.js";
+import { byId, keepingFocus, say, write } from "./dom.js";
 import { showFigures } from "./figures.js";
-import { hide, showHidden } from "./hidden.js";
+import { hide } from "./hide.js";
+import { letRowsMove, whenRowsMayMove } from "./hold.js";
 import { showHotList, showRising } from "./lists.js";
 import { fillSearch, showLookup } from "./lookup.js";
+import { showPast } from "./past.js";
 import { forgetToken, offerToken, request, takeTokenFromAddress, tokenFault, under } from "./server.js";
-import { showSpikes } from "./spikes.js";
-import { clock, sentences } from "./text.js";
+import { showAlarm, showSpikes } from "./spikes.js";
+import { showTerms } from "./terms.js";
+import { sentences } from "./text.js";
+import { clock } from "./times.js";
 
 const PAUSE = 1000;
 const LONGEST_PAUSE = 5000;
 const STATES = { live: "Live", lost: "Disconnected", locked: "Locked" };
-const PARTS = [showControls, showFigures, showHotList, showRising, showSpikes, showLookup, showHidden];
+const PARTS = [showControls, showPast, showFigures, showHotList, showAlarm, showLookup, showTerms];
+const PARTS_OF_THE_PRESENT = [showRising, showSpikes];
 
 let timer;
 let latestRequest = 0;
-let overview = null;
+let hasChangedTerms = false;
+let overview = null; // its `asked` is the address that it answers
 
 /** What the parts need besides the overview: how to word its times, and what the reader can do. */
 const page = {
   isLive: false,
-  time: (moment) => clock(moment, overview.now),
+  time: (moment) => clock(moment, overview.now, overview.zone),
+  end: () => (page.isLive ? "now" : page.time(overview.now)),
   now: () => (page.isLive ? "now" : `at ${page.time(overview.now)}`),
-  refresh,
+  showChangedTerms() {
+    hasChangedTerms = true;
+    refresh();
+  },
   choose(changes) {
     choose(changes);
     return follow(changes);
   },
+  choosePeriod: (changes) => page.choose({ ...NO_PERIOD, ...changes }),
   async lookUp(key) {
     await page.choose({ key });
-    byId("lookup").scrollIntoView({ block: "nearest" });
+    bringKeyIntoView();
   },
-  hide: (key) => hide(overview.board, key, page),
+  hide: (key) => hide(overview, key, page),
 };
+
+const bringKeyIntoView = () => byId("lookup").scrollIntoView({ block: "nearest" });
+const listOf = (address) => queryOf({ ...address, ...Object.fromEntries(KEYS.map((name) => [name, null])) });
 
 function follow(changes) {
   if ("key" in changes) fillSearch(changes.key);
   return refresh();
 }
 
-async function ask() {
-  const { board, ...values } = chosen();
+async function ask({ board, ...values }) {
   const reply = await request(under(board, "overview") + queryOf(values));
   return board && reply.status === 404 ? request(`overview${queryOf(values)}`) : reply;
 }
 
 async function refresh() {
   clearTimeout(timer);
-  const number = ++latestRequest;
-  const began = performance.now();
-  const { status, answer } = await ask();
+  const [number, began, asked] = [++latestRequest, performance.now(), chosen()];
+  const { status, answer } = await ask(asked);
   if (number !== latestRequest) return;
   // A board that is slow to answer is left most of its time for others.
-  timer = setTimeout(refresh, Math.min(Math.max(PAUSE, 3 * (performance.now() - began)), LONGEST_PAUSE));
+  const pause = answer.past ? LONGEST_PAUSE : Math.max(PAUSE, 3 * (performance.now() - began));
+  timer = setTimeout(refresh, Math.min(pause, LONGEST_PAUSE));
   if (status === 200) {
-    overview = answer;
+    const isFirst = !overview;
+    if (isFirst || hasChangedTerms || listOf(asked) !== listOf(overview.asked)) letRowsMove();
+    hasChangedTerms = false;
+    overview = { ...answer, asked };
     show("live", answer.trouble && `New events are refused: the server ${answer.trouble}.`);
+    if (isFirst && asked.key !== null) bringKeyIntoView();
   } else if (status === 401) {
     overview = null;
     show("locked");
   } else {
     const cause = status ? `answers with an error: ${answer.error ?? status}` : "does not answer";
-    const age = overview && `These figures are from ${clock(overview.now, Date.now())}.`;
+    const age = isCurrent() && `These figures are from ${clock(overview.now, null, overview.zone)}.`;
     show("lost", sentences(`The server ${cause}.`, age, "Trying again…"));
   }
+}
+
+/** Whether the overview is of the list that the address asks for. */
+const isCurrent = () => Boolean(overview) && listOf(chosen()) === listOf(overview.asked);
+
+function draw() {
+  document.querySelector("main").hidden = !isCurrent();
+  if (!isCurrent()) return;
+  document.body.classList.toggle("past", Boolean(overview.past));
+  keepingFocus(() => {
+    for (const part of [...PARTS, ...(overview.past ? [] : PARTS_OF_THE_PRESENT)]) part(overview, page);
+  });
 }
 
 function show(state, alert) {
@@ -76,16 +105,22 @@ function show(state, alert) {
   write("status", STATES[state]);
   say("alert", alert);
   byId("unlock").hidden = state !== "locked";
-  document.querySelector("main").hidden = byId("controls").hidden = !overview;
-  if (overview) for (const part of PARTS) part(overview, page);
+  byId("controls").hidden = !overview;
+  byId("past").hidden = !overview?.zone;
+  draw();
+  if (!isCurrent()) {
+    document.title = state === "lost" ? "(disconnected) countmin" : "countmin";
+    byId("alarm").hidden = byId("ignored").hidden = true;
+  }
   if (state !== "locked") return;
   write("token-error", tokenFault());
   if (wasLocked) return;
-  document.title = "countmin";
-  for (const id of ["alarm", "ignored", "done"]) byId(id).hidden = true;
-  byId("hidden").close();
+  byId("done").hidden = true;
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   byId("token").focus();
 }
+
+whenRowsMayMove(draw);
 
 byId("unlock").onsubmit = (event) => {
   event.preventDefault();

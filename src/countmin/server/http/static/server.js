@@ -1,6 +1,7 @@
 // Requests to the server, and the token that they carry. A token is remembered once the server has taken it.
 
 const PATIENCE = 5000;
+const RETRY_PAUSE = 1000;
 const STORED = "countmin-token";
 const IN_ADDRESS = "#token=";
 
@@ -40,7 +41,7 @@ export async function request(path, options = {}) {
   const sent = token();
   const headers = sent && isSendable(sent) ? { Authorization: `Bearer ${sent}` } : {};
   try {
-    const reply = await fetch(path, { ...options, headers, signal: AbortSignal.timeout(PATIENCE) });
+    const reply = await fetch(path, { signal: AbortSignal.timeout(PATIENCE), ...options, headers });
     if (sent === offered[0] && reply.status === 401 && offered.length > 1) {
       offered.shift();
       return request(path, options);
@@ -57,3 +58,16 @@ export async function request(path, options = {}) {
 }
 
 export const under = (board, path) => (board ? `boards/${encodeURIComponent(board)}/${path}` : path);
+
+/**
+ * Change a board's hidden terms, and give its `terms` then, or the `fault` for which the server refused.
+ * A change that gets no answer may have been made, so it is sent again until the server says.
+ */
+export async function changeTerms(board, change) {
+  const options = { method: "PATCH", body: JSON.stringify(change), signal: null };
+  const { status, answer } = await request(under(board, "hidden"), options);
+  if (status === 200) return { terms: answer };
+  if (answer.error || (status >= 400 && status < 500)) return { fault: answer.error ?? `status ${status}` };
+  await new Promise((resolve) => setTimeout(resolve, RETRY_PAUSE));
+  return changeTerms(board, change);
+}

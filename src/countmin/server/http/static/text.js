@@ -1,7 +1,8 @@
-// Numbers, rates and times as the page writes them.
+// Numbers, rates and lengths of time as the page writes them.
 
 const plain = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const small = new Intl.NumberFormat("en", { maximumSignificantDigits: 2 });
+const short = new Intl.NumberFormat("en", { notation: "compact" });
 const UNITS = [
   [1, "second", "a second"],
   [60, "minute", "a minute"],
@@ -15,6 +16,7 @@ export const sentences = (...parts) => parts.filter(Boolean).join(" ");
 /** A count with all its digits. The server sends counts as text. */
 export const whole = (count) => plain.format(BigInt(count));
 export const rounded = (number) => (number < 10 ? small : plain).format(number);
+export const compact = (number) => short.format(number);
 export const plural = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const megabytes = (bytes) => `${rounded(bytes / 1e6)} MB`;
 export const between = (lower, upper) =>
@@ -34,16 +36,3 @@ export function duration(seconds) {
 
 /** How a count compares with the one that was expected. */
 export const lift = (count, expected) => (expected < 1 ? "new" : `${rounded(Number(count) / expected)}×`);
-
-/** A moment in the reader's zone, with its seconds if it has any, and with its date unless that is the one of `now`. */
-export function clock(moment, now) {
-  const [date, today] = [new Date(moment), new Date(now)];
-  return date.toLocaleString("en", {
-    ...(date.toDateString() !== today.toDateString() && { month: "short", day: "numeric" }),
-    ...(Math.abs(today - date) > 300 * 86400e3 && { year: "numeric" }),
-    ...(date.getSeconds() && { second: "2-digit" }),
-    hour: "2-digit",
-    minute: "2-digit",
-    hourCycle: "h23",
-  });
-}

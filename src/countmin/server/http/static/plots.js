@@ -1,0 +1,115 @@
+// The charts of the keys that are looked up, and reading one of their steps with the pointer, a finger or the keyboard.
+
+import { band, columns, draw, line, rankLine, topOfScale } from "./charts.js";
+import { byId, say, write } from "./dom.js";
+import { shortened } from "./keys.js";
+import { between, compact, duration, sentences } from "./text.js";
+import { clock, dateOf, weekdayOf } from "./times.js";
+
+const DAY = 86400;
+const MOVES = { ArrowLeft: -1, ArrowRight: 1, PageDown: -10, PageUp: 10, Home: -Infinity, End: Infinity };
+
+// Each is the start of a step, so that it stays with that step as the chart moves on.
+let [pointed, selected] = [null, null];
+
+const fillScale = (id, labels) => labels.forEach((label, index) => write(byId(id).children[index], label));
+
+export function showPlots(overview, page) {
+  const { lookups, chart } = overview;
+  const steps = chart.starts.length;
+  const at = chart.starts.indexOf(pointed ?? selected);
+  const marker = () => (at < 0 ? [] : [band("pointed", at, at + 1)]);
+
+  const top = topOfScale(Math.max(0, ...lookups.flatMap(({ course }) => course.map(([, upper]) => Number(upper)))));
+  const [first, stop] = chart.period;
+  const outside = () => [band("outside", 0, first), band("outside", stop, steps)];
+  const lines = () => [...outside(), ...lookups.map(({ course }, index) => line(course, top, `key-${index}`))];
+  draw(byId("chart"), steps, [...marker(), ...(lookups[1] ? lines() : columns(lookups[0].course, top, chart.period))]);
+  fillScale("count-scale", [top, top / 2, 0].map(compact));
+
+  byId("rank-plot").hidden = !overview.past;
+  if (overview.past) {
+    const worst = Math.max(5, ...lookups.flatMap(({ ranks }) => ranks));
+    const ranked = lookups.map(({ ranks }, index) => rankLine(ranks, worst, `key-${index}`));
+    draw(byId("rank-chart"), steps, [...marker(), ...outside(), ...ranked]);
+    fillScale("rank-scale", ["#1", `#${worst}`]);
+  }
+  showReading(overview, page, at);
+  showLegend(overview, page);
+  listen(overview, page);
+}
+
+/** When a step was. */
+function spanOf({ chart, now, zone }, page, index) {
+  const [start, end] = [chart.starts[index], chart.starts[index + 1] ?? chart.end];
+  if (chart.addresses?.[index].day) return `on ${weekdayOf(start, now)}`;
+  return `from ${page.time(start)} to ${end ? clock(end, start, zone) : page.end()}`;
+}
+
+function figuresOf({ course, ranks }, index) {
+  return between(...course[index]) + (ranks?.[index] ? `, rank ${ranks[index]}` : "");
+}
+
+function reading(overview, page, at) {
+  const { lookups, chart } = overview;
+  const [{ course }] = lookups;
+  if (at >= 0 && !lookups[1]) return `This bar: ${figuresOf(lookups[0], at)} ${spanOf(overview, page, at)}`;
+  if (at >= 0) {
+    const each = lookups.map((found) => `${shortened(found.key).join("")}: ${figuresOf(found, at)}`);
+    return `${spanOf(overview, page, at).replace(/^./, (letter) => letter.toUpperCase())} · ${each.join(" · ")}`;
+  }
+  if (lookups[1]) return "Point at the chart, tap it or use the arrow keys for its figures.";
+  const peak = course.reduce((best, [, upper], index) => (BigInt(upper) >= BigInt(course[best][1]) ? index : best), 0);
+  if (course[peak][1] !== "0") return `Peak: ${figuresOf(lookups[0], peak)} ${spanOf(overview, page, peak)}`;
+  return overview.past ? "Not seen in this chart's time" : `Not seen since ${page.time(chart.since)}`;
+}
+
+function showReading(overview, page, at) {
+  const { chart } = overview;
+  const text = reading(overview, page, at);
+  write("found-peak", text);
+  Object.assign(byId("plots"), { ariaValueMax: chart.starts.length, ariaValueNow: at + 1 || 1, ariaValueText: text });
+  const address = at >= 0 && chart.starts[at] === selected && chart.addresses?.[at];
+  say("open-step", address && "Show its list");
+  byId("open-step").onclick = () => page.choosePeriod(address);
+}
+
+function showLegend({ lookups, chart, past, since, now, zone }, page) {
+  const { starts, end, step, period } = chart;
+  const byDay = past && step === DAY;
+  const label = (moment) => (byDay ? dateOf(moment, now) : page.time(moment));
+  const last = byDay ? label(starts.at(-1)) : end ? clock(end, starts[0], zone) : page.end();
+  const hasMiddle = starts.length > 2 && starts.length % 2 === (byDay ? 1 : 0);
+  fillScale("axis", [label(starts[0]), hasMiddle ? label(starts[starts.length >> 1]) : "", last]);
+
+  const length = `Each ${lookups[1] ? "point" : "bar"} is ${duration(step)}`;
+  const rank = past && "The lower chart is the rank, if within the top 100.";
+  write("chart-step", sentences(end ? `${length}.` : `${length}; the last is still filling.`, rank));
+  const isPart = !lookups[1] && period[1] - period[0] < starts.length;
+  say("chart-before", isPart && (past ? "The rest of the day" : "Earlier"));
+  say("chart-recent", isPart && (past ? "This hour" : `Since ${page.time(since)}`));
+  byId("chart-doubt").hidden = lookups.every(({ course }) => course.every(([lower, upper]) => lower === upper));
+}
+
+function listen(overview, page) {
+  const [plots, { starts }] = [byId("plots"), overview.chart];
+  const startAt = (index) => starts[Math.min(Math.max(index, 0), starts.length - 1)];
+  const set = (...both) => {
+    if (both[0] === pointed && both[1] === selected) return;
+    [pointed, selected] = both;
+    showPlots(overview, page);
+  };
+  plots.onpointermove = plots.onpointerdown = ({ clientX, buttons, pointerType }) => {
+    const { left, width } = byId("chart").getBoundingClientRect();
+    const start = startAt(Math.floor(((clientX - left) / width) * starts.length));
+    if (buttons || pointerType === "touch") set(null, start);
+    else set(start, selected);
+  };
+  plots.onpointerleave = () => set(null, selected);
+  plots.onkeydown = (event) => {
+    if (event.key === "Escape") set(null, null);
+    if (!(event.key in MOVES) || event.altKey || event.metaKey) return;
+    event.preventDefault();
+    set(null, startAt((starts.includes(selected) ? starts.indexOf(selected) : starts.length) + MOVES[event.key]));
+  };
+}

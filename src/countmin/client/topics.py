@@ -14,6 +14,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, wait
+from queue import SimpleQueue
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
@@ -27,6 +28,7 @@ from countmin.pipeline.rows import Rows
 from countmin.readers.faults import InputError
 
 MOVED = 412
+UNDER_WAY = 2  # posts
 PIECE = 896 << 10  # bytes; with its offsets and its last event, a post is then within the 1 MiB that nginx takes
 REPORT_EVERY = 2  # seconds between two posts while there are no events, which bring the offsets and the lag
 STAND_BY = 3  # seconds for which another sender must have moved no offset
@@ -59,12 +61,26 @@ class TopicSender:
         self._patience, self._say, self._meanwhile = patience, say, meanwhile
         self._source, self._has_said_moved, self._has_counted = "", False, False
         self._stored: Offsets | None = None
+        self._to_try: SimpleQueue[_Post | None] = SimpleQueue()
 
     def run(self) -> None:
         """Until the rows end or are stopped."""
-        with contextlib.suppress(_StoppedError):
-            while not self._send():
-                self._stand_by()
+        for _ in range(UNDER_WAY):  # daemons, since a post that is given up loses nothing
+            threading.Thread(target=self._try_posts, name="countmin topic", daemon=True).start()
+        try:
+            with contextlib.suppress(_StoppedError):
+                while not self._send():
+                    self._stand_by()
+        finally:
+            for _ in range(UNDER_WAY):
+                self._to_try.put(None)
+
+    def _try_posts(self) -> None:
+        while post := self._to_try.get():
+            try:
+                post.first_try.set_result(self._connections.ask(*post.request))
+            except Exception as error:
+                post.first_try.set_exception(error)
 
     def _send(self) -> bool:
         """Return False if the board has other offsets than this sender left it with."""
@@ -85,7 +101,8 @@ class TopicSender:
                 if piece and (piece.events or time.monotonic() >= due):
                     under_way.append(self._begin(piece))
                     due, unsent = time.monotonic() + REPORT_EVERY, None
-                while under_way and (len(under_way) > int(self._has_counted) or under_way[0].first_try.done()):
+                most = UNDER_WAY if self._has_counted else 1
+                while under_way and (len(under_way) >= most or under_way[0].first_try.done()):
                     self._finish(under_way.popleft())
                 self._meanwhile()
         except InputError as error:
@@ -106,24 +123,15 @@ class TopicSender:
         return self._stored
 
     def _begin(self, piece: TopicPiece) -> _Post:
-        """On a daemon thread, since a post that is given up loses nothing."""
         after, lag = piece.progress
         advance = {"before": self._stored, "after": after, "lag": lag, "if_counted": not self._has_counted}
         request = "POST", "/offsets", b"\n".join([msgspec.json.encode(advance), piece.lines]), once(JSON_LINES)
-        post = _Post(request, piece, Future())
-
-        def try_once() -> None:
-            try:
-                post.first_try.set_result(self._connections.ask(*request))
-            except Exception as error:
-                post.first_try.set_exception(error)
-
-        threading.Thread(target=try_once, name="countmin topic", daemon=True).start()
+        self._to_try.put(post := _Post(request, piece, Future()))
         self._stored = after if self._has_counted else self._stored
         return post
 
     def _finish(self, post: _Post) -> None:
-        while wait([post.first_try], 0.1).not_done:
+        while not post.first_try.done() and wait([post.first_try], 0.1).not_done:
             if self._rows.stopped and wait([post.first_try], LAST_WAIT).not_done:
                 raise _StoppedError
             self._meanwhile()

@@ -35,7 +35,7 @@ except ImportError as error:
 
 Answer = TypeVar("Answer")
 
-AT_ONCE = 12_000  # messages
+AT_ONCE = 8_000  # messages; 12,000 are no faster, and take 35 MB more
 FETCH = 4 << 20  # bytes
 WAIT = 0.05  # seconds for that many
 PATIENCE = 10  # seconds for an answer from the brokers
@@ -166,7 +166,9 @@ class Subscription:
 
     def _note_last_ends(self) -> None:
         """An open transaction holds back all that was written after its first message."""
-        for number, end in self._offsets(self.partitions, OffsetSpec.latest(), IsolationLevel.READ_UNCOMMITTED).items():
+        unsure = [n for n, each in self.partitions.items() if each.last_end is None or each.end < each.last_end]
+        ends = self._offsets(unsure, OffsetSpec.latest(), IsolationLevel.READ_UNCOMMITTED) if unsure else {}
+        for number, end in ends.items():
             earlier, partition = self.partitions[number].last_end, self.partitions[number]
             partition.last_end = end if earlier is None else min(earlier, end)
             if earlier is not None and partition.end <= partition.next < earlier and not self._waits_for_commit:

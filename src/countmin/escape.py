@@ -37,3 +37,13 @@ def for_csv(text: str) -> str:
     """
     text = text if text.isprintable() else re.sub(f"[\0-\x08\x0b-\x1f{UNSAFE}]", _escape, text)
     return "'" + text if text.startswith(("\t", "\n")) or text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def for_spreadsheet(text: str) -> str:
+    """As `for_csv`, and so does what could be read as a number, a date or a time.
+
+    >>> print(*map(for_spreadsheet, ["007", "1e5", "3/4", "2024 olympics"]))
+    '007 '1e5 '3/4 2024 olympics
+    """
+    cell = for_csv(text)
+    return "'" + cell if re.fullmatch(r"(?!')\W*\d[\W\deE]*", cell) else cell

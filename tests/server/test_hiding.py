@@ -132,3 +132,14 @@ def test_a_client_hides_by_word_after_a_preview(server):
         client.unhide("TEA")
         assert client.top(5).proven
         assert len(client.top(5)) == 3
+
+
+def test_an_exact_term_hides_one_key(serve):
+    keys = ["tea", "Tea", "téa", "tea ", "tea\u200b", "北京", "北 京", "", " ", "\udcff", "\udcfe"]
+    for key in keys:
+        hidden = Hidden([Term(key, "exact"), "milk"])
+        assert [each for each in [*keys, "a MILK"] if hidden.hides(each)] == [key, "a MILK"]
+        assert hidden.without([key]) == ["milk"]
+    server = serve("--normalize", token="s3cret", COUNTMIN_READ_TOKEN="r3ad")
+    server.put("/hidden", [{"term": "tea", "match": "exact"}])
+    assert server.request("GET", "/count?key=TEA", headers={"Authorization": "Bearer r3ad"}).status_code == 403

@@ -345,8 +345,8 @@ class Client:
         """The hidden terms. A key that holds one is counted, but is in no list or alarm."""
         return list(self._outbox.connections.ask("GET", "/hidden"))
 
-    def hide(self, *terms: str, match: Literal["anywhere", "word", "key"] = "anywhere") -> None:
-        """Add hidden terms, with effect at once. They `match` anywhere in a key, as words, or as the whole key."""
+    def hide(self, *terms: str, match: Literal["anywhere", "word", "key", "exact"] = "anywhere") -> None:
+        """Add hidden terms, with effect at once. They `match` anywhere, as words, as the whole key, or exactly."""
         added = terms if match == "anywhere" else [{"term": term, "match": match} for term in terms]
         self._outbox.connections.ask("PATCH", "/hidden", json.dumps({"add": added}).encode())
 

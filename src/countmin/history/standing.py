@@ -7,26 +7,30 @@ from countmin.history.calendar import DAY, HOUR, TimeRange
 
 
 class Standing(NamedTuple):
-    """`first` is the start of its first hour on the list, and `best_at` that of its first hour at the `best` rank.
+    """`first` is its first hour on the list, and `best_in` its first hour at the `best` rank.
 
     A day whose hours have expired is judged by its own list, and counts among `days` and not among `hours`.
     """
 
-    first: int | None
+    first: TimeRange | None
     best: int | None
-    best_at: int | None
+    best_in: TimeRange | None
     hours: int
     days: int
+
+
+def is_day(step: TimeRange) -> bool:
+    return step.end - step.start > DAY - 3 * HOUR
 
 
 def standing(ranks: Iterable[tuple[TimeRange, int | None]], n: int) -> Standing:
     """From the key's rank in each step, for a list of `n` keys.
 
-    >>> standing([(TimeRange(0, DAY), 9), (TimeRange(DAY, DAY + HOUR), 2), (TimeRange(DAY + HOUR, DAY + 7200), 11)], 10)
-    Standing(first=0, best=2, best_at=86400, hours=1, days=1)
+    >>> day, hour, later = TimeRange(0, DAY), TimeRange(DAY, DAY + HOUR), TimeRange(DAY + HOUR, DAY + 2 * HOUR)
+    >>> standing([(day, 9), (hour, 2), (later, 11)], 10) == Standing(day, 2, hour, hours=1, days=1)
+    True
     """
     ranked = [(rank, times) for times, rank in ranks if rank is not None]
     listed = [times for rank, times in ranked if rank <= n]
-    days = sum(times.end - times.start > DAY - 3 * HOUR for times in listed)
-    best, best_at = min(((rank, times.start) for rank, times in ranked), default=(None, None))
-    return Standing(min((times.start for times in listed), default=None), best, best_at, len(listed) - days, days)
+    days, (best, best_in) = sum(map(is_day, listed)), min(ranked, default=(None, None))
+    return Standing(min(listed, default=None), best, best_in, len(listed) - days, days)

@@ -13,10 +13,10 @@ def test_one_click_hides_one_key_and_two_ways_undo_it(start, visit, expect):
     site = start(token="s3cret")
     site.put("/boards/shop", {})
     site.put("/boards/shop/hidden", ["another editor's"])
-    site.post(b"rude\xff\n" * 3 + b"so rude\xff\n" * 2 + b"tea", board="shop")
+    site.post(b"rude\xff\n" * 3 + b"RUDE\xff\n" * 2 + b"tea", board="shop")
     page = visit(site.url + "/?board=shop#token=s3cret")
     page.locator("#rows .hide").first.click()
-    expect(page.locator(KEYS)).to_have_text([r"so rude\xff", "tea"])
+    expect(page.locator(KEYS)).to_have_text([r"RUDE\xff", "tea"])
     for key in ("Tab", "Enter"):
         page.keyboard.press(key)
     expect(page.locator(KEYS)).to_have_count(3)
@@ -38,12 +38,12 @@ def test_a_wider_term_first_shows_what_it_would_hide(site, visit, expect):
     page = visit(site.url)
     page.locator("#rows .hide").first.click()
     page.click("#widen")
-    expect(page.locator("#previewed li")).to_have_text(["green tea8"])
+    expect(page.locator("#previewed li")).to_have_text(["green tea"])
     page.select_option("#match", "anywhere")
     expect(page.locator("#confirm-term")).to_be_hidden()
     page.press("#term", "Enter")
     expect(page.locator("#previewed .key")).to_have_text(["green tea", "steak"])
-    assert site.get("/hidden") == [{"term": "tea", "match": "key"}]
+    assert site.get("/hidden") == [{"term": "tea", "match": "exact"}]
     page.click("#confirm-term")
     expect(page.locator("#empty-title")).to_have_text("No key can be listed")
     expect(page.locator("#total-card")).to_contain_text("24 Includes hidden keys.")
@@ -61,12 +61,25 @@ def test_rows_hold_still_under_the_pointer(site, visit, expect):
     page.mouse.down()
     page.mouse.up()
     expect(page.locator(KEYS)).to_have_text(["new", "tea", "oats"])
-    assert site.get("/hidden") == [{"term": "rude", "match": "key"}]
+    assert site.get("/hidden") == [{"term": "rude", "match": "exact"}]
     site.post({"oats": 900})
     refresh(page)
     expect(page.locator("#rows .rank")).to_have_text(["2", "3", "1"])
     page.hover("h1")
     expect(page.locator(KEYS)).to_have_text(["oats", "new", "tea"])
+
+
+def test_a_late_answer_moves_no_row_under_the_pointer(site, visit, expect, monkeypatch):
+    site.post({"milk": 3, "oats": 2, "rye": 1})
+    page, may_go_on, hide = visit(site.url), threading.Event(), Ledger.hide
+    monkeypatch.setattr(Ledger, "hide", lambda *arguments: may_go_on.wait(60) and hide(*arguments))
+    page.locator("#rows .hide").first.click()
+    page.locator("#rows .hide").nth(1).hover()
+    may_go_on.set()
+    expect(page.locator("#rows .left .key")).to_have_text(["milk"])
+    page.mouse.down()
+    page.mouse.up()
+    expect(page.locator(KEYS)).to_have_text(["rye"])
 
 
 def test_the_page_tells_the_true_outcome(site, visit, expect, monkeypatch):

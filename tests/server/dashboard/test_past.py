@@ -73,7 +73,7 @@ def test_any_day_hour_or_range(site, visit, expect):
     cases = [
         (("03-07", "All day", "", "All day"), "Sat, Mar 7", "360", "Sun, Mar 8"),
         (("03-08", "23:00", "", "All day"), "Mar 8, 23:00 to Mar 9, 00:00", "22", "Mar 9, 00:00 to 01:00"),
-        (("03-08", "01:00", "", "03:00"), "Mar 8, 01:00 to 04:00", "30", "Mar 8, 04:00 to 06:00"),
+        (("03-08", "01:00", "", "03:00"), "Mar 8, 01:00 to 04:00 (the clocks changed)", "30", "Mar 8, 04:00 to 06:00"),
         (("03-06", "All day", "03-07", "All day"), "Mar 6 to Mar 7", "360", "Mar 8 to Mar 9"),
     ]
     for (first_day, first_hour, last_day, last_hour), interval, total, later in cases:
@@ -106,6 +106,9 @@ def test_a_period_that_cannot_be_shown_is_named(site, visit, expect):
         page.goto(f"{site.url}/?{query}")
         expect(page.locator("#ignored")).to_contain_text(reason)
     expect(page.locator("#past")).to_be_hidden()
+    for group in ("north", "g" * 2000):
+        page.goto(f"{site.url}/?day=Monday&group={group}")
+        expect(page.locator("#interval")).to_have_text(f"Tue, Mar 10, so far, group {group}")
     page.goto(site.url + "/?since=2026-01-05T12:00&until=2026-01-05T13:00")
     expect(page.locator("#interval")).to_have_text("Mon, Jan 5")
     expect(page.locator("#legend")).to_contain_text("the hours of 2026-01-05 have expired")
@@ -116,7 +119,7 @@ def test_a_period_that_cannot_be_shown_is_named(site, visit, expect):
 
 def test_a_keys_card_and_three_keys_compared(site, visit, expect):
     page = visit(site.url + "/?since=2026-01-01&until=2026-03-10&n=2&key=eclipse")
-    standing = "First in the top 2: Jan 5, 00:00. Best rank: 1 (Jan 5, 00:00). "
+    standing = "First in the top 2: Jan 5. Best rank: 1 (Jan 5). "
     expect(page.locator(".standing")).to_have_text(
         standing + "On the list for 5 hours and 1 day whose hours have expired."
     )
@@ -149,6 +152,22 @@ def test_a_keys_card_and_three_keys_compared(site, visit, expect):
     expect(page.locator("#found .key")).to_have_text(["eclipse", "milk"])
 
 
+def test_quick_steps_all_count(site, visit, expect):
+    page = visit(site.url + "/?day=today")
+    expect(page.locator(KEYS)).to_have_text(["oats"])
+    page.locator("#step-back").evaluate("button => [1, 2, 3].forEach(() => button.click())")
+    expect(page.locator("#interval")).to_have_text("Sat, Mar 7")
+
+
+def test_a_preview_looks_beyond_what_is_shown(site, visit, expect):
+    page = visit(site.url + "/?day=yesterday&group=south")
+    page.click("#open-hidden")
+    page.select_option("#match", "anywhere")
+    page.fill("#term", "a")
+    page.press("#term", "Enter")
+    expect(page.locator("#previewed .key")).to_have_text(["tea", "oats"])
+
+
 def test_ranks_follow_late_events_and_hidden_terms(site, visit, expect):
     page = visit(site.url + "/?day=2026-03-07&key=milk")
     expect(page.locator(".standing")).to_contain_text("Best rank: 2 (Mar 7, 00:00)")
@@ -178,11 +197,11 @@ def test_the_keyboard_alone_reaches_the_past(site, visit, expect):
 def test_the_list_downloads_with_its_keys_as_text(browser, site, visit, query):
     if browser.browser_type.name == "firefox":
         pytest.skip("Firefox's driver does not tell of a download")
-    site.post({"=cmd|' /C calc'!A0": 90, 'a "b",\nc': 80, "北京": 70, "off the list": 1})
-    page = visit(f"{site.url}/?{query}&n=3")
+    site.post({"=cmd|' /C calc'!A0": 90, 'a "b",\nc': 80, "北京": 70, "007": 60, "off the list": 1})
+    page = visit(f"{site.url}/?{query}&n=4")
     with page.expect_download() as download:
         page.click("#download")
-    assert download.value.suggested_filename.startswith("default-2026-03-10")
+    assert download.value.suggested_filename.startswith("default_2026-03-10")
     data = download.value.path().read_bytes()
     assert data.startswith(b"\xef\xbb\xbf")
     rows = csv.DictReader(data.decode("utf-8-sig").splitlines(keepends=True))
@@ -190,4 +209,5 @@ def test_the_list_downloads_with_its_keys_as_text(browser, site, visit, query):
         ("1", "'=cmd|' /C calc'!A0", "90"),
         ("2", 'a "b",\nc', "80"),
         ("3", "北京", "70"),
+        ("4", "'007", "60"),
     ]

@@ -2,10 +2,11 @@
 
 import functools
 import hashlib
+import operator
 import re
 import unicodedata
-from collections.abc import Iterable
-from typing import Annotated, Literal
+from collections.abc import Callable, Collection, Iterable
+from typing import Annotated, Literal, get_args
 
 import msgspec
 
@@ -17,24 +18,24 @@ from countmin.server.boards.errors import TooLargeError
 from countmin.server.boards.limits import MOST_TERMS, TERMS_BYTES
 from countmin.units import format_size
 
-Match = Literal["anywhere", "word", "key"]
+Match = Literal["anywhere", "word", "key", "exact"]
 
-_REACH = {"anywhere": Reach.ANYWHERE, "word": Reach.WORD, "key": Reach.WHOLE_KEY}
+_REACH = {"anywhere": Reach.ANYWHERE, "word": Reach.WORD, "key": Reach.WHOLE_KEY, "exact": Reach.WHOLE_KEY}
+MATCHES = "Anywhere in a key, as whole words, as the whole key in any spelling, or as exactly that key."
 
 
 class Term(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A plain string in its place matches anywhere."""
 
     term: str
-    match: Annotated[Match, msgspec.Meta(description="Anywhere in a key, as whole words, or as the whole key.")] = (
-        "anywhere"
-    )
+    match: Annotated[Match, msgspec.Meta(description=MATCHES)] = "anywhere"
 
 
 class Hidden:
     """Keys and terms are compared in their plain spelling, and also without what separates two Han characters.
 
-    A blank term hides only blank keys. `terms` are as they were given, less those that are the same as an earlier one.
+    An exact term is compared byte for byte. A blank term hides only blank keys.
+    `terms` are as they were given, less those that are the same as an earlier one.
 
     >>> hidden = Hidden(["Rude  Word", "ｒüｄｅ word", Term("tea", "word"), "杨丞琳"])
     >>> len(hidden.terms), [hidden.hides(key) for key in ("a RUDE wording", "steam", "iced tea!", "杨 丞·琳")]
@@ -52,20 +53,23 @@ class Hidden:
                 f"a board hides up to {MOST_TERMS:,} terms of {format_size(TERMS_BYTES)} in all; "
                 "remove some, or hide what several have in common"
             )
-        marks = dict.fromkeys(each for each in self._given if each.term and not plain(each.term))
-        visible = [Term("", "key") if each in marks else each for each in self._given]
-        self._search, self._search_as_written = _search_for(visible), _search_for(marks) if marks else None
+        exact = [each for each in self._given if each.match == "exact"]
+        loose = [each for each in self._given if each.match != "exact"]
+        marks = dict.fromkeys(each for each in loose if each.term and not plain(each.term))
+        visible = [Term("", "key") if each in marks else each for each in loose]
+        searches: list[tuple[Collection[Term], Callable[[str], CharacterKind], Callable[[Texts], Texts]]] = [
+            (visible, _kind_of, spellings.plainly_spelled),
+            (marks, _kind_of, lambda texts: spellings.normalized(texts, 1)),
+            (exact, _no_kind, lambda texts: texts),
+        ]
+        self._searches = [(_search_for(terms, kinds), spelled) for terms, kinds, spelled in searches if terms]
         self.digest = hashlib.sha256(ascii(sorted((each.term, each.match) for each in self._given)).encode()).digest()
 
     def marks(self, keys: Texts | list[bytes]) -> bytes:
         """A byte for each key: 1 if it is hidden."""
         texts = Texts.of(keys) if isinstance(keys, list) else keys
-        if not self.terms:
-            return bytes(len(texts))
-        found = self._search.marks(spellings.plainly_spelled(texts))
-        if self._search_as_written:
-            return bytes(map(max, found, self._search_as_written.marks(spellings.normalized(texts, 1))))
-        return found
+        found = (int.from_bytes(search.marks(spelled(texts))) for search, spelled in self._searches)
+        return functools.reduce(operator.or_, found, 0).to_bytes(len(texts))
 
     def hides(self, key: str) -> bool:
         return bool(self.terms) and self.marks([_encoded(key)]) == b"\1"
@@ -78,7 +82,7 @@ class Hidden:
         unwanted = {
             _comparable(Term(term, match)) if isinstance(term, str) else _comparable(term)
             for term in terms
-            for match in ("anywhere", "word", "key")
+            for match in get_args(Match)
         }
         return [given for term, given in self._given.items() if term not in unwanted]
 
@@ -89,6 +93,8 @@ def _whole(term: str | Term) -> Term:
 
 def _comparable(term: str | Term) -> Term:
     """A term of nothing but accents and variation selectors keeps them, and is looked for as it is written."""
+    if _whole(term).match == "exact":
+        return _whole(term)
     text = plain(_whole(term).term) or normalize(_whole(term).term, 1)
     return Term(text, _whole(term).match if text else "key")
 
@@ -98,13 +104,15 @@ def _encoded(text: str) -> bytes:
     return re.sub("[\ud800-\udc7f\udd00-\udfff]", "\U0010ffff", text).encode(errors="surrogateescape")
 
 
-def _search_for(terms: Iterable[Term]) -> TermSearch:
-    return TermSearch(_alphabet(), [(_encoded(each.term), _REACH[each.match]) for each in terms])
+def _search_for(terms: Iterable[Term], kind_of: Callable[[str], CharacterKind]) -> TermSearch:
+    return TermSearch(_alphabet(kind_of), [(_encoded(each.term), _REACH[each.match]) for each in terms])
 
 
-@functools.cache
-def _alphabet() -> Alphabet:
-    return Alphabet(_kind_of)
+_alphabet = functools.cache(Alphabet)
+
+
+def _no_kind(character: str) -> CharacterKind:
+    return CharacterKind.OTHER
 
 
 def _kind_of(character: str) -> CharacterKind:

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from starlette.responses import Response
 
@@ -10,12 +10,12 @@ from countmin.escape import for_csv
 from countmin.server.boards import answers
 
 
-def csv_of(lists: Iterable[answers.Top]) -> str:
+def csv_of(lists: Iterable[answers.Top], cell: Callable[[str], str] = for_csv) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(["start", "end", "rank", "key", "count", "lower", "certain"])
     writer.writerows(
-        [each.start, each.end, rank, for_csv(entry.key), entry.count, entry.lower, str(entry.certain).lower()]
+        [each.start, each.end, rank, cell(entry.key), entry.count, entry.lower, str(entry.certain).lower()]
         for each in lists
         for rank, entry in enumerate(each.entries, 1)
     )

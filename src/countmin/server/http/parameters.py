@@ -4,12 +4,13 @@ import re
 from collections.abc import Callable, Sequence
 from datetime import tzinfo
 from reprlib import repr as brief
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 from urllib.parse import parse_qsl
 
 from countmin.offsets import SOURCE_NAME
 from countmin.periods import Period
 from countmin.server.boards.errors import InvalidError
+from countmin.server.boards.hidden import MATCHES, Match
 from countmin.server.boards.limits import LONGEST_KEY, LONGEST_LIST, key_too_long
 from countmin.units import parse_duration
 
@@ -155,7 +156,7 @@ STEP = Parameter(
 )
 FORMAT = _choice("format", "CSV has a row for each key of each list.", "json", "csv")
 TERM = Parameter("term", "A term, as it would be hidden.", {"type": "string"}, _key, required=True)
-MATCH = _choice("match", "Anywhere in a key, as whole words, or as the whole key.", "anywhere", "word", "key")
+MATCH = _choice("match", MATCHES, *get_args(Match))
 DEDUPE = _choice(
     "dedupe", "With body, a body that came before is not counted again. Every event needs a time.", "key", "body"
 )

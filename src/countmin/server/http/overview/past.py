@@ -44,7 +44,7 @@ def _hot(board: Board, past: Snapshot, n: int, asked: Asked, keys: tuple[str | N
         "past": {
             **_described(calendar, times, int(now)),
             "group": asked.group,
-            "is_over": times.end <= now,
+            "is_under_way": times.start <= now < times.end,
             "earlier": _address(calendar, calendar.before(times)) if times.start > first else None,
             "later": _address(calendar, calendar.after(times)) if times.end <= now else None,
         },

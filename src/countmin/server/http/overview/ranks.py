@@ -10,7 +10,7 @@ from functools import partial
 
 from countmin.history.calendar import TimeRange
 from countmin.history.snapshot import Asked, Snapshot
-from countmin.history.standing import standing
+from countmin.history.standing import is_day, standing
 from countmin.history.view import RANKED, View
 from countmin.server.boards import past_questions
 from countmin.server.boards.board import Board
@@ -38,7 +38,11 @@ class Ranks:
             key = hash(lookup["key"])
             ranks = {step: _place(key, keys) for step, keys in zip(steps, lists, strict=True)}
             stood = standing(((hour, ranks[hour]) for hour in hot["hours"]), n)
-            times = {name: time_on(board, at) for name in ("first", "best_at") if (at := getattr(stood, name))}
+            times = {
+                name: {"start": time_on(board, step.start), "is_day": is_day(step)}
+                for name, step in (("first", stood.first), ("best_in", stood.best_in))
+                if step
+            }
             return lookup | {"ranks": [ranks[step] for step in hot["steps"]], "standing": stood._asdict() | times}
 
         return list(map(with_ranks, hot["lookups"]))

@@ -60,7 +60,11 @@ class Overview:
             else:
                 shown = await self._present(board, n, present.period(board, period.last), keys)
         except InvalidError as error:
-            ignored["last"], shown = str(error), await self._present(board, n, present.period(board, None), keys)
+            ignored["last"] = str(error)
+            if board.history and values["group"] is not None:
+                shown = await self._past(board, n, Asked(group=values["group"]), keys)
+            else:
+                shown = await self._present(board, n, present.period(board, None), keys)
         shown["lookups"] = [found | {"name": name} for name, found in zip(keys, shown["lookups"], strict=False)]
         places, spiking = shown.pop("places"), shown.pop("keys")
         shown["entries"] = [entry | {"was": places.get(entry["key"])} for entry in shown["entries"]]

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from countmin.escape import for_spreadsheet
 from countmin.history.counts import Bounds
 from countmin.report import iso_time
 from countmin.server.boards import answers
@@ -34,7 +35,7 @@ def listed(top: answers.Top, courses: Iterable[Sequence[Bounds]]) -> Json:
         "total": str(top.total),
         "entries": entries,
         "notes": [top.note] if top.note else top.remarks or [],
-        "csv": csv_of([top]),
+        "csv": csv_of([top], for_spreadsheet),
     }
 
 

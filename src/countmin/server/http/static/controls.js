@@ -30,7 +30,7 @@ function showIgnored({ board, period, ignored, asked }) {
   const isMissing = (asked.board ?? board) !== board;
   const notes = [
     isMissing && `The board in the address does not exist, so this is the board “${board}”.`,
-    ignored.last && `That period cannot be shown (${ignored.last}), so this shows ${period}.`,
+    ignored.last && `That period cannot be shown (${ignored.last}), so this shows ${period ?? "today"}.`,
     ignored.n && `The length of the list in the address cannot be used (${ignored.n}).`,
   ];
   say("ignored", sentences(...notes));

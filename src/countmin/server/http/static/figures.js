@@ -47,7 +47,6 @@ function showRate(overview, page) {
   const [weight, events] = ["weight", "accepted"].map((field) => sumOf(latest, field) / latest.length);
   write("rate-title", `Coming in ${page.now()}`);
   writeFigure("rate", latest.length ? rounded(weight) : "–");
-  write("rate-unit", "a second");
   const weights = overview.seconds.map((second) => second.weight);
   sparkline(byId("rates"), weights, [weights.length - RATE_SECONDS, weights.length]);
   const weighted = latest.length && weight !== events ? `, from ${rounded(events)} events a second` : "";

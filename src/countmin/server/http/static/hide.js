@@ -1,20 +1,18 @@
 // Hiding one key, and taking that back.
 
 import { byId, write, writeKey } from "./dom.js";
-import { changeTerms } from "./server.js";
 import { openTerms } from "./terms.js";
 
 export async function hide(overview, key, page) {
-  const [card, terms] = [document.activeElement.closest("section"), [{ term: key, match: "key" }]];
+  const [card, terms] = [document.activeElement.closest("section"), [{ term: key, match: "exact" }]];
   const close = () => {
     byId("done").hidden = true;
     card?.focus({ preventScroll: true });
   };
   const undo = async () => {
     tell("Waiting for the server to show again:");
-    const { fault } = await changeTerms(overview.board, { remove: terms });
+    const { fault } = await page.changeTerms(overview.board, { remove: terms });
     if (fault) return tell(`Still hidden (${fault}):`, true);
-    page.showChangedTerms();
     if (byId("done-key").wholeKey === key) close();
   };
   const widen = () => {
@@ -36,7 +34,6 @@ export async function hide(overview, key, page) {
 
   tell("Waiting for the server to hide:");
   byId("done").focus(); // and not Undo, which the Space of someone who scrolls would press
-  const { fault } = await changeTerms(overview.board, { add: terms });
+  const { fault } = await page.changeTerms(overview.board, { add: terms });
   tell(fault ? `Could not hide it (${fault}):` : "Hidden, for everyone:", !fault);
-  page.showChangedTerms();
 }

@@ -4,9 +4,10 @@ const ROW = "main :is(#rows, .items) > *";
 const PARKED = 30_000; // milliseconds; a pointer that was left on a wall screen holds nothing, except on a Hide button
 const TOUCHED = 3000;
 
-let [isHeld, mayMoveOnce, timer, redraw] = [false, false, undefined, () => {}];
+let [row, mayMoveOnce, timer, redraw] = [null, false, undefined, () => {}];
 
-export const areRowsHeld = () => isHeld && !mayMoveOnce;
+export const pointedRow = () => row;
+export const areRowsHeld = () => Boolean(row) && !mayMoveOnce;
 
 /** The reader has asked for another list, so the next drawing shows it as it is. */
 export function letRowsMove() {
@@ -20,14 +21,14 @@ export function whenRowsMayMove(draw) {
 
 function release() {
   clearTimeout(timer);
-  if (!isHeld) return;
-  isHeld = false;
+  if (!row) return;
+  row = null;
   redraw();
 }
 
 function point({ target, pointerType }) {
   if (!target.closest?.(ROW)) return target.closest?.("main .scrolls") || release();
-  isHeld = true;
+  row = target.closest(ROW);
   clearTimeout(timer);
   if (pointerType === "touch") timer = setTimeout(release, TOUCHED);
   else if (!target.closest(".hide")) timer = setTimeout(release, PARKED);

@@ -32,7 +32,7 @@ export function showHotList(overview, page) {
   const then = compared && (past ? `in the list of ${compared}` : `at ${compared}`);
   write("interval", intervalOf(overview, page));
   byId("download").hidden = !entries.length;
-  byId("download").onclick = () => download(overview);
+  byId("download").onclick = () => save(overview);
   const hasRows = entries.length > 0 || (areRowsHeld() && byId("rows").children.length > 0);
   byId("list").hidden = !hasRows;
   byId("empty").hidden = hasRows;
@@ -65,27 +65,30 @@ export function showHotList(overview, page) {
 
 export function intervalOf({ past, since, now }, page) {
   if (!past) return `${page.time(since)} to ${page.end()}`;
-  const unfinished = !past.is_over && (page.isLive ? "so far" : `up to ${page.end()}`);
+  const unfinished = past.is_under_way && (page.isLive ? "so far" : `up to ${page.end()}`);
   const group = past.group !== null && `group ${shown(past.group)}`;
   return [periodOf(past, now), unfinished, group].filter(Boolean).join(", ");
 }
 
 /** The byte-order mark tells Excel that the file is UTF-8. */
-function download({ csv, board, since, past }) {
+function save({ csv, board, since, past, now }) {
   const href = URL.createObjectURL(new Blob(["\ufeff", csv], { type: "text/csv" }));
-  const name = [board, past?.group, since.slice(0, past?.days ? 10 : 16)].filter(Boolean).join("-");
-  Object.assign(document.createElement("a"), { href, download: `${name.replace(/[^\p{L}\p{N}-]/gu, "")}.csv` }).click();
+  const edges = past ? [past.since, past.days ? past.last_hour : past.until] : [since, now];
+  const name = [board, past?.group, ...new Set(edges.map((edge) => edge.slice(0, past?.days ? 10 : 16)))];
+  const download = `${name.filter(Boolean).join("_").replace(/[^\p{L}\p{N}_-]/gu, "")}.csv`;
+  Object.assign(document.createElement("a"), { href, download }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
 function showEmpty({ board, total, since, hidden, past, ...overview }, page) {
   const [when, unused] = past ? ["then", false] : [`since ${page.time(since)}`, overview.unused];
+  const ofHistory = `The history has no events ${past?.group ? "of this group " : ""}in this period.`;
   const [title, advice] =
     total !== "0"
       ? ["No key can be listed", `What was counted ${when} is hidden, or too long to list.`]
       : unused
         ? ["No events yet", "Keys appear here within a second or two of being posted."]
-        : [`Nothing counted ${when}`, `None of this ${past?.group ? "group" : "board"}'s events falls in this period.`];
+        : [`Nothing counted ${when}`, past ? ofHistory : "None of this board's events falls in this period."];
   write("empty-title", title);
   write("empty-advice", advice);
   byId("example").hidden = !unused || hidden === null;

@@ -5,6 +5,7 @@ import { byId, reconcile, say, write, writeKey } from "./dom.js";
 import { isEscape, piecesOf, shown, typed } from "./keys.js";
 import { showPlots } from "./plots.js";
 import { between, plural, sentences } from "./text.js";
+import { dateOf } from "./times.js";
 
 const LONGEST_KEY = 8192; // bytes; a much longer one would not fit in an address, so the server could not say so
 
@@ -41,7 +42,7 @@ function fill(row, found, index, overview, page) {
   part(".pill").hidden = !found.hidden;
   writeKey(part(".key"), found.key, [...entries, ...lookups].map(({ key }) => key));
   write(part(".bounds"), sentences(between(found.lower, found.count), !past && `since ${page.time(since)}`));
-  say(part(".standing"), found.standing && !found.hidden && standing(found.standing, overview.n, page));
+  say(part(".standing"), found.standing && !found.hidden && standing(found.standing, overview, page));
 
   const free = ["vs", "vs2"].find((name) => asked[name] === null);
   const [text, changes] =
@@ -59,12 +60,13 @@ function without({ key }, { lookups }) {
   return { key: others.pop() ?? null, vs: others[0] ?? null, vs2: null };
 }
 
-function standing({ first, best, best_at, hours, days }, n, page) {
-  const rank = best && `Best rank: ${best} (${page.time(best_at)}).`;
+function standing({ first, best, best_in, hours, days }, { n, now }, page) {
+  const when = ({ start, is_day }) => (is_day ? dateOf(start, now) : page.time(start));
+  const rank = best && `Best rank: ${best} (${when(best_in)}).`;
   if (!first) return sentences(`Not in any hour's top ${n}.`, rank);
   const spans = [hours && plural(hours, "hour"), days && `${plural(days, "day")} whose hours have expired`];
   const stay = `On the list for ${spans.filter(Boolean).join(" and ")}.`;
-  return sentences(`First in the top ${n}: ${page.time(first)}.`, rank, stay);
+  return sentences(`First in the top ${n}: ${when(first)}.`, rank, stay);
 }
 
 function search(event, page) {

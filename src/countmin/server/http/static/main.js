@@ -5,11 +5,11 @@ import { showControls } from "./controls.js";
 import { byId, keepingFocus, say, write } from "./dom.js";
 import { showFigures } from "./figures.js";
 import { hide } from "./hide.js";
-import { letRowsMove, whenRowsMayMove } from "./hold.js";
+import { letRowsMove, pointedRow, whenRowsMayMove } from "./hold.js";
 import { showHotList, showRising } from "./lists.js";
 import { fillSearch, showLookup } from "./lookup.js";
-import { showPast } from "./past.js";
-import { forgetToken, offerToken, request, takeTokenFromAddress, tokenFault, under } from "./server.js";
+import { showPast, showPeriod } from "./past.js";
+import { changeTerms, forgetToken, offerToken, request, takeTokenFromAddress, tokenFault, under } from "./server.js";
 import { showAlarm, showSpikes } from "./spikes.js";
 import { showTerms } from "./terms.js";
 import { sentences } from "./text.js";
@@ -23,7 +23,7 @@ const PARTS_OF_THE_PRESENT = [showRising, showSpikes];
 
 let timer;
 let latestRequest = 0;
-let hasChangedTerms = false;
+let changedFrom = null; // the row that was pointed at when the reader changed the hidden terms
 let overview = null; // its `asked` is the address that it answers
 
 /** What the parts need besides the overview: how to word its times, and what the reader can do. */
@@ -32,9 +32,13 @@ const page = {
   time: (moment) => clock(moment, overview.now, overview.zone),
   end: () => (page.isLive ? "now" : page.time(overview.now)),
   now: () => (page.isLive ? "now" : `at ${page.time(overview.now)}`),
-  showChangedTerms() {
-    hasChangedTerms = true;
+  /** The rows make way for the change only if the pointer has not gone on to another meanwhile. */
+  async changeTerms(board, change) {
+    const row = pointedRow();
+    const outcome = await changeTerms(board, change);
+    changedFrom = row;
     refresh();
+    return outcome;
   },
   choose(changes) {
     choose(changes);
@@ -42,7 +46,8 @@ const page = {
   },
   choosePeriod: (changes) => page.choose({ ...NO_PERIOD, ...changes }),
   async lookUp(key) {
-    await page.choose({ key });
+    const { vs, vs2 } = chosen();
+    if (key === null || ![vs, vs2].includes(key)) await page.choose({ key });
     bringKeyIntoView();
   },
   hide: (key) => hide(overview, key, page),
@@ -71,8 +76,8 @@ async function refresh() {
   timer = setTimeout(refresh, Math.min(pause, LONGEST_PAUSE));
   if (status === 200) {
     const isFirst = !overview;
-    if (isFirst || hasChangedTerms || listOf(asked) !== listOf(overview.asked)) letRowsMove();
-    hasChangedTerms = false;
+    if (isFirst || changedFrom === pointedRow() || listOf(asked) !== listOf(overview.asked)) letRowsMove();
+    changedFrom = null;
     overview = { ...answer, asked };
     show("live", answer.trouble && `New events are refused: the server ${answer.trouble}.`);
     if (isFirst && asked.key !== null) bringKeyIntoView();
@@ -111,6 +116,7 @@ function show(state, alert) {
   if (!isCurrent()) {
     document.title = state === "lost" ? "(disconnected) countmin" : "countmin";
     byId("alarm").hidden = byId("ignored").hidden = true;
+    showPeriod(null);
   }
   if (state !== "locked") return;
   write("token-error", tokenFault());
@@ -120,7 +126,7 @@ function show(state, alert) {
   byId("token").focus();
 }
 
-whenRowsMayMove(draw);
+whenRowsMayMove(() => isCurrent() && draw());
 
 byId("unlock").onsubmit = (event) => {
   event.preventDefault();

@@ -1,30 +1,39 @@
 // On a board with a history: choosing a day, an hour, a range and a group.
 
-import { NO_PERIOD } from "./address.js";
+import { NO_PERIOD, queryOf } from "./address.js";
 import { byId, fillPicker, picked, write } from "./dom.js";
 import { shown } from "./keys.js";
 import { periodOf } from "./times.js";
 
 const HOURS = Array.from({ length: 24 }, (_, hour) => `${String(hour).padStart(2, "0")}:00`);
 
+let beside = {}; // the addresses of the periods `earlier` and `later`
+let stepping = Promise.resolve(); // a step waits for the answer to the one before, which says where it leads
+
+const STEPS = { "step-back": "earlier", "step-on": "later" };
+
+/** Without `past`, none of the buttons is the chosen one. One that was disabled would lose the focus. */
+export function showPeriod(past, now) {
+  for (const day of ["today", "yesterday"]) byId(day).ariaPressed = past?.day === day;
+  write("open-dates", past ? periodOf(past, now) : "Choose dates…");
+  byId("open-dates").classList.toggle("chosen", Boolean(past && !past.day));
+  beside = past ?? {};
+  for (const [id, side] of Object.entries(STEPS)) byId(id).ariaDisabled = !beside[side];
+}
+
 export function showPast(overview, page) {
   const { past, groups, zone, now } = overview;
   if (!zone) return;
-  for (const day of ["today", "yesterday"]) {
-    byId(day).ariaPressed = past?.day === day;
-    byId(day).onclick = () => page.choosePeriod({ day });
-  }
-  write("open-dates", past ? periodOf(past, now) : "Choose dates…");
+  showPeriod(past, now);
+  for (const day of ["today", "yesterday"]) byId(day).onclick = () => page.choosePeriod({ day });
   byId("open-dates").onclick = () => openDates(overview, page);
-  // A button that is disabled would lose the focus.
-  for (const [id, address] of [["step-back", past?.earlier], ["step-on", past?.later]]) {
-    byId(id).ariaDisabled = !address;
-    byId(id).onclick = () => address && page.choosePeriod(address);
+  for (const [id, side] of Object.entries(STEPS)) {
+    byId(id).onclick = () => (stepping = stepping.finally(() => beside[side] && page.choosePeriod(beside[side])));
   }
 
   const group = past?.group ?? null;
   const names = group === null || groups.includes(group) ? groups : [group, ...groups];
-  byId("group-picker").hidden = !names.length;
+  byId("group-picker").hidden = !names.length && document.activeElement !== byId("groups");
   fillPicker(byId("groups"), [[null, "All"], ...names.map((name) => [name, shown(name)])], group);
   const period = past ? {} : { ...NO_PERIOD, day: "today" }; // only the history has groups
   byId("groups").onchange = ({ target }) => page.choose({ group: picked(target), ...period });
@@ -38,13 +47,14 @@ function openDates({ past, now }, page) {
   byId("first-hour").value = hourOf(past?.since);
   byId("last-day").value = isRange ? past.last_hour.slice(0, 10) : "";
   byId("last-hour").value = isRange ? hourOf(past.last_hour) : "";
+  const atFirst = queryOf(chosenInDialog() ?? {});
   byId("range").onsubmit = (event) => {
     event.preventDefault();
     const period = chosenInDialog();
     byId("last-day").setCustomValidity(period ? "" : "The range ends before it begins.");
     if (!byId("range").reportValidity()) return;
     byId("dates").close();
-    page.choosePeriod(period);
+    if (!past || queryOf(period) !== atFirst) page.choosePeriod(period); // the fields cannot name a repeated hour
   };
   byId("last-day").setCustomValidity("");
   byId("dates").showModal();

@@ -71,7 +71,10 @@ function showReading(overview, page, at) {
   Object.assign(byId("plots"), { ariaValueMax: chart.starts.length, ariaValueNow: at + 1 || 1, ariaValueText: text });
   const address = at >= 0 && chart.starts[at] === selected && chart.addresses?.[at];
   say("open-step", address && "Show its list");
-  byId("open-step").onclick = () => page.choosePeriod(address);
+  byId("open-step").onclick = () => {
+    selected = null;
+    page.choosePeriod(address);
+  };
 }
 
 function showLegend({ lookups, chart, past, since, now, zone }, page) {
@@ -84,10 +87,11 @@ function showLegend({ lookups, chart, past, since, now, zone }, page) {
 
   const length = `Each ${lookups[1] ? "point" : "bar"} is ${duration(step)}`;
   const rank = past && "The lower chart is the rank, if within the top 100.";
-  write("chart-step", sentences(end ? `${length}.` : `${length}; the last is still filling.`, rank));
+  const edges = byDay && !past.days && "The days at its ends are cut to the period.";
+  write("chart-step", sentences(end ? `${length}.` : `${length}; the last is still filling.`, edges, rank));
   const isPart = !lookups[1] && period[1] - period[0] < starts.length;
   say("chart-before", isPart && (past ? "The rest of the day" : "Earlier"));
-  say("chart-recent", isPart && (past ? "This hour" : `Since ${page.time(since)}`));
+  say("chart-recent", isPart && period[0] < period[1] && (past ? "This hour" : `Since ${page.time(since)}`));
   byId("chart-doubt").hidden = lookups.every(({ course }) => course.every(([lower, upper]) => lower === upper));
 }
 

@@ -3,8 +3,7 @@
 import { queryOf } from "./address.js";
 import { byId, keepingFocus, reconcile, say, singleClick, write, writeKey } from "./dom.js";
 import { shown, typed } from "./keys.js";
-import { intervalOf } from "./lists.js";
-import { changeTerms, request, under } from "./server.js";
+import { request, under } from "./server.js";
 import { plural, whole } from "./text.js";
 
 const MOST_COMPARED = 100; // telling long terms apart takes the square of their number
@@ -36,42 +35,46 @@ export async function openTerms(overview, page, key) {
   };
   const change = async (changes) => {
     say("hidden-note", "Waiting for the server…");
-    const { terms, fault } = await changeTerms(board, changes);
+    const { terms, fault } = await page.changeTerms(board, changes);
     if (fault) return sayFault(fault);
     list(terms);
-    page.showChangedTerms();
   };
   byId("add-term").onsubmit = (event) => {
     event.preventDefault();
-    preview(overview, page, change);
+    preview(overview, change);
   };
   write("hidden-title", board === "default" ? "Hidden terms" : `Hidden terms of ${board}`);
   byId("terms").replaceChildren();
+  byId("add-term").reset();
   byId("term").value = shown(key ?? "");
   byId("done").hidden = byId("preview").hidden = true;
   byId("hidden").showModal();
   const { status, answer } = await request(under(board, "hidden"));
   if (status !== 200) return sayFault(answer.error);
   list(answer);
-  if (key) preview(overview, page, change);
+  if (key) preview(overview, change);
 }
 
-/** Among the keys of the past period that is shown, or else of the longest window. */
-async function preview(overview, page, change) {
-  const { board, past, periods } = overview;
+/** A term applies to every list, so this looks at the longest window and the recent history, and at what is shown. */
+async function preview({ board, past, periods, zone }, change) {
   const [term, edit] = [{ term: typed(byId("term").value), match: byId("match").value }, ++edits];
-  const period = past ? { since: past.since, until: past.until, group: past.group } : { last: periods.at(-1) };
-  const { status, answer } = await request(under(board, "hidden/preview") + queryOf({ ...term, ...period }));
+  const asked = [
+    zone && { last: "30d" },
+    { last: periods.at(-1) },
+    past && { since: past.since, until: past.until, group: past.group },
+  ];
+  const ask = (period) => request(under(board, "hidden/preview") + queryOf({ ...term, ...period }), { signal: null });
+  const replies = await Promise.all(asked.filter(Boolean).map(ask));
   if (edit !== edits) return;
-  if (status !== 200) return sayFault(answer.error);
-  const [{ length }, entries] = [answer.entries, answer.entries.slice(0, MOST_PREVIEWED)];
-  const among = `Among the 10,000 leading keys of ${past ? intervalOf(overview, page) : `the last ${period.last}`}`;
+  const refused = replies.find(({ status }) => status !== 200);
+  if (refused) return sayFault(refused.answer.error);
+  const keys = [...new Set(replies.flatMap(({ answer }) => answer.entries.map(({ key }) => key)))];
+  const [{ length }, entries] = [keys, keys.slice(0, MOST_PREVIEWED)];
+  const among = `Among the 10,000 leading keys of ${zone ? "recent lists" : `the last ${periods.at(-1)}`}`;
   const first = length > entries.length ? `These are the first ${entries.length}.` : "";
   write("preview-note", `${among}, it would hide ${length ? plural(length, "more key") : "no more"}. ${first}`);
-  reconcile(byId("previewed"), "previewed-key", entries, (item, { key, count }) => {
-    writeKey(item.firstElementChild, key, entries.map((entry) => entry.key));
-    write(item.lastElementChild, whole(count));
-  });
+  const fill = (item, key) => writeKey(item.firstElementChild, key, entries);
+  reconcile(byId("previewed"), "previewed-key", entries, fill, (key) => key);
   byId("previewed").hidden = !length;
   byId("preview").hidden = false;
   byId("confirm-term").onclick = () => {

@@ -36,5 +36,6 @@ export const weekdayOf = (moment, now) => dateOf(moment, now, { weekday: "short"
 export function periodOf({ since, until, last_hour, days }, now) {
   if (days) return days === 1 ? weekdayOf(since, now) : `${dateOf(since, now)} to ${dateOf(last_hour, now)}`;
   const [start, end] = [since, until].map((moment) => dateOf(moment, now, TIME));
-  return `${start} to ${since.slice(0, 10) === until.slice(0, 10) ? until.slice(11, 16) : end}`;
+  const change = since.slice(19) === until.slice(19) ? "" : " (the clocks changed)";
+  return `${start} to ${since.slice(0, 10) === until.slice(0, 10) ? until.slice(11, 16) : end}${change}`;
 }

@@ -8,7 +8,7 @@ from countmin.history.snapshot import Asked, Snapshot
 from countmin.history.view import RANKED
 from countmin.server.boards import answers, past_questions
 from countmin.server.boards.board import Board
-from countmin.server.boards.errors import InvalidError, UnavailableError
+from countmin.server.boards.errors import InvalidError, RefusalError
 from countmin.server.http.overview.rows import Json, listed, looked_up, places_of
 
 MOST_DAYS = 1100  # of one chart
@@ -100,6 +100,6 @@ def groups(board: Board, asked: Asked) -> Json:
     """The names of the largest groups."""
     try:
         found = past_questions.groups(board, asked).groups if board.history else []
-    except UnavailableError:  # the windows still answer
+    except RefusalError:  # the windows still answer
         found = []
     return {"groups": sorted(each.group for each in found[:MOST_GROUPS])}

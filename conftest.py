@@ -1,6 +1,10 @@
-"""The adapters' docstrings are tests only where their engines are installed."""
+"""The docstrings of the modules that import an extra are tests only where that is installed."""
 
 from importlib.util import find_spec
 
-ENGINES = {"src/countmin/spark": "pyspark", "src/countmin/dask.py": "dask"}
-collect_ignore = [module for module, engine in ENGINES.items() if not find_spec(engine)]
+NEEDS = {
+    "src/countmin/spark": "pyspark",
+    "src/countmin/dask.py": "dask",
+    "src/countmin/readers/kafka": "confluent_kafka",
+}
+collect_ignore = [path for path, package in NEEDS.items() if not find_spec(package)]

@@ -192,8 +192,7 @@ class _Recording:
         if file.is_copy:
             return batch.keep(Numbers.range(0, 0))
         for record in file.earlier:
-            lines = Numbers.range(0, batch.size) if batch.lines is None else batch.lines
-            before = lines.between(most=record.through - batch.origin.number)
+            before = batch.line_numbers.between(most=record.through - batch.origin.number)
             counted = before.take(batch.numbers(Role.TIME).take(before).between(record.since, record.until - 1))
             if counted:
                 batch = batch.without(counted)._replace(filtered=batch.filtered + len(counted))

@@ -60,6 +60,11 @@ class Batch(NamedTuple):
     span: Span | None = None  # of its times, once it has been through the stages
     progress: TopicProgress | None = None
 
+    @property
+    def line_numbers(self) -> Numbers:
+        """`lines`, also where no row has been left out."""
+        return Numbers.range(0, self.size) if self.lines is None else self.lines
+
     def texts(self, name: str | Role) -> Texts:
         column = self.columns[name]
         assert isinstance(column, Texts)

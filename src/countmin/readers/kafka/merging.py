@@ -117,7 +117,7 @@ class _Merge:
             known = self._no_effect
             self._no_effect = tuple(each for each in batch.no_effect if known is None or each in known)
         if batch.size:
-            lines = Numbers.range(0, batch.size) if batch.lines is None else batch.lines
+            lines = batch.line_numbers
             batch = batch.with_column(Role.PARTITION, Numbers.repeat(messages.partition, batch.size))
             batch = batch.with_column(Role.OFFSET, messages.offsets.take(lines))
             held.last_time = batch.numbers(Role.TIME)[-1]
@@ -156,7 +156,7 @@ class _Merge:
             batch = part.read()
             if options.time != (MESSAGE_TIME,):
                 return batch
-            return batch.with_column(Role.TIME, messages.written.take(batch.lines or Numbers.range(0, batch.size)))
+            return batch.with_column(Role.TIME, messages.written.take(batch.line_numbers))
 
         if options.encoding:
             messages = skip(messages.decode(options.encoding), f"it is not {options.encoding} text")
@@ -187,13 +187,14 @@ class _Merge:
                 return None
         if not runs:
             return None
-        starts, times, offsets = zip(
-            *((run.taken, run.times, run.batch.numbers(Role.OFFSET)) for run in runs), strict=True
-        )
-        order, taken = interleave(list(zip(times, offsets, starts, sequels, strict=True)), MOST_ROWS)
+        heads = [
+            (run.times, run.batch.numbers(Role.OFFSET), run.taken, sequel)
+            for run, sequel in zip(runs, sequels, strict=True)
+        ]
+        order, taken = interleave(heads, MOST_ROWS)
+        starts = [run.taken for run in runs]
         columns = {
-            role: gather([run.batch.columns[role] for run in runs], list(starts), order)
-            for role in runs[0].batch.columns
+            role: gather([run.batch.columns[role] for run in runs], starts, order) for role in runs[0].batch.columns
         }
         for run, reached in zip(runs, taken, strict=True):
             run.taken = reached

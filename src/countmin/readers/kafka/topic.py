@@ -9,7 +9,7 @@ from countmin.readers.source import Source
 
 SCHEME = "kafka://"
 _BROKER = r"(?:[\w.-]+|\[[0-9a-fA-F:.]+\])(?::[0-9]{1,5})?"
-_ADDRESS = re.compile(rf"{SCHEME}(?P<brokers>{_BROKER}(?:,{_BROKER})*)/(?P<topic>[\w.-]{{1,249}})/?", re.ASCII)
+_ADDRESS = rf"{SCHEME}(?P<brokers>{_BROKER}(?:,{_BROKER})*)/(?P<topic>[\w.-]{{1,249}})/?"
 
 
 class Topic(Source):
@@ -24,7 +24,7 @@ class Topic(Source):
                 f"a topic's address can have no user, password or query; {example}, and put those in the file of "
                 f"{option('kafka_config')}"
             )
-        found = _ADDRESS.fullmatch(address)
+        found = re.fullmatch(_ADDRESS, address, re.ASCII)
         if not found or any(int(port) > 65535 for port in re.findall(r":(\d+)(?:,|$)", found["brokers"])):
             raise OptionError(f"{quote(address, 200)} is no address of a topic; {example}")
         self.brokers, self.topic, self.properties = found["brokers"], found["topic"], properties

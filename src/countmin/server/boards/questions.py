@@ -79,7 +79,7 @@ def top(
         found = window.top(n, prefix=prefix, allow_fewer=True, **within)
         start, end, entries = found.start or 0, found.end or 0, [Entry(str(each.key), *each[1:]) for each in found]
         caveats = _caveats(board, window, period, start) | _note(window, **within)
-        return Top(found.total or 0, _time(board, start), _time(board, end), entries, **caveats)
+        return Top(found.total or 0, time_on(board, start), time_on(board, end), entries, **caveats)
 
 
 def public(board: Board, period: Period, prefix: str, shown: PublicList) -> Public:
@@ -110,7 +110,7 @@ def rising(board: Board, n: int, period: Period) -> Rising:
         found = window.rising(n, allow_fewer=True, **within)
         entries = [Riser(str(each.key), each.count, each.expected, each.score) for each in found]
         caveats = _caveats(board, window, Period(), window.oldest_start) | _note(window)
-        return Rising(_time(board, found.start or 0), _time(board, found.end or 0), entries, **caveats)
+        return Rising(time_on(board, found.start or 0), time_on(board, found.end or 0), entries, **caveats)
 
 
 def count(board: Board, key: str, period: Period, day: str | None = None, group: str | None = None) -> Count:
@@ -120,7 +120,7 @@ def count(board: Board, key: str, period: Period, day: str | None = None, group:
         (found,), (start, end) = window.look_up(key, **within), window.interval(**within) or (0, 0)
         answer = Count(str(found.key), found.count, found.lower, **_caveats(board, window, period, start))
     if period.is_dated:
-        answer.start, answer.end = _time(board, start), _time(board, end)
+        answer.start, answer.end = time_on(board, start), time_on(board, end)
     return answer
 
 
@@ -132,7 +132,7 @@ def series(
     with _asking(board, period) as (window, within):
         points = window.series(key, **within)
         caveats = _caveats(board, window, period, points[0].start)
-    shown = [Point(_time(board, start), upper, lower) for start, upper, lower in points]
+    shown = [Point(time_on(board, start), upper, lower) for start, upper, lower in points]
     return Series(window.rules.spelling(key), window.bucket, shown, **caveats)
 
 
@@ -158,8 +158,8 @@ def spikes(board: Board, period: Period, total: bool = False) -> Spikes:
 def _spike(board: Board, surge: countmin.Surge, bucket: float, now: float) -> Spike:
     key, start, count, expected, score, since, end, new_normal = surge
     rate = float(f"{count / min(max(now - start, 1), bucket):.4g}")
-    ended = _time(board, end) if end else None
-    return Spike(key, _time(board, start), count, expected, score, _time(board, since), ended, rate, new_normal)
+    ended = time_on(board, end) if end else None
+    return Spike(key, time_on(board, start), count, expected, score, time_on(board, since), ended, rate, new_normal)
 
 
 @contextmanager
@@ -175,7 +175,7 @@ def _asking(board: Board, period: Period, spare_buckets: int = 0) -> Iterator[tu
             raise InvalidError(str(error)) from None
 
 
-def _time(board: Board, seconds: float) -> str:
+def time_on(board: Board, seconds: float) -> str:
     return iso_time(seconds, board.settings.zone)
 
 
@@ -183,7 +183,7 @@ def _caveats(board: Board, window: BoardWindow, period: Period, start: float) ->
     begins = window.counts_from(start if period.since is None else min(start, period.since))
     once_per = window.shorter_once_per
     return {
-        "counts_from": _time(board, begins) if begins else UNSET,
+        "counts_from": time_on(board, begins) if begins else UNSET,
         "once_per": UNSET if once_per is None else once_per,
     }
 

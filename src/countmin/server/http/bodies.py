@@ -58,8 +58,8 @@ def form_of(content_type: str, content_encoding: str) -> Form:
     return Form(media_type != TEXT, encoding.endswith("gzip"))
 
 
-def body_too_large(largest: int = LARGEST_BODY) -> TooLargeError:
-    return TooLargeError(f"the body is over {format_size(largest)}; send it as several requests")
+def body_too_large() -> TooLargeError:
+    return TooLargeError(f"the body is over {format_size(LARGEST_BODY)}; send it as several requests")
 
 
 def opener_of(body: bytearray, form: Form) -> Callable[[], Post]:

@@ -31,7 +31,7 @@ class Call(NamedTuple):
         return self.request.scope["right"] is Right.WRITE
 
     def may_look_up(self, board: Board, key: str) -> bool:
-        return self.may_write or not any(map(board.hidden.hides, (key, board.settings.rules.spelling(key))))
+        return self.may_write or not any(map(board.hidden.hides, {key, board.settings.rules.spelling(key)}))
 
 
 class Operation(NamedTuple):

@@ -94,16 +94,16 @@ class Posting:
         if (source is None) != (batch is None):
             raise InvalidError("source and batch go together; give both, or neither")
         advance = None if source is None else BatchAdvance(source, batch)
-        try:
-            async with self._sketch_uploads.setdefault(board, Uploads(largest)).body_of(call.request) as body:
-                data = bytes(body)
-                body.clear()
-                post = await asyncio.wrap_future(
-                    board.ask(lambda: sketches.checked_sketch(data, board.settings, advance))
-                )
-                return await _posted(board, lambda: post, key)
-        except TooLargeError:
-            raise TooLargeError(f"the body is over {format_size(largest)}, and so no window of this board") from None
+        uploads = self._sketch_uploads.setdefault(board, Uploads(largest, partial(_sketch_too_large, largest)))
+        async with uploads.body_of(call.request) as body:
+            data = bytes(body)
+            body.clear()
+            post = await asyncio.wrap_future(board.ask(lambda: sketches.checked_sketch(data, board.settings, advance)))
+            return await _posted(board, lambda: post, key)
+
+
+def _sketch_too_large(largest: int) -> TooLargeError:
+    return TooLargeError(f"the body is over {format_size(largest)}, and so no window of this board")
 
 
 def _form(call: Call) -> Form:

@@ -3,13 +3,13 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field
 
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 
-from countmin.server.boards.errors import UnavailableError
+from countmin.server.boards.errors import TooLargeError, UnavailableError
 from countmin.server.http.bodies import LARGEST_BODY, body_too_large
 
 SPARE = 4 << 20  # bytes that bodies may hold besides one of the largest
@@ -32,8 +32,8 @@ class _Upload:
 class Uploads:
     """A body is charged as it arrives, so a sender that stalls holds no more than it has sent."""
 
-    def __init__(self, largest: int = LARGEST_BODY) -> None:
-        self._largest, self._budget = largest, largest + SPARE
+    def __init__(self, largest: int = LARGEST_BODY, too_large: Callable[[], TooLargeError] = body_too_large) -> None:
+        self._largest, self._budget, self._too_large = largest, largest + SPARE, too_large
         self._held = self._announced = self._waiting = 0
         self._arriving: set[_Upload] = set()
 
@@ -42,7 +42,7 @@ class Uploads:
         """The body counts against the budget until the block ends."""
         announced = int(request.headers.get("content-length", 0))
         if announced > self._largest:
-            raise body_too_large(self._largest)
+            raise self._too_large()
         if announced >= LARGE:
             await self._turn(announced)
         self._make_room(REQUEST_BYTES + announced)
@@ -77,7 +77,7 @@ class Uploads:
                     if upload not in self._arriving:
                         raise TimeoutError
                     if len(body) + len(chunk) > self._largest:
-                        raise body_too_large(self._largest)
+                        raise self._too_large()
                     upload.heard = time.monotonic()
                     self._make_room(len(chunk))
                     body += chunk

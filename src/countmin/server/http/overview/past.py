@@ -24,8 +24,8 @@ def _hot(board: Board, past: Snapshot, n: int, asked: Asked, keys: tuple[str | N
     view, calendar, wanted = past.view(asked), past.calendar, past.times_of(asked)
     edges = [edge for edge in (view.start, view.end, *(wanted or ())) if edge is not None]
     times = TimeRange(min(edges), max(edges))  # widened where hours have expired, and not narrowed where days have
-    length, steps = _steps(past, times)
     top = past_questions.with_remarks(past_questions.top_of(past, view, n), board, past, asked)
+    length, steps = _steps(past, times)  # after the list, whose remarks must not have the chart's
     leader = top.entries[0].key if top.entries else None
     spelled = [leader if key is None else board.settings.rules.spelling(key) for key in keys]
     shown = [key for key in spelled if key is not None]
@@ -68,9 +68,7 @@ def _hot(board: Board, past: Snapshot, n: int, asked: Asked, keys: tuple[str | N
 def _steps(past: Snapshot, times: TimeRange) -> tuple[float, list[TimeRange]]:
     """The chart's, and their length. One hour is charted within its day."""
     start, end = past.calendar.day_of(times.start) if times == past.calendar.hour_of(times.start) else times
-    remarks = dict(past.remarks)
     length, steps = past_questions.steps_of(past, Asked(since=start, until=end), None)
-    past.remarks = remarks  # they are about the list
     if len(steps) > MOST_DAYS:
         raise InvalidError(f"the page shows up to {MOST_DAYS:,} days at a time")
     clipped = [TimeRange(max(step.start, start), min(step.end, end)) for step in steps]

@@ -7,8 +7,9 @@ from countmin.server.boards import questions
 from countmin.server.boards.board import Board
 from countmin.server.boards.earlier_lists import EarlierList, leaders
 from countmin.server.boards.errors import InvalidError
+from countmin.server.boards.questions import time_on
 from countmin.server.boards.window import BoardWindow
-from countmin.server.http.overview.rows import Json, listed, looked_up, places_of, time_on, with_text_counts
+from countmin.server.http.overview.rows import Json, listed, looked_up, places_of, with_text_counts
 from countmin.trending.rising import recent_buckets
 from countmin.units import format_duration, parse_duration
 

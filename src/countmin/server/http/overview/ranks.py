@@ -14,7 +14,8 @@ from countmin.history.standing import is_day, standing
 from countmin.history.view import RANKED, View
 from countmin.server.boards import past_questions
 from countmin.server.boards.board import Board
-from countmin.server.http.overview.rows import Json, time_on
+from countmin.server.boards.questions import time_on
+from countmin.server.http.overview.rows import Json
 
 REMEMBERED = 4096  # lists, of about 1 KiB each
 TURN = 0.05  # seconds, after which the board's other questions are answered

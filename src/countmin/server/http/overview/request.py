@@ -9,6 +9,7 @@ from typing import Any
 from countmin.history.snapshot import Asked
 from countmin.server.boards.board import Board
 from countmin.server.boards.errors import InvalidError, RefusalError
+from countmin.server.boards.questions import time_on
 from countmin.server.boards.registry import Boards
 from countmin.server.demo import SimulatedBoards
 from countmin.server.http.access import Right
@@ -16,7 +17,7 @@ from countmin.server.http.metrics import Metrics
 from countmin.server.http.operations import Call, Operation
 from countmin.server.http.overview import past, present
 from countmin.server.http.overview.ranks import Ranks
-from countmin.server.http.overview.rows import Json, time_on
+from countmin.server.http.overview.rows import Json
 from countmin.server.http.overview.spikes import Spikes
 from countmin.server.http.parameters import DAY, GROUP, KEY, LAST, SINCE, UNTIL, Parameter, list_length, take_period
 from countmin.units import format_duration

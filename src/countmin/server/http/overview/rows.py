@@ -7,16 +7,11 @@ import msgspec
 
 from countmin.escape import for_spreadsheet
 from countmin.history.counts import Bounds
-from countmin.report import iso_time
 from countmin.server.boards import answers
 from countmin.server.boards.board import Board
 from countmin.server.http.csv_lists import csv_of
 
 Json = dict[str, Any]
-
-
-def time_on(board: Board, seconds: float) -> str:
-    return iso_time(seconds, board.settings.zone)
 
 
 def with_text_counts(row: msgspec.Struct) -> Json:

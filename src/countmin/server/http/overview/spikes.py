@@ -7,8 +7,9 @@ from typing import NamedTuple
 from countmin.periods import Period
 from countmin.server.boards import answers, questions
 from countmin.server.boards.board import Board
+from countmin.server.boards.questions import time_on
 from countmin.server.boards.window import BoardWindow
-from countmin.server.http.overview.rows import Json, time_on, with_text_counts
+from countmin.server.http.overview.rows import Json, with_text_counts
 from countmin.trending.spikes import LEAST_HISTORY
 
 MOST_SPIKES = 50

@@ -5,6 +5,7 @@ import { quoted, shown, typed } from "./keys.js";
 const SETTINGS = ["board", "last", "day", "since", "until", "n"];
 export const KEYS = ["key", "vs", "vs2"]; // the key that is looked up, and those that are kept for comparison
 const TEXTS = ["group", ...KEYS];
+export const NO_KEYS = Object.fromEntries(KEYS.map((name) => [name, null]));
 export const NO_PERIOD = { last: null, day: null, since: null, until: null };
 
 /** The value of each parameter. It is null where the address leaves it to the server. */

@@ -19,10 +19,10 @@ export function draw(svg, width, shapes) {
 export function topOfScale(peak) {
   if (peak <= 10) return Math.max(2 * Math.ceil(peak / 2), 2);
   const unit = 10 ** (String(BigInt(Math.ceil(peak))).length - 2);
-  return unit * ROUND.find((round) => round * unit >= peak && (round * unit) % 2 === 0);
+  return unit * ROUND.find((round) => round * unit >= peak);
 }
 
-export function sparkline(svg, values, [first, stop] = [0, values.length]) {
+export function sparkline(svg, values, [first, stop]) {
   if (values.length < 2) return draw(svg, 1, []);
   const peak = Math.max(...values) || 1;
   const points = values.map((value, x) => `${x},${100 - (100 * value) / peak}`);

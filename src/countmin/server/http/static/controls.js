@@ -1,6 +1,6 @@
 // The header: the pickers of the board and the period, and what the address asks for in vain.
 
-import { NO_PERIOD } from "./address.js";
+import { NO_KEYS, NO_PERIOD } from "./address.js";
 import { byId, fillPicker, picked, reconcile, say, write } from "./dom.js";
 import { token } from "./server.js";
 import { sentences } from "./text.js";
@@ -13,7 +13,7 @@ export function showControls(overview, page) {
   byId("board-picker").hidden = boards.length < 2;
   fillPicker(byId("boards"), boards.map((name) => [name, name]), board);
   byId("boards").onchange = ({ target }) =>
-    page.choose({ board: picked(target), ...NO_PERIOD, group: null, key: null, vs: null, vs2: null });
+    page.choose({ board: picked(target), ...NO_PERIOD, ...NO_KEYS, group: null });
 
   const fill = (label, last) => {
     write(label.lastElementChild, last);

@@ -1,6 +1,6 @@
 // Asks the server for its overview again and again, and has each part of the page draw itself from it.
 
-import { KEYS, NO_PERIOD, choose, chosen, queryOf } from "./address.js";
+import { NO_KEYS, NO_PERIOD, choose, chosen, queryOf } from "./address.js";
 import { showControls } from "./controls.js";
 import { byId, keepingFocus, say, write } from "./dom.js";
 import { showFigures } from "./figures.js";
@@ -54,7 +54,7 @@ const page = {
 };
 
 const bringKeyIntoView = () => byId("lookup").scrollIntoView({ block: "nearest" });
-const listOf = (address) => queryOf({ ...address, ...Object.fromEntries(KEYS.map((name) => [name, null])) });
+const listOf = (address) => queryOf({ ...address, ...NO_KEYS });
 
 function follow(changes) {
   if ("key" in changes) fillSearch(changes.key);

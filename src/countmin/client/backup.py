@@ -10,7 +10,7 @@ from typing import IO, cast
 
 from countmin.client.connection import Connections, ServiceError
 from countmin.server.boards.limits import BACKUP_FAILED, NAME, SETTINGS
-from countmin.storage import sync_folder
+from countmin.storage import sync_file, sync_folder
 
 _FILE = re.compile(rf"(boards/{NAME}/)?(history/)?\w[\w.-]*", re.ASCII)
 
@@ -54,5 +54,5 @@ def _unpack(stream: IO[bytes], folder: Path) -> str | None:
             with open(folder / name, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
                 shutil.copyfileobj(content, file)
                 file.flush()
-                os.fsync(file.fileno())
+                sync_file(file.fileno())
     return name

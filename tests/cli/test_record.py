@@ -146,7 +146,7 @@ def test_a_run_that_fails_adds_nothing(run):
     Path("a.csv").write_text(HEADER + rows(0, 9000))
     Path("b.csv").write_text(HEADER + "no time,tea,ann,n\n")
     run(*RECORD, "--strict", "a.csv", "b.csv", code=1)
-    assert [path.name for path in Path("past").iterdir()] == ["countmin-history.json"]
+    assert {path.stem for path in Path("past").iterdir()} == {"countmin-history"}
     run(*RECORD, "a.csv")
     assert total() == 9000
     assert "differ in --normalize" in run(*RECORD, "--normalize", "b.csv", code=1).stderr

@@ -161,7 +161,7 @@ def test_what_has_expired_is_said(tmp_path):
     history.add("tea", at=datetime(2200, 1, 1))
     history.close()
     assert (history.late, history.future, history.total) == (1, 1, 41)
-    assert len(list(tmp_path.iterdir())) == 1 + 41 + 36
+    assert len(list(tmp_path.iterdir())) == 2 + 41 + 36
 
 
 def test_an_empty_history_answers(tmp_path):

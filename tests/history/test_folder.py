@@ -1,5 +1,6 @@
 """What is on disk: writers and readers, kills, a full disk, damage, and the released format."""
 
+import fcntl
 import gc
 import math
 import os
@@ -134,7 +135,7 @@ while True:
         assert sum(point.count for point in history.series("tea", step="1h")) == history.total
     with history:
         history.add("tea", at=0)
-    assert len(list(tmp_path.iterdir())) == 1 + 2 + 7
+    assert len(list(tmp_path.iterdir())) == 2 + 2 + 7
 
 
 @contextmanager
@@ -252,3 +253,16 @@ def test_a_history_that_is_collected_in_a_cycle_is_flushed(tmp_path):
     del cycle
     gc.collect()
     assert History(tmp_path).total == 1
+
+
+@pytest.mark.parametrize("locked", ["countmin-history.lock", "."], ids=["another host", "release 0.3"])
+def test_a_lock_on_the_file_or_on_the_folder_keeps_a_writer_out(tmp_path, locked):
+    history = History(tmp_path)
+    descriptor = os.open(tmp_path / locked, os.O_RDONLY)
+    fcntl.flock(descriptor, fcntl.LOCK_EX)
+    with pytest.raises(BlockingIOError, match="another writer"):
+        history.add("tea", at=0)
+    os.close(descriptor)
+    with history:
+        history.add("tea", at=0)
+    assert history.total == 1

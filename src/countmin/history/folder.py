@@ -12,7 +12,9 @@ from countmin.history import manifest as manifests
 from countmin.history.manifest import FILE_NAME, Manifest, StoredFile
 from countmin.history.sections import Section, SectionReader, SectionWriter, damage
 from countmin.readers.folders import HISTORY_MANIFEST
-from countmin.storage import atomic_write, sync_folder
+from countmin.storage import atomic_write, sync_file, sync_folder
+
+LOCK = "countmin-history.lock"
 
 
 class HistoryFolder:
@@ -20,7 +22,8 @@ class HistoryFolder:
         self.name, self.path = path, os.path.abspath(path)  # the first is for messages
         self.serial = 0
         self._read: tuple[bytes, Manifest] | None = None
-        self._lock: tuple[int, int] | None = None  # a descriptor, and the process that has it
+        self._locks: list[int] = []  # descriptors
+        self._locking_process = 0
         self._uncommitted: set[str] = set()
         self.being_copied: Collection[str] = ()  # these files are removed only by a later commit
 
@@ -31,6 +34,8 @@ class HistoryFolder:
         manifest = new_manifest()
         os.makedirs(self.name, exist_ok=True)
         sync_folder(os.path.dirname(self.path))
+        if not os.path.exists(os.path.join(self.path, LOCK)):  # or the lock would be left in another's folder
+            self._check_empty()
         self.lock(wait=True)
         try:
             if not os.path.exists(manifest_path):
@@ -40,7 +45,10 @@ class HistoryFolder:
             self.unlock()
 
     def _check_empty(self) -> None:
-        names = [name for name in os.listdir(self.path) if not name.startswith(".") and name != "lost+found"]
+        """Refuse a folder that holds other files, unless another process has just made the history in it."""
+        names = {name for name in os.listdir(self.path) if not name.startswith(".")} - {"lost+found", LOCK}
+        if HISTORY_MANIFEST in names:
+            return
         if any(re.fullmatch(FILE_NAME, name) for name in names):
             raise damage(os.path.join(self.name, HISTORY_MANIFEST), "it is missing")
         if names:
@@ -58,28 +66,34 @@ class HistoryFolder:
             return file.read()
 
     def lock(self, wait: bool = False) -> None:
-        descriptor = os.open(self.path, os.O_RDONLY | os.O_DIRECTORY)
+        """Become the one writer.
+
+        NFS shares a lock between hosts only if it is on a file that is open for writing. The folder is locked too,
+        because a writer of release 0.3 looks for nothing else.
+        """
+        self._locking_process = os.getpid()
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            for path, mode in ((self.path, os.O_RDONLY), (os.path.join(self.path, LOCK), os.O_RDWR | os.O_CREAT)):
+                self._locks.append(os.open(path, mode, 0o666))
+                fcntl.flock(self._locks[-1], fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
         except BaseException as error:
-            os.close(descriptor)
+            self.unlock()
             if isinstance(error, BlockingIOError):
                 reason = "another writer has this history open; wait until it closes it"
                 raise BlockingIOError(errno.EAGAIN, reason, self.name) from None
             raise
-        self._lock = descriptor, os.getpid()
 
     @property
     def is_locked_here(self) -> bool:
         """A process that was forked from the writer is not the writer."""
-        return self._lock is not None and self._lock[1] == os.getpid()
+        return bool(self._locks) and self._locking_process == os.getpid()
 
     def unlock(self) -> None:
-        if self._lock is not None:
+        for descriptor in reversed(self._locks):
             if self.is_locked_here:
-                fcntl.flock(self._lock[0], fcntl.LOCK_UN)  # a forked process may still have the descriptor
-            os.close(self._lock[0])
-            self._lock = None
+                fcntl.flock(descriptor, fcntl.LOCK_UN)  # a forked process may still have the descriptor
+            os.close(descriptor)
+        self._locks = []
 
     def write(self, stem: str, fill: Callable[[SectionWriter], Section]) -> StoredFile:
         """A new file, whose root is what `fill` returns. It is part of the history once a commit names it."""
@@ -108,7 +122,7 @@ class HistoryFolder:
             return
         for name in self._uncommitted:
             with open(os.path.join(self.path, name), "rb") as file:
-                os.fsync(file.fileno())
+                sync_file(file.fileno())
         sync_folder(self.path)
         self._uncommitted.clear()
         with atomic_write(os.path.join(self.path, HISTORY_MANIFEST)) as file:

@@ -13,7 +13,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from countmin.history.base import HistoryBase
-from countmin.history.folder import HistoryFolder
+from countmin.history.folder import LOCK, HistoryFolder
 from countmin.history.history import History
 
 File = tuple[str, bytes]
@@ -61,7 +61,7 @@ def add_all(history: HistoryBase, files: Iterable[tuple[int, str, bytes]]) -> No
 
 
 def _files_in(path: str) -> Iterator[File]:
-    return ((name, Path(path, name).read_bytes()) for name in sorted(os.listdir(path)))
+    return ((name, Path(path, name).read_bytes()) for name in sorted(os.listdir(path)) if name != LOCK)
 
 
 def _write(path: str, name: str, data: bytes) -> None:

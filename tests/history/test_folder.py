@@ -13,6 +13,7 @@ import subprocess
 import sys
 import threading
 import time
+import weakref
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from streams import check_ranking
 
 from countmin import FormatError, History
 from countmin.history import partials
+from countmin.history.open_bucket import OpenBucket
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -266,3 +268,21 @@ def test_a_lock_on_the_file_or_on_the_folder_keeps_a_writer_out(tmp_path, locked
     with history:
         history.add("tea", at=0)
     assert history.total == 1
+
+
+def test_closing_frees_the_memory_without_a_collection(tmp_path):
+    history = History(tmp_path, timezone="UTC")
+    gc.collect()
+    gc.disable()
+    try:
+        before = sum(isinstance(each, OpenBucket) for each in gc.get_objects())
+        for hour in range(3):
+            with history:
+                history.update(["tea"] * 2, at=[hour * HOUR, 0], users=["ann", "bo"], groups=["north", None])
+                assert history["tea"] == 2
+        assert sum(isinstance(each, OpenBucket) for each in gc.get_objects()) == before
+        closed = weakref.ref(history)
+        del history
+        assert closed() is None
+    finally:
+        gc.enable()

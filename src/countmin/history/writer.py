@@ -1,6 +1,7 @@
 """The one writer of a history. It decides which hour is open, lets days expire, and commits."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -71,9 +72,6 @@ class HistoryWriter:
             self._attach()
         return self.groups.numbers[name]
 
-    def _new_bucket(self, times: TimeRange) -> OpenBucket:
-        return OpenBucket(times, self.manifest, self.groups)
-
     def _open(self, second: int) -> OpenDay:
         self._detach()
         times = self._calendar.day_of(second)
@@ -81,7 +79,8 @@ class HistoryWriter:
             self._close_day()
             in_hours = times.start >= self.manifest.first_day_in_hours(self._calendar)
             memory = int(self.manifest.memory * USERS_SHARE)
-            day = OpenDay(self._folder, self._calendar, self._new_bucket, times, memory, in_hours)
+            new_bucket = partial(OpenBucket, manifest=self.manifest, names=self.groups)  # no cycle, so freed at once
+            day = OpenDay(self._folder, self._calendar, new_bucket, times, memory, in_hours)
             if stored := self._days.get(times.start):
                 day.load(stored, self.kind())
             self._day = day
@@ -229,7 +228,7 @@ class HistoryWriter:
         self._detach()
 
     def _merge_into(self, bucket: OpenBucket, folder: HistoryFolder, file: StoredFile) -> None:
-        other = self._new_bucket(bucket.times)
+        other = OpenBucket(bucket.times, self.manifest, self.groups)
         other.load(bucket_in(folder, file), self.kind())
         bucket.merge(other)
 

@@ -243,7 +243,7 @@ def test_damage_is_refused_with_the_name_of_the_file(tmp_path):
 
 
 def test_a_later_format_is_refused(tmp_path):
-    (tmp_path / MANIFEST).write_text('{"format": 2, "anything": 1}')
+    (tmp_path / MANIFEST).write_text('{"format": 3, "anything": 1}')
     with pytest.raises(FormatError, match="upgrade countmin"):
         History(tmp_path)
 

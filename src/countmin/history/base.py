@@ -17,7 +17,6 @@ from countmin._kernel.history.open_buckets import OpenBuckets
 from countmin._kernel.leaders.groups import GroupNumbers
 from countmin._kernel.window.ring import FUTURE_LEEWAY
 from countmin.errors import FormatError
-from countmin.history.calendar import Calendar
 from countmin.history.folder import HistoryFolder
 from countmin.history.manifest import Manifest
 from countmin.history.settings import HistoryOptions
@@ -74,7 +73,7 @@ class HistoryBase(RecorderBase, Ruled):
                 if stored.keys or self._read is None:
                     self.rules = saved_rules.read_rules(stored.rules)
                 self._attach(self._sink, manifest.seed, optional_items=True)
-                self._key_type, self._calendar = KEY_TYPES[stored.keys], Calendar(manifest.timezone)
+                self._key_type, self._calendar = KEY_TYPES[stored.keys], manifest.calendar()
                 self._read, self._manifest = stored, manifest
             return self._manifest
 
@@ -221,7 +220,7 @@ class HistoryBase(RecorderBase, Ruled):
             self._leave_parents_writer()
             manifest, in_memory = self._writer.as_of_now(group) if self._writer else (self._refresh(), {})
             keys = Keys(manifest.seed, self._kind, self._hashed, hidden)
-            snapshot = Snapshot(self._folder, manifest, in_memory, keys, group, present)
+            snapshot = Snapshot(self._folder, manifest, self._calendar, in_memory, keys, group, present)
             snapshot.hold_newest_files()
             return snapshot
 

@@ -1,6 +1,7 @@
 """The days and hours of a time zone. Times are whole seconds since the epoch."""
 
 import functools
+from collections.abc import Mapping
 from datetime import date, datetime, timedelta, tzinfo
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from countmin.readers.keywords import zone_named
 from countmin.report import iso_time
 
 HOUR, DAY = 3600, 86400
+ONE_DAY = timedelta(days=1)
 EARLIEST, LATEST = -30610224000, 253402041600  # the year 1000, and three days before the year 10000
 
 
@@ -22,7 +24,10 @@ class TimeRange(NamedTuple):
 
 
 class Calendar:
-    """An hour begins when the clocks show a full hour. A day has 23 or 25 of them when they change.
+    """A history's days and hours. An hour begins at a full hour, and a day has 23 or 25 when the clocks change.
+
+    `day_starts` says when some dates begin, whatever the zone's rules say today. So a stored day keeps its bounds
+    after those rules have changed, and the day next to it takes up the difference.
 
     >>> paris = Calendar("Europe/Paris")
     >>> day = paris.day_on(date(2025, 3, 30))
@@ -30,17 +35,28 @@ class Calendar:
     ('2025-03-30T00:00:00+01:00', 23)
     """
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, day_starts: Mapping[date, int] = {}) -> None:
         self.name, self.zone = name, zone_named(name)
+        self.day_starts = day_starts
+
+    def start_of(self, day: date) -> int:
+        return self.day_starts[day] if day in self.day_starts else _midnight(day, self.zone)
 
     def day_on(self, day: date) -> TimeRange:
-        return _day_on(day, self.zone)
+        return TimeRange(self.start_of(day), self.start_of(day + ONE_DAY))
 
     def date_of(self, second: int) -> date:
         day = datetime.fromtimestamp(second, self.zone).date()
-        while second >= self.day_on(day).end:  # the clocks have gone back over midnight
-            day += timedelta(days=1)
+        while second < self.start_of(day):
+            day -= ONE_DAY
+        while second >= self.start_of(day + ONE_DAY):  # as when the clocks have gone back over midnight
+            day += ONE_DAY
         return day
+
+    def date_beginning_at(self, second: float) -> date | None:
+        """The date at whose midnight this is by the zone's present rules, or None if it is at no midnight."""
+        day = datetime.fromtimestamp(within_calendar(int(second)), self.zone).date()
+        return day if second == _midnight(day, self.zone) else None
 
     def day_of(self, second: int) -> TimeRange:
         return self.day_on(self.date_of(within_calendar(second)))
@@ -53,7 +69,8 @@ class Calendar:
         return days
 
     def hours_of(self, day: TimeRange) -> tuple[TimeRange, ...]:
-        return _hours_of(day, self.zone)
+        is_moved = bool(self.day_starts) and not all(map(self.date_beginning_at, day))
+        return _hours_of(day, None if is_moved else self.zone)
 
     def hour_of(self, second: int) -> TimeRange:
         return next(hour for hour in self.hours_of(self.day_of(second)) if within_calendar(second) < hour.end)
@@ -87,16 +104,19 @@ def within_calendar(second: int) -> int:
 
 
 @functools.lru_cache(maxsize=2048)
-def _day_on(day: date, zone: tzinfo) -> TimeRange:
-    midnight = datetime(day.year, day.month, day.day, tzinfo=zone)
-    return TimeRange(int(midnight.timestamp()), int((midnight + timedelta(days=1)).timestamp()))
+def _midnight(day: date, zone: tzinfo) -> int:
+    return int(datetime(day.year, day.month, day.day, tzinfo=zone).timestamp())
 
 
 @functools.lru_cache(maxsize=128)
-def _hours_of(day: TimeRange, zone: tzinfo) -> tuple[TimeRange, ...]:
-    cuts, starts = Cuts(HOUR * SECOND, zone), [day.start]
-    while (cut := cuts.after(starts[-1] * SECOND) // SECOND) < day.end:
-        starts.append(cut)
+def _hours_of(day: TimeRange, zone: tzinfo | None) -> tuple[TimeRange, ...]:
+    """Cut a day where the zone's clocks show a full hour, or without a zone, every hour from its start."""
+    if zone is None:
+        starts = list(range(day.start, day.end, HOUR))
+    else:
+        cuts, starts = Cuts(HOUR * SECOND, zone), [day.start]
+        while (cut := cuts.after(starts[-1] * SECOND) // SECOND) < day.end:
+            starts.append(cut)
     return tuple(map(TimeRange, starts, [*starts[1:], day.end]))
 
 

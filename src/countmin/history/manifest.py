@@ -1,18 +1,19 @@
 """What a history is, and which files hold it. Replacing this one file commits a change."""
 
 from collections.abc import Iterator
+from datetime import date
 from typing import Annotated, Any, Literal
 
 import msgspec
 from zlib_ng.zlib_ng import crc32
 
 from countmin.errors import FormatError
-from countmin.history.calendar import DAY, EARLIEST, LATEST, Calendar
+from countmin.history.calendar import DAY, EARLIEST, LATEST, ONE_DAY, Calendar
 from countmin.history.sections import Section, Whole, damage
 from countmin.sketches import checks, layout
 from countmin.storage import saved_rules
 
-FORMAT = 1
+FORMAT = 2
 FILE_NAME = r"(\d{4}-\d\d-\d\d\.(day|hour\d\d|users)|groups|recorded)\.\d+"
 HOURS_KEPT = 35 * DAY
 LONGEST_KEEP = 100 * 366 * DAY
@@ -47,6 +48,10 @@ class StoredDay(msgspec.Struct, array_like=True, frozen=True, gc=False):
     forgot_users: bool
     may_repeat: bool  # a user was taken for new after some had been forgotten
 
+    @property
+    def date(self) -> date:
+        return date.fromisoformat(self.file.name[:10])
+
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     timezone: str
@@ -64,6 +69,14 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     recorded: StoredFile | None = None
     recorded_from: Second = EARLIEST  # the history lacks the rows that recorded files have from before this time
     days: tuple[StoredDay, ...] = ()
+    day_starts: dict[date, Second] = {}  # in a worker's part of a history: those of the whole
+
+    def calendar(self) -> Calendar:
+        """Its zone's days, with the bounds under which they were stored."""
+        # Release 0.3 stored a date twice if the zone's rules had changed. Such a date reaches over both.
+        ends = {day.date + ONE_DAY: day.end for day in self.days}
+        starts = {day.date: day.start for day in reversed(self.days)}
+        return Calendar(self.timezone, self.day_starts | ends | starts)
 
     def files(self) -> Iterator[StoredFile]:
         yield from filter(None, (self.groups, self.recorded))
@@ -101,15 +114,22 @@ def decode(data: bytes, path: str) -> Manifest:
             raise FormatError(
                 f"{path} is in format {envelope.format}, and this release reads {FORMAT}; upgrade countmin"
             )
-        if envelope.format != FORMAT or crc32(envelope.history) != envelope.checksum:
+        if envelope.format < 1 or crc32(envelope.history) != envelope.checksum:
             raise ValueError("its checksum is wrong")
         manifest = msgspec.json.decode(envelope.history, type=Manifest)
         checks.seed(manifest.seed)
         checks.whole("the table's size", layout.check(**manifest.shape), 1, manifest.memory)
         saved_rules.read_rules(manifest.rules)
-        Calendar(manifest.timezone)
+        if list(manifest.days) != sorted(manifest.days, key=lambda day: (day.date, day.start)):
+            raise ValueError("its days are out of order")
     except FormatError:
         raise
     except (KeyError, TypeError, ValueError, msgspec.DecodeError) as error:
         raise damage(path, str(error)) from None
+    try:
+        Calendar(manifest.timezone)
+    except ValueError:
+        raise FormatError(
+            f"{path} is in the time zone {manifest.timezone!r}, which this machine does not know; upgrade tzdata"
+        ) from None
     return manifest

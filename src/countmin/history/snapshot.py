@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
@@ -39,16 +40,18 @@ class Snapshot:
         self,
         folder: HistoryFolder,
         manifest: Manifest,
+        calendar: Calendar,
         in_memory: dict[str, Bucket],
         keys: Keys,
         group: bytes | None,
         present: int | None,
     ) -> None:
-        self.manifest, self.calendar = manifest, Calendar(manifest.timezone)
+        self.manifest, self.calendar = manifest, calendar
         self.remarks: dict[str, None] = {}
         self.counts_from: int | None = None  # where the history begins, if a period reached further back
         self._folder, self._in_memory, self._keys, self._group = folder, in_memory, keys, group
         self._days = {day.start: day for day in manifest.days}
+        self._starts = list(self._days)
         times = [second for second in (manifest.newest, present) if second is not None]
         self._end = self.calendar.hour_of(max(times)).end if times else None
         self._present, self._held = present, dict[str, int]()
@@ -71,6 +74,7 @@ class Snapshot:
             if period != Period():
                 raise ValueError("a period is given by day, by last, or by since and until; give only one of them")
             return calendar.day_on(self._date(asked.day))
+        period = self._by_stored_days(period)
         start = None if period.since is None else calendar.hour_of(math.floor(period.since)).start
         end = None if period.until is None else calendar.hour_of(math.ceil(period.until) - 1).end
         if end is None:
@@ -82,6 +86,14 @@ class Snapshot:
         if start is None:
             start = min(next(iter(self._days), end), calendar.hour_of(end - 1).start)
         return TimeRange(start, end)
+
+    def _by_stored_days(self, period: Period) -> Period:
+        """Read a period from midnight to midnight as those dates, with the bounds under which they were stored."""
+        given = {name: edge for name in ("since", "until") if (edge := getattr(period, name)) is not None}
+        dates = {name: day for name, edge in given.items() if (day := self.calendar.date_beginning_at(edge))}
+        if len(dates) < len(given):
+            return period
+        return period._replace(**{name: self.calendar.start_of(day) for name, day in dates.items()})
 
     def _date(self, day: str | date) -> date:
         if day in ("today", "yesterday"):
@@ -130,10 +142,8 @@ class Snapshot:
         """A period that has no end takes its last day whole, and not by its hours so far."""
         if times is None:
             return View(None, None, list, self._keys, ())
-        days = [day for day in self._days.values() if day.start < times.end and times.start < day.end]
-        return self._of_days(times, days, has_no_end)
-
-    def _of_days(self, times: TimeRange, days: Sequence[StoredDay], has_no_end: bool = False) -> View:
+        nearby = slice(bisect(self._starts, times.start - 2 * DAY), bisect(self._starts, times.end - 1))
+        days = [day for day in self.manifest.days[nearby] if times.start < day.end]
         (start, end), files = times, list[StoredFile]()
         for day in days:
             if times.start <= day.start and (has_no_end or day.end <= times.end):
@@ -188,6 +198,4 @@ class Snapshot:
         return found
 
     def views(self, steps: Sequence[TimeRange]) -> Iterator[View]:
-        for times in steps:
-            day = self._days.get(self.calendar.day_of(times.start).start)
-            yield self._of_days(times, [day] if day else [])
+        return map(self.over, steps)

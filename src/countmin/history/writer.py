@@ -12,7 +12,7 @@ from countmin._kernel.leaders.refit import refitted
 from countmin._kernel.leaders.tracker import Tracker
 from countmin.history.backlog import Backlog
 from countmin.history.buckets import Bucket
-from countmin.history.calendar import EARLIEST, Calendar, TimeRange
+from countmin.history.calendar import EARLIEST
 from countmin.history.folder import HistoryFolder
 from countmin.history.group_names import GroupNames
 from countmin.history.manifest import Manifest, StoredDay, StoredFile, files_of
@@ -30,7 +30,7 @@ class HistoryWriter:
 
     def __init__(self, folder: HistoryFolder, manifest: Manifest, sink: OpenBuckets, kind: Callable[[], int]) -> None:
         self.manifest, self._folder, self._sink, self.kind = manifest, folder, sink, kind
-        self._calendar, self._backlog = Calendar(manifest.timezone), Backlog(folder.path)
+        self._calendar, self._backlog = manifest.calendar(), Backlog(folder.path)
         self._days = {day.start: day for day in manifest.days}
         self._day: OpenDay | None = None
         self.groups = GroupNames(folder, manifest.groups, sink)

@@ -1,51 +1,130 @@
-"""Events of other hours than the open one, sorted by hour into a temporary file.
+"""The events that wait to be counted in their hours, because they came while another hour was open.
 
-Opening an hour costs as much as counting some 100,000 events, so each is opened once for all that it has waiting.
+Opening an hour costs as much as counting some 100,000 events, so each is opened once for all that it has waiting. Until
+then its events lie in a temporary file, as chunks of bytes. A commit stores those that still wait in a file of the
+history.
 """
 
+import copy
 import os
 import struct
 import tempfile
-from collections.abc import Callable
-from typing import IO
+import weakref
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Annotated
+
+import msgspec
+
+from countmin._kernel.history.open_buckets import weight_of
+from countmin.history.folder import HistoryFolder
+from countmin.history.group_names import MOST_GROUPS
+from countmin.history.manifest import Second, StoredFile
+from countmin.history.sections import Section, SectionWriter
+
+Chunks = dict[int, bytes]  # by the start of their hour, or of their day if that is not kept in hours
 
 _LINK = struct.Struct("<qq")  # the offset and the size of the hour's previous chunk
-_NONE = 0, 0
+_NO_CHUNK = 0, 0
+_GroupNames = dict[Annotated[int, msgspec.Meta(ge=0, le=MOST_GROUPS)], bytes]
+
+
+class _Root(msgspec.Struct, array_like=True, gc=False):
+    group_names: Section
+    hours: dict[Second, Section]
+    held: dict[bytes, dict[Second, bytes]]
+
+
+class _TemporaryFile:
+    """A file without a name. It is closed with its last user, which may be a question on another thread."""
+
+    def __init__(self, folder: str) -> None:
+        with tempfile.TemporaryFile(dir=folder) as file:
+            self.descriptor = os.dup(file.fileno())
+        weakref.finalize(self, os.close, self.descriptor).atexit = False  # a history is flushed at exit
 
 
 class Backlog:
-    """Each chunk leads to the one before it, so memory holds only an hour's last. A failed call loses nothing."""
+    """Begins with the events of the `stored` file. A failed call loses nothing.
 
-    def __init__(self, folder: str) -> None:
-        self._folder, self._end = folder, 0
-        self._file: IO[bytes] | None = None
-        self._last: dict[int, tuple[int, int]] = {}
+    `held` has events that may still be taken back, under a name for each lot. They are never counted in an hour, until
+    they are put among the others.
+    """
 
-    def starts(self) -> list[int]:
-        return sorted(self._last)
+    def __init__(self, folder: HistoryFolder, stored: StoredFile | None) -> None:
+        self._folder = folder
+        self._reader = folder.reader(stored) if stored else None
+        root: _Root | None = self._reader.take_value(stored.root, _Root) if self._reader and stored else None
+        self._group_names = root.group_names if root else None
+        self._stored = root.hours if root else {}
+        self.held: dict[bytes, Chunks] = root.held if root else {}
+        self._file: _TemporaryFile | None = None
+        self._end = 0
+        self._last: dict[int, tuple[int, int]] = {}  # each chunk leads to the one before it, so memory holds only this
+        self._in_memory: dict[int, list[bytes]] = {}
+        self.sizes = Counter({start: section.size for start, section in self._stored.items()})
+        for chunks in self.held.values():
+            for chunk in chunks.values():
+                self._checked(chunk)
 
-    def put(self, chunks: dict[int, bytes]) -> None:
-        """Chunks go by the start of their hour."""
-        self._file = self._file or tempfile.TemporaryFile(buffering=0, dir=self._folder)  # noqa: SIM115
+    def stored_group_names(self) -> dict[int, bytes]:
+        """The names that the stored events mean by their groups' numbers."""
+        return self._reader.take_value(self._group_names, _GroupNames) if self._reader and self._group_names else {}
+
+    def put(self, chunks: Chunks) -> None:
         last, end = {}, self._end
-        with open(self._file.fileno(), "wb", closefd=False) as file:
-            file.seek(end)
-            for start, chunk in chunks.items():
-                size = file.write(_LINK.pack(*self._last.get(start, _NONE))) + file.write(chunk)
-                last[start], end = (end, size), end + size
+        with self._folder.naming_errors():
+            self._file = self._file or _TemporaryFile(self._folder.path)
+            with open(self._file.descriptor, "wb", closefd=False) as file:
+                file.seek(end)
+                for start, chunk in chunks.items():
+                    size = file.write(_LINK.pack(*self._last.get(start, _NO_CHUNK))) + file.write(chunk)
+                    last[start], end = (end, size), end + size
         self._last.update(last)
         self._end = end
+        self.sizes.update({start: len(chunk) for start, chunk in chunks.items()})
 
-    def take(self, start: int, count: Callable[[bytes], None]) -> None:
-        while self._file and (place := self._last.get(start, _NONE)) != _NONE:
-            data = os.pread(self._file.fileno(), place[1], place[0])
-            self._last[start] = _LINK.unpack_from(data)
-            count(data[_LINK.size :])
-        self._last.pop(start, None)
-        if not self._last:
-            self.close()
+    def chunks(self, start: int) -> Iterator[bytes]:
+        """Those of one hour, newest first."""
+        yield from self._in_memory.get(start, ())
+        offset, size = self._last.get(start, _NO_CHUNK)
+        while self._file and size:
+            data = os.pread(self._file.descriptor, size, offset)
+            offset, size = _LINK.unpack_from(data)
+            yield data[_LINK.size :]
+        if self._reader and start in self._stored:
+            yield self._checked(self._reader.take(self._stored[start]))
 
-    def close(self) -> None:
-        if self._file:
-            self._file.close()
-        self._file, self._end, self._last = None, 0, {}
+    def _checked(self, chunk: bytes) -> bytes:
+        if self._reader:
+            self._reader.require(weight_of(chunk) is not None, "an event is impossible")
+        return chunk
+
+    def drop(self, start: int) -> None:
+        for by_hour in (self._last, self._stored, self.sizes):
+            by_hour.pop(start, None)
+
+    def with_all(self, more: Chunks) -> "Backlog":
+        """A copy to read, which later changes do not reach. Its hours also have these events, and the held ones."""
+        whole = copy.copy(self)
+        whole._last, whole._stored, whole.sizes = self._last.copy(), self._stored.copy(), self.sizes.copy()
+        whole._in_memory, whole.held = {}, {}
+        for chunks in (more, *self.held.values()):
+            for start, chunk in chunks.items():
+                whole._in_memory.setdefault(start, []).append(chunk)
+                whole.sizes[start] += len(chunk)
+        return whole
+
+    def weight(self) -> int:
+        """The sum of all its counts."""
+        whole = self.with_all({})
+        return sum(weight_of(chunk) or 0 for start in whole.sizes for chunk in whole.chunks(start))
+
+    def write(self, group_names: Mapping[int, bytes]) -> StoredFile | None:
+        """Write all that waits to a new file of the history. None if nothing does."""
+
+        def fill(file: SectionWriter) -> Section:
+            hours = {start: file.put(b"".join(self.chunks(start))) for start in sorted(self.sizes)}
+            return file.put_value(_Root(file.put_value(group_names), hours, self.held))
+
+        return self._folder.write("waiting", fill) if self.sizes or self.held else None

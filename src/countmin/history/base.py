@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import atexit
+import math
 import os
 import weakref
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from datetime import date, tzinfo
+from functools import partial
 from typing import Any, Self, TypeVar
 
 from countmin._kernel.columns.column import Column, OneTime
@@ -17,8 +19,11 @@ from countmin._kernel.history.open_buckets import OpenBuckets
 from countmin._kernel.leaders.groups import GroupNumbers
 from countmin._kernel.window.ring import FUTURE_LEEWAY
 from countmin.errors import FormatError
+from countmin.history.backlog import Backlog
 from countmin.history.folder import HistoryFolder
+from countmin.history.late_counts import LateCounts
 from countmin.history.manifest import Manifest
+from countmin.history.open_day import stored_users
 from countmin.history.settings import HistoryOptions
 from countmin.history.snapshot import Snapshot
 from countmin.history.view import Keys
@@ -85,7 +90,9 @@ class HistoryBase(RecorderBase, Ruled):
                 try:
                     manifest, this = self._refresh(), weakref.proxy(self)
                     self._folder.sweep(manifest)
-                    self._writer = HistoryWriter(self._folder, manifest, self._sink, lambda: this._kind)
+                    self._writer = HistoryWriter(
+                        self._folder, manifest, self._sink, lambda: this._kind, lambda: this._clock()
+                    )
                 except BaseException:
                     self._folder.unlock()
                     raise
@@ -131,13 +138,13 @@ class HistoryBase(RecorderBase, Ruled):
             if self._writer or (self._manifest, self.metadata, self.rules) != saved:
                 self._commit()
 
-    def _commit(self, **changes: Any) -> None:
+    def _commit(self, patience: float = math.inf, **changes: Any) -> None:
         with self._lock:
             writer = self._begin_writing()
             if not all(isinstance(text, str) for item in self.metadata.items() for text in item):
                 raise TypeError("metadata must map str to str")
-            keys = KEY_TYPE_NAMES[self._key_type]
-            writer.commit(keys=keys, rules=saved_rules.dump_rules(self.rules), metadata=dict(self.metadata), **changes)
+            keys, rules = KEY_TYPE_NAMES[self._key_type], saved_rules.dump_rules(self.rules)
+            writer.commit(patience, keys=keys, rules=rules, metadata=dict(self.metadata), **changes)
 
     def close(self) -> None:
         """Flush, and let another writer in. It still answers questions, and another event makes it the writer again."""
@@ -153,7 +160,8 @@ class HistoryBase(RecorderBase, Ruled):
 
     def __del__(self) -> None:
         if self._writer:
-            self._writer.kind = lambda: self._kind  # the collector of cycles has cleared the weak reference
+            self._writer.kind = lambda: self._kind  # the collector of cycles has cleared the weak references
+            self._writer.clock = self._clock
             self.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -218,11 +226,16 @@ class HistoryBase(RecorderBase, Ruled):
     ) -> Snapshot:
         with self._lock:
             self._leave_parents_writer()
-            manifest, in_memory = self._writer.as_of_now(group) if self._writer else (self._refresh(), {})
-            keys = Keys(manifest.seed, self._kind, self._hashed, hidden)
-            snapshot = Snapshot(self._folder, manifest, self._calendar, in_memory, keys, group, present)
+            late, in_memory = self._writer.as_of_now(group) if self._writer else (self._stored_late_counts(), {})
+            keys = Keys(late.manifest.seed, self._kind, self._hashed, hidden)
+            snapshot = Snapshot(self._folder, late, self._calendar, in_memory, keys, group, present)
             snapshot.hold_newest_files()
             return snapshot
+
+    def _stored_late_counts(self) -> LateCounts:
+        manifest = self._refresh()
+        backlog, users_of = Backlog(self._folder, manifest.waiting).with_all({}), partial(stored_users, self._folder)
+        return LateCounts(backlog, manifest, self._calendar, self._kind, backlog.stored_group_names, users_of)
 
     # What the kernel and the rules call.
 
@@ -245,6 +258,10 @@ class HistoryBase(RecorderBase, Ruled):
     def _latest(self) -> int:
         """The time of the last event that is not in the future."""
         return int(now()) + FUTURE_LEEWAY // SECOND
+
+    def _clock(self) -> int:
+        """The latest time by which days may expire."""
+        return self._latest()
 
     def _number_of_group(self, name: bytes) -> int:
         if self._writer and (number := self._writer.groups.numbers.get(name)) is not None:

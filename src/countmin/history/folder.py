@@ -6,7 +6,7 @@ import fcntl
 import functools
 import os
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from countmin.history import manifest as manifests
 from countmin.history.manifest import FILE_NAME, Manifest, StoredFile
@@ -95,17 +95,23 @@ class HistoryFolder:
             os.close(descriptor)
         self._locks = []
 
+    @contextlib.contextmanager
+    def naming_errors(self) -> Iterator[None]:
+        """Make an OSError name the folder. A full disk raises one that names nothing."""
+        try:
+            yield
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, self.name) from None
+
     def write(self, stem: str, fill: Callable[[SectionWriter], Section]) -> StoredFile:
         """A new file, whose root is what `fill` returns. It is part of the history once a commit names it."""
         self.serial += 1
         name = f"{stem}.{self.serial}"
         try:
-            with open(os.path.join(self.path, name), "wb") as file:
+            with self.naming_errors(), open(os.path.join(self.path, name), "wb") as file:
                 root = fill(SectionWriter(file))
-        except BaseException as error:
+        except BaseException:
             self._remove(name)
-            if isinstance(error, OSError):
-                raise OSError(error.errno, error.strerror, os.path.join(self.name, name)) from None
             raise
         self._uncommitted.add(name)
         return StoredFile(name, root)
@@ -120,13 +126,14 @@ class HistoryFolder:
         data = manifests.encode(manifest)
         if self._read and data == self._manifest_bytes():
             return
-        for name in self._uncommitted:
-            with open(os.path.join(self.path, name), "rb") as file:
-                sync_file(file.fileno())
-        sync_folder(self.path)
-        self._uncommitted.clear()
-        with atomic_write(os.path.join(self.path, HISTORY_MANIFEST)) as file:
-            file.write(data)
+        with self.naming_errors():
+            for name in self._uncommitted:
+                with open(os.path.join(self.path, name), "rb") as file:
+                    sync_file(file.fileno())
+            sync_folder(self.path)
+            self._uncommitted.clear()
+            with atomic_write(os.path.join(self.path, HISTORY_MANIFEST)) as file:
+                file.write(data)
         self.sweep(manifest)
 
     def sweep(self, manifest: Manifest) -> None:

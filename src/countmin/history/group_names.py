@@ -1,12 +1,13 @@
 """The groups of a history, and the numbers by which its writer's events name them."""
 
-from collections.abc import Collection, Iterable
+import heapq
+from collections.abc import Collection, Iterable, Mapping
 
 from countmin._kernel.core.sink import Sink
 from countmin._kernel.history.open_buckets import OpenBuckets
 from countmin._kernel.leaders.groups import GROUP_LIMIT
 from countmin.errors import TooManyGroupsError
-from countmin.history.calendar import EARLIEST
+from countmin.history.calendar import EARLIEST, Calendar
 from countmin.history.folder import HistoryFolder
 from countmin.history.manifest import StoredFile
 from countmin.readers.faults import quote
@@ -18,41 +19,94 @@ _NO_MEMORY = 4096
 
 
 class GroupNames:
-    """`numbers` has those that this writer has met, and `router` gives the same to a column."""
+    """Gives each group that the writer meets a number, which it keeps until its last day has expired.
 
-    def __init__(self, folder: HistoryFolder, file: StoredFile | None, sink: OpenBuckets) -> None:
+    `numbers` and `names` lead from one to the other, and all numbers are below `size`. `router` looks up a column of
+    names. `numbered` has the numbers by which stored events that still wait name their groups.
+    """
+
+    def __init__(
+        self, folder: HistoryFolder, file: StoredFile | None, sink: OpenBuckets, numbered: Mapping[int, bytes]
+    ) -> None:
         self._folder, self._file, self._sink = folder, file, sink
         self._stored: dict[bytes, int] = folder.reader(file).take_value(file.root, dict[bytes, int]) if file else {}
         self._last_days = dict(self._stored)  # the start of each group's newest day
-        self.numbers: dict[bytes, int] = {b"": 0}
         self.router = router_within(_NO_MEMORY, _NO_MEMORY, 0)
-        self.router.start(b"", Sink())
+        self.size = max(numbered, default=0) + 1
+        for number, name in numbered.items():
+            sink.name_group(number, name)
+        self._keep_numbers(numbered)
+
+    def _keep_numbers(self, numbered: Mapping[int, bytes]) -> None:
+        """Let the groups that are still held keep their numbers, and free all other numbers."""
+        self.names = {0: b""} | {number: name for number, name in numbered.items() if name in self._last_days}
+        self.numbers = {name: number for number, name in self.names.items()}
+        self._free = [number for number in range(self.size) if number not in self.names]
+        self.router.clear()
+        for place, (number, name) in enumerate(self.names.items()):
+            self.router.start(name, Sink())
+            self._sink.place_group(place, number)
+
+    def has_room_for(self, names: Collection[bytes]) -> bool:
+        return len(self._last_days) + len(self._new_among(names)) <= MOST_GROUPS
+
+    def _new_among(self, names: Collection[bytes]) -> list[bytes]:
+        return [name for name in names if name and name not in self._last_days]
 
     def check_room(self, names: Collection[bytes]) -> None:
-        new = [name for name in names if name and name not in self._last_days]
-        if len(self._last_days) + len(new) > MOST_GROUPS:
+        new = self._new_among(names)
+        if not self.has_room_for(new):
             raise TooManyGroupsError(
                 f"a history has up to {MOST_GROUPS:,} groups, and {quote(new[-1])} is one too many"
             )
         if too_long := next((name for name in new if len(name) > LONGEST_NAME), None):
             raise ValueError(f"a group's name has up to {LONGEST_NAME:,} bytes, and {quote(too_long)} has more")
 
-    def meet(self, name: bytes) -> None:
+    def meet(self, name: bytes) -> int:
+        """Return the group's number, which it gets now if it has none."""
         if name not in self.numbers:
             self.check_room([name])
+            number = heapq.heappop(self._free) if self._free else self.size
             self.router.start(name, Sink())
-            self._sink.name_group(len(self.numbers), name)
-            self.numbers[name] = len(self.numbers)
+            self._sink.place_group(len(self.names), number)
+            self._sink.name_group(number, name)
+            self.names[number], self.numbers[name] = name, number
+            self.size = max(self.size, number + 1)
             self._last_days.setdefault(name, EARLIEST)
+        return self.numbers[name]
 
     def note_day(self, start: int, names: Iterable[bytes]) -> None:
         for name in names:
-            self._last_days[name] = max(self._last_days[name], start)
+            self._last_days[name] = max(self._last_days.get(name, start), start)
+
+    def note_waiting_events(self, calendar: Calendar) -> None:
+        """Hold each group for the days of its events that no bucket has counted yet."""
+        for number, name in self.names.items():
+            if name and (newest := self._sink.newest_waiting_in(number)) > self._last_days[name]:
+                self.note_day(calendar.day_of(newest).start, [name])
+
+    def expire(self, first_day: int) -> None:
+        """Free the places of the groups that have no events from this day on."""
+        kept = self._since(first_day)
+        if len(kept) < len(self._last_days):
+            self._last_days = kept
+            self._keep_numbers(self.names)
+
+    def hold_only(self, days: Iterable[tuple[int, Iterable[bytes]]]) -> None:
+        """Free the places of all groups but those of these days, which are given by their starts."""
+        self._last_days = {}
+        for start, names in days:
+            self.note_day(start, names)
+        self._keep_numbers(self.names)
+        for number, name in self.names.items():
+            self._sink.name_group(number, name)
+
+    def _since(self, first_day: int) -> dict[bytes, int]:
+        return {name: day for name, day in self._last_days.items() if day >= first_day}
 
     def stored(self, first_day: int) -> StoredFile | None:
         """The file of those that have events in the days that are kept."""
-        kept = {name: day for name, day in self._last_days.items() if day >= first_day}
-        if kept != self._stored:
+        if (kept := self._since(first_day)) != self._stored:
             file = self._folder.write("groups", lambda file: file.put_value(kept)) if kept else None
             self._file, self._stored = file, kept
         return self._file

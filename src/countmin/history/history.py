@@ -109,7 +109,7 @@ class History(ListsPairs, HistoryBase):
     @property
     def total(self) -> int:
         """The sum of the counts of all its days."""
-        return self._ask(lambda past: sum(day.total for day in past.manifest.days), None)
+        return self._ask(lambda past: past.total, None)
 
     def interval(self, last: Duration | None = None, **period: Unpack[Within]) -> tuple[float, float] | None:
         """What an answer for a period covers, as (start, end) in epoch seconds. None before any event."""
@@ -180,7 +180,7 @@ class History(ListsPairs, HistoryBase):
             return {
                 "type": type(self).__name__,
                 "keys": KEY_TYPE_NAMES[self._key_type],
-                "total": sum(day.total for day in manifest.days),
+                "total": past.total,
                 "timezone": manifest.timezone,
                 "keep": format_duration(manifest.keep),
                 "memory": format_size(manifest.memory),

@@ -1,6 +1,6 @@
 """What a history is, and which files hold it. Replacing this one file commits a change."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import date
 from typing import Annotated, Any, Literal
 
@@ -14,7 +14,7 @@ from countmin.sketches import checks, layout
 from countmin.storage import saved_rules
 
 FORMAT = 2
-FILE_NAME = r"(\d{4}-\d\d-\d\d\.(day|hour\d\d|users)|groups|recorded)\.\d+"
+FILE_NAME = r"(\d{4}-\d\d-\d\d\.(day|hour\d\d|users)|groups|recorded|waiting)\.\d+"
 HOURS_KEPT = 35 * DAY
 LONGEST_KEEP = 100 * 366 * DAY
 LEAST_MEMORY = 16 << 10
@@ -64,12 +64,21 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     metadata: dict[str, str] = {}
     newest: Second | None = None  # the time of the newest event
     expired_before: Second | None = None  # some events from before this time were dropped, or came too late
+    trusted_clock: Second | None = None  # no day expires by a later time; `expiry` explains these two
+    doubted_clock: Second | None = None
+    board_saved: Second | None = None  # when a board that has not stopped since saved it last
     serial: Whole = 0  # no file has a higher number
     groups: StoredFile | None = None
+    waiting: StoredFile | None = None
     recorded: StoredFile | None = None
     recorded_from: Second = EARLIEST  # the history lacks the rows that recorded files have from before this time
     days: tuple[StoredDay, ...] = ()
     day_starts: dict[date, Second] = {}  # in a worker's part of a history: those of the whole
+
+    def with_days(self, days: Iterable[StoredDay]) -> "Manifest":
+        """With these days, each in place of any that has its start."""
+        by_start = {day.start: day for day in (*self.days, *days)}
+        return msgspec.structs.replace(self, days=tuple(by_start[start] for start in sorted(by_start)))
 
     def calendar(self) -> Calendar:
         """Its zone's days, with the bounds under which they were stored."""
@@ -79,17 +88,22 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
         return Calendar(self.timezone, self.day_starts | ends | starts)
 
     def files(self) -> Iterator[StoredFile]:
-        yield from filter(None, (self.groups, self.recorded))
+        yield from filter(None, (self.groups, self.waiting, self.recorded))
         for day in self.days:
             yield from files_of(day)
 
     def first_day(self, calendar: Calendar) -> int:
         """The start of the oldest day that is kept."""
-        return EARLIEST - DAY if self.newest is None else calendar.first_day_within(self.keep, self.newest)
+        return self._first_day_within(self.keep, calendar)
 
     def first_day_in_hours(self, calendar: Calendar) -> int:
-        span = min(self.keep, HOURS_KEPT)
-        return EARLIEST - DAY if self.newest is None else calendar.first_day_within(span, self.newest)
+        return self._first_day_within(min(self.keep, HOURS_KEPT), calendar)
+
+    def _first_day_within(self, span: int, calendar: Calendar) -> int:
+        if self.newest is None:
+            return EARLIEST - DAY
+        newest = self.newest if self.trusted_clock is None else min(self.newest, self.trusted_clock)
+        return calendar.first_day_within(span, newest)
 
 
 def files_of(day: StoredDay) -> list[StoredFile]:

@@ -1,6 +1,5 @@
 """An hour or a day that is being counted."""
 
-from itertools import islice
 from typing import Any
 
 from countmin._kernel.leaders.groups import GroupRouter
@@ -16,7 +15,7 @@ from countmin.sketches.groups import ASSURED_BYTES, layouts_within, router_withi
 
 
 class OpenBucket:
-    """`router` is None until there is a group. It has all that the writer has met, and so the same numbers."""
+    """`router` is None until there is a group. It knows the groups by the writer's numbers, in their order."""
 
     def __init__(self, times: TimeRange, manifest: Manifest, names: GroupNames) -> None:
         self.times, self._names, self._seed = times, names, manifest.seed
@@ -27,15 +26,16 @@ class OpenBucket:
         self._stored_totals = 0, 0
 
     def start_groups(self) -> None:
-        if len(names := self._names.numbers) > max(self._started, 1):
+        if (size := self._names.size) > max(self._started, 1):
             self.router = self.router or router_within(self._groups_memory, ASSURED_BYTES, self._seed)
-            for name in islice(names, self._started, None):
-                self.router.start(name)
-            self._started = len(names)
+            for number in range(self._started, size):
+                self.router.start(number)
+            self._started = size
 
     def groups(self) -> dict[bytes, Any]:
         """The tracker of each that has events."""
-        return {name: each for name, (each,) in self.router.groups().items() if each.total} if self.router else {}
+        trackers = self.router.groups().values() if self.router else ()
+        return {self._names.names[number]: each for number, (each,) in enumerate(trackers) if each.total}
 
     @property
     def _totals(self) -> tuple[int, int]:
@@ -79,8 +79,8 @@ class OpenBucket:
             self._tracker_of(name, tracker.total).merge(tracker)
 
     def _tracker_of(self, name: bytes, coming: int) -> Any:
-        self._names.meet(name)
+        number = self._names.meet(name)
         self.start_groups()
         assert self.router is not None
         self.router.total += coming
-        return self.router.start(name)[0]
+        return self.router.start(number)[0]

@@ -1,6 +1,6 @@
 """The day that is being counted: its bucket, its users, and one of its hours."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Annotated
 
 import msgspec
@@ -120,6 +120,11 @@ def _tables_of_users(folder: HistoryFolder, day: StoredDay) -> list[tuple[Sectio
     file = folder.reader(day.users)
     tables: list[list[Section]] = file.take_value(day.users.root, _Users)
     return [(file, blocks) for blocks in tables]
+
+
+def stored_users(folder: HistoryFolder, day: StoredDay) -> Iterator[bytes]:
+    """The dumped entries of a day's users."""
+    return (file.take(block) for file, blocks in _tables_of_users(folder, day) for block in blocks)
 
 
 def bucket_in(folder: HistoryFolder, file: StoredFile) -> BucketOnDisk:

@@ -26,7 +26,7 @@ def blank_copy(history: HistoryBase, start: float, end: float) -> list[File]:
         day for day in manifest.days if day.start <= end and start < day.end and (day.users or day.forgot_users)
     )
     with tempfile.TemporaryDirectory() as path:
-        without_counts = replace(manifest, days=(), groups=None, recorded=None, expired_before=None)
+        without_counts = replace(manifest, days=(), groups=None, waiting=None, recorded=None, expired_before=None)
         HistoryFolder(path).create(lambda: replace(without_counts, day_starts=dict(manifest.calendar().day_starts)))
         with History(path) as blank, blank._lock:
             blank._begin_writing().merge(

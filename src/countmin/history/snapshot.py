@@ -13,11 +13,17 @@ from countmin.errors import FormatError
 from countmin.history.buckets import Bucket, BucketOnDisk
 from countmin.history.calendar import DAY, HOUR, Calendar, TimeRange, within_calendar
 from countmin.history.folder import HistoryFolder
-from countmin.history.manifest import Manifest, StoredDay, StoredFile
+from countmin.history.late_counts import NOT_STORED, LateCounts
+from countmin.history.manifest import StoredDay, StoredFile, StoredHour
 from countmin.history.view import Keys, View
 from countmin.messages import number_of
 from countmin.periods import Duration, Period, Time
 from countmin.units import format_duration, parse_duration
+
+_MAY_REPEAT = (
+    "a user may count more than once for a key: some days had more users than the history's memory holds, or events "
+    "that came after their hours had expired"
+)
 
 
 class Asked(NamedTuple):
@@ -39,27 +45,41 @@ class Snapshot:
     def __init__(
         self,
         folder: HistoryFolder,
-        manifest: Manifest,
+        late: LateCounts,
         calendar: Calendar,
         in_memory: dict[str, Bucket],
         keys: Keys,
         group: bytes | None,
         present: int | None,
     ) -> None:
-        self.manifest, self.calendar = manifest, calendar
+        self.manifest = manifest = late.manifest
+        self.calendar, self._late = calendar, late
         self.remarks: dict[str, None] = {}
         self.counts_from: int | None = None  # where the history begins, if a period reached further back
         self._folder, self._in_memory, self._keys, self._group = folder, in_memory, keys, group
         self._days = {day.start: day for day in manifest.days}
         self._starts = list(self._days)
-        times = [second for second in (manifest.newest, present) if second is not None]
-        self._end = self.calendar.hour_of(max(times)).end if times else None
+        self._end = self._end_by(present)
         self._present, self._held = present, dict[str, int]()
+
+    def _end_by(self, present: int | None) -> int | None:
+        """The end of the hour of the present, or else of the newest event. A wrong clock's events do not move it."""
+        newest, now = self.manifest.newest, int(clock.now()) if present is None else present
+        if newest is not None and newest > now + HOUR:
+            newest = now
+        times = [second for second in (newest, present) if second is not None]
+        return self.calendar.hour_of(max(times)).end if times else None
+
+    @property
+    def total(self) -> int:
+        """The sum of the counts of all days."""
+        late = (self._late_bucket(day, None).counts for day in self.manifest.days if self._late.has_events(day))
+        return sum(day.total for day in self.manifest.days) + sum(counts.index.total for counts in late if counts)
 
     def hold_newest_files(self) -> None:
         days = self.manifest.days[-2:]
         for file in [day.file for day in days] + [hour.file for day in days for hour in (day.hours or ())[-2:]]:
-            if file.name not in self._in_memory:
+            if file.name not in self._in_memory and file is not NOT_STORED:
                 with contextlib.suppress(FormatError):  # only an answer that needs it is refused
                     self._held[file.name] = self._folder.open(file)
 
@@ -144,26 +164,32 @@ class Snapshot:
             return View(None, None, list, self._keys, ())
         nearby = slice(bisect(self._starts, times.start - 2 * DAY), bisect(self._starts, times.end - 1))
         days = [day for day in self.manifest.days[nearby] if times.start < day.end]
-        (start, end), files = times, list[StoredFile]()
+        (start, end), parts = times, list[tuple[StoredDay, StoredHour | None]]()
         for day in days:
             if times.start <= day.start and (has_no_end or day.end <= times.end):
-                files.append(day.file)
+                parts.append((day, None))
             elif day.hours is not None:
-                files += [hour.file for hour in day.hours if times.start <= hour.start < times.end]
+                parts += [(day, hour) for hour in day.hours if times.start <= hour.start < times.end]
             else:
                 self._remark(f"the hours of {self._day(day.start)} have expired, so the answer covers all of that day")
                 start, end = min(start, day.start), max(end, day.end)
-                files.append(day.file)
-        self._remark_on_repeats(days)
-        stored_in = None if any(file.name in self._in_memory for file in files) else tuple(files)
-        return View(start, end, lambda: list(map(self._bucket, files)), self._keys, stored_in)
-
-    def _remark_on_repeats(self, days: Sequence[StoredDay]) -> None:
+                parts.append((day, None))
         if any(day.may_repeat for day in days):
-            self._remark(
-                "a user may count more than once for a key: some days had more users than the history's memory "
-                "holds, or events that came after their hours had expired"
-            )
+            self._remark(_MAY_REPEAT)
+        files = tuple(file for day, hour in parts if (file := (hour or day).file) is not NOT_STORED)
+        late = [part for part in parts if self._late.has_events(*part)]
+
+        def buckets() -> list[Bucket]:
+            return [*map(self._bucket, files), *(self._late_bucket(*part) for part in late)]
+
+        is_stored = not late and not any(file.name in self._in_memory for file in files)
+        return View(start, end, buckets, self._keys, files if is_stored else None)
+
+    def _late_bucket(self, day: StoredDay, hour: StoredHour | None) -> Bucket:
+        bucket = self._late.bucket(day, hour, self._group)
+        if day.start in self._late.may_repeat:
+            self._remark(_MAY_REPEAT)
+        return bucket
 
     def _bucket(self, file: StoredFile) -> Bucket:
         if file.name in self._in_memory:

@@ -1,6 +1,9 @@
 """The one writer of a history. It decides which hour is open, lets days expire, and commits."""
 
-from collections.abc import Callable
+import math
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -10,70 +13,79 @@ from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.history.open_buckets import MOST_WAITING, OpenBuckets
 from countmin._kernel.leaders.refit import refitted
 from countmin._kernel.leaders.tracker import Tracker
-from countmin.history.backlog import Backlog
+from countmin.history import expiry
+from countmin.history.backlog import Backlog, Chunks
 from countmin.history.buckets import Bucket
-from countmin.history.calendar import EARLIEST
+from countmin.history.calendar import EARLIEST, HOUR, TimeRange
 from countmin.history.folder import HistoryFolder
 from countmin.history.group_names import GroupNames
+from countmin.history.late_counts import LateCounts
 from countmin.history.manifest import Manifest, StoredDay, StoredFile, files_of
 from countmin.history.open_bucket import OpenBucket
-from countmin.history.open_day import OPEN_DAY, OPEN_HOUR, OpenDay, bucket_in
+from countmin.history.open_day import OPEN_DAY, OPEN_HOUR, OpenDay, bucket_in, stored_users
 from countmin.history.settings import USERS_SHARE
 from countmin.sketches.checks import MAX_TOTAL
+
+MOST_LEFT_WAITING = 16 << 20  # bytes of events that a commit may store uncounted; a question counts them anew
 
 
 class HistoryWriter:
     """Its owner has the folder's lock, and holds the sink's in every call. After an OSError it can go on.
 
-    `manifest` is up to date but for its days. `kind` gives the kind of the keys, which the first event decides.
+    `manifest` is up to date but for the open day. `kind` gives the kind of the keys, which the first event decides.
     """
 
-    def __init__(self, folder: HistoryFolder, manifest: Manifest, sink: OpenBuckets, kind: Callable[[], int]) -> None:
-        self.manifest, self._folder, self._sink, self.kind = manifest, folder, sink, kind
-        self._calendar, self._backlog = manifest.calendar(), Backlog(folder.path)
-        self._days = {day.start: day for day in manifest.days}
+    def __init__(
+        self,
+        folder: HistoryFolder,
+        manifest: Manifest,
+        sink: OpenBuckets,
+        kind: Callable[[], int],
+        clock: Callable[[], int],
+    ) -> None:
+        self.manifest, self._folder, self._sink, self.kind, self.clock = manifest, folder, sink, kind, clock
+        self._calendar = manifest.calendar()
         self._day: OpenDay | None = None
-        self.groups = GroupNames(folder, manifest.groups, sink)
-        sink.total = sum(max(day.total, sum(hour.total for hour in day.hours or ())) for day in manifest.days)
+        self._late_counts: tuple[int, LateCounts] | None = None  # with the sink's total, for as long as that holds
+        self.backlog = Backlog(folder, manifest.waiting)
+        self.groups = GroupNames(folder, manifest.groups, sink, self.backlog.stored_group_names())
+        self._add_up_total()
         sink.newest = -MAX_TOTAL if manifest.newest is None else manifest.newest
+        sink.oldest = -MAX_TOTAL
         self._late = sink.late
-        self._expire()
+        self.expire()
+
+    def _add_up_total(self) -> None:
+        days = (max(day.total, sum(hour.total for hour in day.hours or ())) for day in self.manifest.days)
+        self._sink.total = sum(days) + self.backlog.weight()
 
     def close(self) -> None:
         """Forget whatever was not committed."""
         self._detach()
         self._sink.drop_waiting()
         self._sink.lost_events = False
-        self._backlog.close()
 
     def prepare_for(self, second: int, latest: int) -> None:
         """The open hour only moves ahead. No event after `latest` may be counted without another call."""
         sink = self._sink
         if sink.waiting_bytes >= MOST_WAITING:
             self._put_off_waiting()
-        if sink.day is None or second >= sink.end:
-            self._expire()
-            if second >= sink.oldest:
-                self._open(second)
+        self.expire()
+        if (sink.day is None or second >= sink.end) and second >= sink.oldest:
+            self._open(second)
+            if second > sink.newest:
+                return  # without raising the limit, so that days expire by this event before the next is counted
         sink.limit = min(sink.oldest if sink.day is None else sink.end, latest + 1)
 
-    def go_back_to(self, second: int) -> None:
-        """The newest events were dated by a clock that was ahead. They stay, but no longer say which days expire."""
-        self._settle()
-        self._close_day()
-        self._sink.newest = second
-        if (expired := self.manifest.expired_before) is not None:
-            self.manifest = replace(self.manifest, expired_before=min(expired, self._calendar.day_of(second).end))
-        self._expire()
-
     def number_of_group(self, name: bytes) -> int:
-        self.groups.meet(name)
+        number = self.groups.meet(name)
         if self._sink.day is not None:
             self._attach()
-        return self.groups.numbers[name]
+        return number
 
     def _open(self, second: int) -> OpenDay:
         self._detach()
+        self._late_counts = None
         times = self._calendar.day_of(second)
         if self._day is None or self._day.times != times:
             self._close_day()
@@ -81,7 +93,7 @@ class HistoryWriter:
             memory = int(self.manifest.memory * USERS_SHARE)
             new_bucket = partial(OpenBucket, manifest=self.manifest, names=self.groups)  # no cycle, so freed at once
             day = OpenDay(self._folder, self._calendar, new_bucket, times, memory, in_hours)
-            if stored := self._days.get(times.start):
+            if stored := next((each for each in self.manifest.days if each.start == times.start), None):
                 day.load(stored, self.kind())
             self._day = day
         self._day.open_hour(second, self.kind())
@@ -104,7 +116,7 @@ class HistoryWriter:
 
     def _store_day(self) -> None:
         if self._day and (stored := self._day.stored(self.kind())):
-            self._days[stored.start] = stored
+            self.manifest = self.manifest.with_days([stored])
             self.groups.note_day(stored.start, self._day.bucket.groups())
 
     def _close_day(self) -> None:
@@ -112,83 +124,132 @@ class HistoryWriter:
         self._store_day()
         self._day = None
 
-    def _expire(self) -> None:
-        sink = self._sink
-        if sink.newest >= EARLIEST:
-            self.manifest = replace(self.manifest, newest=sink.newest)
-        first, first_in_hours = (
-            self.manifest.first_day(self._calendar),
-            self.manifest.first_day_in_hours(self._calendar),
-        )
+    def _with_newest(self, manifest: Manifest) -> Manifest:
+        return replace(manifest, newest=self._sink.newest) if self._sink.newest >= EARLIEST else manifest
+
+    def expire(self, has_lost_events: bool = False) -> None:
+        """Look at the clock, and let go of the days, the hours and the groups that are now too old."""
+        sink, calendar, now = self._sink, self._calendar, self.clock()
+        if self.manifest.trusted_clock is not None and now < self.manifest.trusted_clock - HOUR:
+            self._prepare_to_go_back()
+        manifest = self.manifest = self._with_newest(expiry.with_clock(self.manifest, now))
+        first, first_in_hours = manifest.first_day(calendar), manifest.first_day_in_hours(calendar)
         if self._day and self._day.times.start < (first if self._day.hours is None else first_in_hours):
             self._close_day()
-        sink.oldest = first
-        self.manifest = replace(self.manifest, recorded_from=max(self.manifest.recorded_from, first))
-        if sink.late != self._late:
-            self._late = sink.late
-            self._note_expired()
-        for day in [day for day in self._days.values() if day.start < first_in_hours]:
-            if day.start < first:
-                self._note_expired()
-                self._folder.discard(files_of(self._days.pop(day.start)))
-            elif day.hours is not None:
-                forgot = day.forgot_users or day.users is not None
-                self._days[day.start] = replace(day, hours=None, users=None, forgot_users=forgot)
-                self._folder.discard(files_of(day)[1:])
+        too_old = [start for start in self.backlog.sizes if start < first]
+        for start in too_old:
+            self.backlog.drop(start)
+        has_lost_events = has_lost_events or bool(too_old) or sink.late != self._late
+        earlier, self.manifest = self.manifest, expiry.without_expired(self.manifest, calendar, has_lost_events)
+        self._discard_files(earlier.days)
+        if first > sink.oldest:
+            self._note_groups()
+            self.groups.expire(first)
+        sink.oldest, self._late, self._late_counts = first, sink.late, None
 
-    def _note_expired(self) -> None:
-        before = max(self._sink.oldest, self.manifest.expired_before or EARLIEST)
-        self.manifest = replace(self.manifest, expired_before=before)
+    def _prepare_to_go_back(self) -> None:
+        """The clock has been set back. What waits was filed by the earlier time, and the open hour lies ahead."""
+        self._count_backlog()
+        self._close_day()
 
-    def _waiting_by_hour(self) -> dict[int, bytes]:
-        sink, calendar = self._sink, self._calendar
+    def _discard_files(self, earlier: Iterable[StoredDay]) -> None:
+        """Remove the files of these days that the manifest no longer has."""
+        kept = {day.start: day for day in self.manifest.days}
+        for day in earlier:
+            if (now := kept.get(day.start)) is not day:
+                self._folder.discard(set(files_of(day)).difference(files_of(now) if now else ()))
+
+    def _note_groups(self) -> None:
+        self.groups.note_waiting_events(self._calendar)
+        if self._day:
+            self.groups.note_day(self._day.times.start, self._day.bucket.groups())
+
+    def by_hour(self, sink: OpenBuckets) -> Chunks:
+        """The events that wait in a sink."""
+        if not sink.waiting_bytes:
+            return {}
+        calendar, (oldest, newest) = self._calendar, sink.span_of_waiting()
         first_in_hours, starts = self.manifest.first_day_in_hours(calendar), list[int]()
-        for day in calendar.days_over(sink.earliest_waiting(), sink.newest + 1):
+        for day in calendar.days_over(oldest, newest + 1):
             starts += [hour.start for hour in calendar.hours_of(day)] if day.start >= first_in_hours else [day.start]
         return sink.sorted_out(Numbers.of(starts))
 
     def _put_off_waiting(self) -> None:
-        self._expire()
-        self._backlog.put(self._waiting_by_hour())
-        self._sink.drop_waiting()
+        """Move the events that wait in memory to the backlog."""
+        if self._sink.waiting_bytes:
+            self.backlog.put(self.by_hour(self._sink))
+            self._sink.drop_waiting()
 
-    def _settle(self) -> None:
-        """Count every event that waits."""
-        sink = self._sink
-        if sink.lost_events:
+    def _check_none_lost(self) -> None:
+        if self._sink.lost_events:
             raise MemoryError("events were lost for lack of memory; the history is as it was at its last flush")
-        if sink.waiting_bytes:
-            self._put_off_waiting()
-        self._expire()
-        for start in self._backlog.starts():
-            if start < sink.oldest:
-                self._note_expired()
-                self._backlog.take(start, lambda _chunk: None)
-            else:
-                self._open(start)
-                self._backlog.take(start, sink.count_waiting)
 
-    def as_of_now(self, group: bytes | None) -> tuple[Manifest, dict[str, Bucket]]:
-        """With every event so far: a manifest, and the buckets for those of its files that are in memory."""
-        self._settle()
-        days, in_memory = self._days, dict[str, Bucket]()
-        if self._day and (described := self._day.as_of_now()):
-            days = days | {described.start: described}
+    def _count_backlog(self, patience: float = math.inf) -> None:
+        """Count the waiting events in their hours. After `patience` seconds, stop as soon as few enough are left."""
+        self._check_none_lost()
+        self._put_off_waiting()
+        sizes, end = self.backlog.sizes, time.monotonic() + patience
+        for start in sorted(sizes) if patience == math.inf else self._fullest_first(sizes):
+            if start >= self._sink.oldest:
+                self._open(start)
+                for chunk in self.backlog.chunks(start):
+                    self._sink.count_waiting(chunk)
+                self.backlog.drop(start)
+            if time.monotonic() >= end and sizes.total() <= MOST_LEFT_WAITING:
+                return
+
+    def _fullest_first(self, sizes: Counter[int]) -> list[int]:
+        """Order hours by what waits for them, and keep those of one day together, since a day is dear to open."""
+        day_of, of_days = {start: self._calendar.day_of(start) for start in sizes}, Counter[TimeRange]()
+        for start, size in sizes.items():
+            of_days[day_of[start]] += size
+        return sorted(sizes, key=lambda start: (of_days[day_of[start]], day_of[start], sizes[start]), reverse=True)
+
+    def as_of_now(self, group: bytes | None) -> tuple[LateCounts, dict[str, Bucket]]:
+        """What a question needs to see every event so far: those that wait, and the open buckets. Nothing changes."""
+        self._check_none_lost()
+        if self._late_counts is None or self._late_counts[0] != self._sink.total + self._sink.late:
+            self._late_counts = self._sink.total + self._sink.late, self._new_late_counts()
+        in_memory = dict[str, Bucket]()
+        if self._day:
             for file, bucket in ((OPEN_DAY, self._day.bucket), (OPEN_HOUR, self._day.hour)):
                 if bucket:
                     in_memory[file.name] = bucket.as_of_now(group, self.kind())
-        return replace(self.manifest, days=_in_order(days)), in_memory
+        return self._late_counts[1], in_memory
 
-    def prepare_commit(self) -> Manifest:
-        """Write every change to new files."""
-        self._settle()
+    def _new_late_counts(self) -> LateCounts:
+        calendar, folder, day = self._calendar, self._folder, self._day
+        backlog, manifest = self.backlog.with_all(self.by_hour(self._sink)), self._with_newest(self.manifest)
+        open_users = {}
+        if day and (described := day.as_of_now()):
+            manifest = manifest.with_days([described])
+            if any(day.times.start <= start < day.times.end for start in backlog.sizes):
+                open_users[day.times.start] = [*day.seen.dump(False), *day.seen.dump(True)]
+        first = manifest.first_day(calendar)
+        has_lost_events = self._sink.late != self._late or any(start < first for start in backlog.sizes)
+        manifest = expiry.without_expired(manifest, calendar, has_lost_events)
+        names = self.groups.names.copy() if backlog.sizes else {}
+
+        def users_of(day: StoredDay) -> Iterable[bytes | bytearray]:
+            return open_users[day.start] if day.start in open_users else stored_users(folder, day)
+
+        return LateCounts(backlog, manifest, calendar, self.kind(), lambda: names, users_of)
+
+    def prepare_commit(self, patience: float = math.inf) -> Manifest:
+        """Write every change to new files. Events still wait afterwards only if `patience`, in seconds, ran out."""
+        self._put_off_waiting()
+        self.expire()
+        self._count_backlog(patience)
         self._store_day()
-        groups = self.groups.stored(self._sink.oldest)
-        self.manifest = replace(self.manifest, groups=groups, days=_in_order(self._days))
+        self._note_groups()
+        groups, waiting = self.groups.stored(self._sink.oldest), self.backlog.write(self.groups.names)
+        self.backlog, self._late_counts = Backlog(self._folder, waiting), None
+        self._folder.discard([self.manifest.waiting])
+        self.manifest = replace(self.manifest, groups=groups, waiting=waiting)
         return self.manifest
 
-    def commit(self, **changes: Any) -> None:
-        manifest = replace(self.prepare_commit(), serial=self._folder.serial, **changes)
+    def commit(self, patience: float = math.inf, **changes: Any) -> None:
+        manifest = replace(self.prepare_commit(patience), serial=self._folder.serial, **changes)
         self._folder.commit(manifest)
         self.manifest = manifest
 
@@ -196,12 +257,10 @@ class HistoryWriter:
         """Add a history with the same settings, or only remember its users."""
         sink = self._sink
         sink.newest = max(sink.newest, -MAX_TOTAL if manifest.newest is None else manifest.newest)
-        self._expire()
-        if manifest.expired_before is not None:
-            self._note_expired()
+        self.expire(has_lost_events=manifest.expired_before is not None)
         for theirs in manifest.days:
             if theirs.start < sink.oldest:
-                self._note_expired()
+                self.expire(has_lost_events=True)
                 continue
             day = self._open(theirs.start)
             day.add_users(folder, theirs)
@@ -218,7 +277,7 @@ class HistoryWriter:
         """They are of one shape, have its seed, and have counted events of the hour of this second."""
         sink = self._sink
         sink.newest = max(sink.newest, second)
-        self._expire()
+        self.expire()
         if second >= sink.oldest:
             day = self._open(second)
             added = refitted(trackers, day.bucket.tracker)
@@ -231,7 +290,3 @@ class HistoryWriter:
         other = OpenBucket(bucket.times, self.manifest, self.groups)
         other.load(bucket_in(folder, file), self.kind())
         bucket.merge(other)
-
-
-def _in_order(days: dict[int, StoredDay]) -> tuple[StoredDay, ...]:
-    return tuple(days[start] for start in sorted(days))

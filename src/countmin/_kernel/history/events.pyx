@@ -8,14 +8,14 @@ from ..core.items cimport NO_ITEM, hash_user, item_text
 from ..core.key cimport BATCH, TEXT, Event, Key, Kind
 from ..core.native cimport floor_divide, i64, read64, u8, u64
 from ..core.values cimport MICROSECONDS, NO_TIME, is_null, to_count, to_time
-from .open_buckets cimport ENOUGH_WAITING, GROUP_BITS, OpenBuckets
+from .open_buckets cimport ENOUGH_WAITING, GROUP_BITS, GROUP_MASK, OpenBuckets
 
 from ..core.clock import now
 
 
 @cython.final
 cdef class TimesAndGroups(Column):
-    """Read in place of times. A row is odd if the sink's owner must act first. `groups` gives numbers, or is None."""
+    """Read in place of times. A row is odd if the sink's owner must act first. `groups` gives places, or is None."""
 
     cdef Column times, groups
     cdef OpenBuckets sink
@@ -37,7 +37,7 @@ cdef class TimesAndGroups(Column):
         if self.groups is not None:
             n = self.groups.read_times(events, n)
         for i in range(n):
-            groups[i] = 0 if self.groups is None else events[i].time
+            groups[i] = 0 if self.groups is None else self.sink.group_numbers[events[i].time & GROUP_MASK]
         n = self.times.read_times(events, n) if n else 0
         for i in range(n):
             if events[i].time != NO_TIME:

@@ -1,5 +1,5 @@
 from ..core.key cimport Event
-from ..core.native cimport i64, u8, u64
+from ..core.native cimport i64, u8, u32, u64
 from ..core.sink cimport Sink
 from .seen cimport SeenUsers
 
@@ -15,7 +15,9 @@ cdef class OpenBuckets(Sink):
     cdef public SeenUsers seen
     cdef public i64 start, end, hour_number
     cdef public i64 oldest, newest, limit, late, repeats
-    cdef u64* group_hashes
+    cdef u64* group_hashes  # by the group's number
+    cdef i64* newest_waiting  # and so is the time of its newest event that has had to wait
+    cdef u32* group_numbers  # by the group's place in the router that looks its name up
     cdef u8* waiting
     cdef size_t room
     cdef readonly size_t waiting_bytes

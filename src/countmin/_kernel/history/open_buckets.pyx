@@ -8,7 +8,7 @@ from libc.string cimport memcpy
 from ..columns.numbers cimport Numbers, new_numbers
 from ..core.items cimport NO_ITEM, hash_item, hash_pair
 from ..core.key cimport BATCH, LEAD, SHORT, Key
-from ..core.native cimport MAX_TOTAL, allocate_or_raise
+from ..core.native cimport MAX_TOTAL, allocate_or_raise, u32
 from .seen cimport HOUR_BITS, NEW_IN_DAY, REPEAT, News, prefetch_pair
 
 MOST_WAITING = ENOUGH_WAITING
@@ -33,14 +33,25 @@ cdef class OpenBuckets(Sink):
 
     def __cinit__(self):
         self.group_hashes = <u64*>allocate_or_raise((GROUP_MASK + 1) * sizeof(u64))
+        self.newest_waiting = <i64*>allocate_or_raise((GROUP_MASK + 1) * sizeof(i64))
+        self.group_numbers = <u32*>allocate_or_raise((GROUP_MASK + 1) * sizeof(u32))
         self.oldest = self.newest = self.limit = -MAX_TOTAL
 
     def __dealloc__(self):
         free(self.group_hashes)
+        free(self.newest_waiting)
+        free(self.group_numbers)
         free(self.waiting)
 
     def name_group(self, size_t number, bytes name not None):
         self.group_hashes[number & GROUP_MASK] = hash_item(name, 0, False, "a group")
+        self.newest_waiting[number & GROUP_MASK] = -MAX_TOTAL
+
+    def place_group(self, size_t place, size_t number):
+        self.group_numbers[place & GROUP_MASK] = number & GROUP_MASK
+
+    def newest_waiting_in(self, size_t number):
+        return self.newest_waiting[number & GROUP_MASK]
 
     cdef void consume(self, const Event* events, size_t n) noexcept nogil:
         cdef size_t i, run = 0
@@ -118,14 +129,18 @@ cdef class OpenBuckets(Sink):
         if key.size > SHORT:
             memcpy(held + 1, key.data, key.size)
         self.waiting_bytes = needed
+        cdef i64* newest = self.newest_waiting + (event.time & GROUP_MASK)
+        newest[0] = max(newest[0], event.time >> GROUP_BITS)
 
-    def earliest_waiting(self):
-        cdef i64 earliest = MAX_TOTAL
+    def span_of_waiting(self):
+        """The times of the oldest and the newest waiting event."""
+        cdef i64 second, oldest = MAX_TOTAL, newest = -MAX_TOTAL
         cdef size_t at = 0
         while at < self.waiting_bytes:
-            earliest = min(earliest, (<Waiting*>(self.waiting + at)).time >> GROUP_BITS)
+            second = (<Waiting*>(self.waiting + at)).time >> GROUP_BITS
+            oldest, newest = min(oldest, second), max(newest, second)
             at += size_of((<Waiting*>(self.waiting + at)).size)
-        return earliest
+        return oldest, newest
 
     def sorted_out(self, Numbers starts not None):
         """The waiting events as bytes, by the last of these times, which are in order, that is not after them."""
@@ -170,3 +185,50 @@ cdef class OpenBuckets(Sink):
                 if n == BATCH or at >= end:
                     self.count(events, n)
                     n = 0
+
+
+def weight_of(bytes chunk not None):
+    """The sum of the counts in what `sorted_out` gave, or None if it cannot have given these bytes."""
+    cdef const u8* at = chunk
+    cdef size_t left = len(chunk)
+    cdef const Waiting* held
+    cdef i64 weight = 0
+    while left:
+        held = <const Waiting*>at
+        if left < sizeof(Waiting) or held.size > left or size_of(held.size) > left:
+            return None
+        if not 0 < held.count <= MAX_TOTAL - weight:
+            return None
+        weight += held.count
+        at, left = at + size_of(held.size), left - size_of(held.size)
+    return weight
+
+
+@cython.final
+@cython.no_gc_clear
+cdef class GroupTotals(Sink):
+    """Adds up the counts of each group, and passes the events of the group with the `chosen` number on to `sink`."""
+
+    cdef i64* totals
+    cdef i64 chosen
+    cdef Sink sink
+
+    def __cinit__(self, i64 chosen, Sink sink not None):
+        self.totals = <i64*>allocate_or_raise((GROUP_MASK + 1) * sizeof(i64))
+        self.chosen, self.sink = chosen, sink
+
+    def __dealloc__(self):
+        free(self.totals)
+
+    cdef void consume(self, const Event* events, size_t n) noexcept nogil:
+        cdef Event[BATCH] passed
+        cdef size_t i, found = 0
+        for i in range(n):
+            self.totals[events[i].time & GROUP_MASK] += events[i].count
+            passed[found] = events[i]
+            found += events[i].time == self.chosen
+        if found:
+            self.sink.consume(passed, found)
+
+    def by_number(self):
+        return {number: self.totals[number] for number in range(<size_t>GROUP_MASK + 1) if self.totals[number]}

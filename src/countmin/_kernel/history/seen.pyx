@@ -114,6 +114,21 @@ cdef class SeenUsers:
                 size += sizeof(u64)
         return bytes(found[:size])
 
+    def of_known_pairs(self, const u8[::1] block not None):
+        """Those of these dumped entries whose pairs it has, in whichever hour."""
+        cdef bytearray found = bytearray()
+        cdef size_t i
+        cdef u64 entry
+        cdef bint has_pair
+        for i in range(<size_t>block.shape[0] // sizeof(u64)):
+            entry, has_pair = read64(&block[i * sizeof(u64)]), False
+            search(&self.newer, entry & ~<u64>HOUR_BITS, &has_pair)  # no entry has the hour 0, so it sees them all
+            if self.older.count:
+                search(&self.older, entry & ~<u64>HOUR_BITS, &has_pair)
+            if has_pair:
+                found += (<char*>&entry)[: sizeof(u64)]
+        return bytes(found)
+
     def restore(self, size_t count, blocks):
         """Add the `count` entries that one table dumped."""
         cdef bint may_repeat = self.may_repeat

@@ -10,8 +10,11 @@ from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
+from msgspec.structs import replace
+
 from countmin._kernel.history.events import Fingerprints
 from countmin.errors import FormatError, TooManyGroupsError
+from countmin.history import expiry
 from countmin.history.base import HistoryBase
 from countmin.history.calendar import HOUR
 from countmin.history.folder import HistoryFolder
@@ -30,6 +33,7 @@ from countmin.trending.trending import Trending
 Answer = TypeVar("Answer")
 
 THROUGH, BEGAN = "journal", "began"  # in its metadata
+SETTLING_SECONDS = 0.1  # that a save gives to counting late events in their hours, while posts wait
 FAILURES = (OSError, FormatError, MemoryError, sqlite3.Error)
 
 
@@ -44,10 +48,11 @@ class BoardHistory(HistoryBase):
         made_with: dict[str, Any] = (
             {} if is_history(str(path)) else {"memory": settings.history_memory, "seed": settings.seed}
         )
+        self._board_clock, self._arrival = clock, int(clock())
         super().__init__(path, timezone=settings.timezone, keep=settings.keep, **made_with)
         self.hidden = hidden
         self.failure: str | None = None
-        self._clock, self._board_rules, self._between_posts = clock, settings.rules, threading.RLock()
+        self._board_rules, self._between_posts = settings.rules, threading.RLock()
         if self.key_type is int or (self.key_type and self.rules.normalize != settings.rules.normalize):
             raise ValueError(f"{path} holds keys that are not shaped as the board's; move it elsewhere")
         self._resume()
@@ -71,7 +76,7 @@ class BoardHistory(HistoryBase):
     def begin(self, through: int) -> None:
         """It has none of the rows up to this one, and needs none."""
         if through and not self._refresh().days:
-            self.metadata[BEGAN] = str(self._clock())
+            self.metadata[BEGAN] = str(self._board_clock())
         self.metadata[THROUGH] = str(through)
         self.save()
 
@@ -83,7 +88,8 @@ class BoardHistory(HistoryBase):
 
     def earliest(self, now: float) -> int:
         """The time of the oldest event that it takes."""
-        return self._calendar.first_day_within(self._manifest.keep, int(now))
+        manifest = expiry.with_clock(self._refresh(), int(now))
+        return replace(manifest, newest=int(now)).first_day(self._calendar)
 
     @property
     def room(self) -> int:
@@ -91,6 +97,8 @@ class BoardHistory(HistoryBase):
 
     def admit_groups(self, names: Collection[bytes]) -> None:
         self._require_whole()
+        if not self._begin_writing().groups.has_room_for(names):
+            self._expire_by_the_clock()
         try:
             with self._lock:
                 writer = self._begin_writing()
@@ -99,6 +107,21 @@ class BoardHistory(HistoryBase):
                     writer.number_of_group(name)
         except ValueError as error:
             raise (ConflictError if isinstance(error, TooManyGroupsError) else InvalidError)(str(error)) from None
+
+    def _expire_by_the_clock(self) -> None:
+        """Let old days go without a new event, or a history that is full of groups would refuse all events for ever."""
+        with self._between_posts:
+            first_day = self._sink.oldest
+            try:
+                with self._lock:
+                    self._arrival = int(self._board_clock())
+                    self._sink.newest = max(self._sink.newest, self._arrival)
+                    self._begin_writing().expire()
+                if self._sink.oldest > first_day:
+                    self.save()  # or a restart would find no room for the groups that are now admitted
+            except FAILURES as error:
+                self.failure = described(error)
+        self._require_whole()
 
     def count(self, rows: Iterable[JournalRow]) -> None:
         """The next rows of the journal."""
@@ -109,9 +132,10 @@ class BoardHistory(HistoryBase):
     def _count(self, rows: Iterable[JournalRow]) -> None:
         try:
             for number, row in enumerate(rows, (self.through or 0) + 1):
-                if self._sink.newest > row.arrival + HOUR:
+                earlier, self._arrival = self._arrival, int(row.arrival)
+                if self._arrival < earlier - HOUR:  # the clock has been set back
                     with self._lock:
-                        self._begin_writing().go_back_to(int(row.arrival))
+                        self._begin_writing().expire()
                 if row.keys:
                     users = None if row.fingerprints is None else Fingerprints(row.fingerprints)
                     groups = None if row.groups is None else column_of(row.groups)
@@ -163,7 +187,7 @@ class BoardHistory(HistoryBase):
         with self._between_posts:
             if self.failure is not None:
                 raise OSError(self.failure)
-            self.flush()
+            self._commit(SETTLING_SECONDS)
             self._saved_through = self.through
 
     def close(self) -> None:
@@ -172,6 +196,10 @@ class BoardHistory(HistoryBase):
 
     def _latest(self) -> int:
         return MAX_TOTAL - 1  # the board has dated its events
+
+    def _clock(self) -> int:
+        """The arrival of the last row, so that counting the journal again lets the same days expire."""
+        return self._arrival
 
     def _require_whole(self) -> None:
         if self.failure is not None:
@@ -186,4 +214,4 @@ class BoardHistory(HistoryBase):
     def _snapshot(self, group: bytes | None, *_: object) -> Snapshot:
         with self._between_posts:
             self._require_whole()
-            return super()._snapshot(group, int(self._clock()), self.hidden.marks if self.hidden.terms else None)
+            return super()._snapshot(group, int(self._board_clock()), self.hidden.marks if self.hidden.terms else None)

@@ -75,7 +75,7 @@ def test_bounds_hold_when_more_waits_than_a_question_has_room_for(tmp_path, monk
     assert any(lower < upper for _, _, lower, upper in found)
 
 
-def test_a_board_counts_late_events_a_little_at_each_save(tmp_path, monkeypatch):
+def test_a_board_that_is_out_of_time_counts_only_the_late_events_that_it_may_not_store(tmp_path, monkeypatch):
     monkeypatch.setattr(past, "SETTLING_SECONDS", 0)
     with contextlib.closing(Books(tmp_path, keep=9 * DAY, timezone=ZONE)) as books:
         books.post("now")
@@ -83,7 +83,8 @@ def test_a_board_counts_late_events_a_little_at_each_save(tmp_path, monkeypatch)
         waiting = []
         for _ in range(2):
             books.post(late)
-        for _ in range(5):
+        for hours in (4, 3, 2, 1, 0):
+            monkeypatch.setattr(writer, "MOST_LEFT_WAITING", hours * 2 * 56)  # two events in each
             books.post("now")
             books.ledger.checkpoint(clear=True)
             books.restart()

@@ -5,6 +5,7 @@ import csv
 import random
 import shutil
 import time
+import warnings
 from collections import Counter
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -244,3 +245,16 @@ def test_a_term_is_previewed_on_a_past_day(server):
     day = str(days_ago(3).date())
     assert [entry["key"] for entry in server.get("/hidden/preview", term="ilk", day=day)["entries"]] == ["=milk"]
     assert server.get("/hidden/preview", term="ilk", day=day, group="north")["entries"] == []
+
+
+def test_the_folder_of_a_running_board_says_up_to_when_it_counts(folder):
+    for posts in (1, 2):
+        with contextlib.closing(Books(folder, keep=9 * DAY, timezone="UTC")) as books:
+            books.wait(60)
+            books.post("tea")
+            with pytest.warns(UserWarning, match="only what its board had received by 2023-11-14T22:1"):
+                assert History(folder / "history")["tea"] == posts - 1
+            assert not questions.top(books.board, 1, Period(), day="today").remarks
+            books.ledger.checkpoint(clear=True)
+        with warnings.catch_warnings(action="error"):
+            assert History(folder / "history")["tea"] == posts

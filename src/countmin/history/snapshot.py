@@ -37,7 +37,7 @@ class Asked(NamedTuple):
 
 
 class Snapshot:
-    """`remarks` collects what should be said of the answers. `present` is the time that `last` goes back from.
+    """`remarks` collects what should be said of the answers. `present` is a board's time, and None for others.
 
     A writer mostly replaces the files of the newest days and hours, so those are held open until `close`.
     """
@@ -61,6 +61,11 @@ class Snapshot:
         self._starts = list(self._days)
         self._end = self._end_by(present)
         self._present, self._held = present, dict[str, int]()
+        if present is None and manifest.board_saved is not None:
+            self._remark(
+                f"this folder has only what its board had received by {calendar.spelled(manifest.board_saved)}; "
+                "ask the board for the rest"
+            )
 
     def _end_by(self, present: int | None) -> int | None:
         """The end of the hour of the present, or else of the newest event. A wrong clock's events do not move it."""

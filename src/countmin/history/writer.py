@@ -190,13 +190,13 @@ class HistoryWriter:
         self._put_off_waiting()
         sizes, end = self.backlog.sizes, time.monotonic() + patience
         for start in sorted(sizes) if patience == math.inf else self._fullest_first(sizes):
+            if time.monotonic() >= end and sizes.total() <= MOST_LEFT_WAITING:
+                return
             if start >= self._sink.oldest:
                 self._open(start)
                 for chunk in self.backlog.chunks(start):
                     self._sink.count_waiting(chunk)
                 self.backlog.drop(start)
-            if time.monotonic() >= end and sizes.total() <= MOST_LEFT_WAITING:
-                return
 
     def _fullest_first(self, sizes: Counter[int]) -> list[int]:
         """Order hours by what waits for them, and keep those of one day together, since a day is dear to open."""

@@ -4,6 +4,7 @@ Each flush stores the number of the journal's last row that it holds, and the jo
 kill, or a write that failed in the middle of a row, it goes back to that flush and counts them again.
 """
 
+import contextlib
 import sqlite3
 import threading
 from collections.abc import Callable, Collection, Iterable
@@ -133,6 +134,8 @@ class BoardHistory(HistoryBase):
         try:
             for number, row in enumerate(rows, (self.through or 0) + 1):
                 earlier, self._arrival = self._arrival, int(row.arrival)
+                if self._refresh().board_saved is None:  # from here on, the folder lags behind the board
+                    self._commit(0, board_saved=self._arrival)
                 if self._arrival < earlier - HOUR:  # the clock has been set back
                     with self._lock:
                         self._begin_writing().expire()
@@ -187,11 +190,14 @@ class BoardHistory(HistoryBase):
         with self._between_posts:
             if self.failure is not None:
                 raise OSError(self.failure)
-            self._commit(SETTLING_SECONDS)
+            self._commit(SETTLING_SECONDS, board_saved=int(self._board_clock()))
             self._saved_through = self.through
 
     def close(self) -> None:
-        """The journal has what was not saved."""
+        """The journal has what was not saved. If nothing is, the folder's readers are told that it lacks nothing."""
+        with contextlib.suppress(*FAILURES):
+            if self.is_saved and self._writer:
+                self._commit(0, board_saved=None)
         self._drop_changes()
 
     def _latest(self) -> int:

@@ -52,7 +52,7 @@ def test_copies_in_one_run_count_once(run):
     for name, size in (("a.csv", 30), ("b.csv", 20), ("c.csv", 30)):
         Path(name).write_text(HEADER + rows(0, size))
     remarks = run(*RECORD, "a.csv", "b.csv", "c.csv").stderr
-    assert (total(), remarks.count("whose rows are all in")) == (30, 2)
+    assert (total(), remarks.count("whose rows are all in"), remarks.count("has 20 rows that counted")) == (30, 1, 1)
     Path("a.csv").unlink()
     run(*RECORD, "b.csv", "c.csv")
     assert total() == 30
@@ -71,8 +71,8 @@ def test_a_file_that_began_as_a_copy_counts_what_it_gains(run):
 def test_a_file_that_was_written_anew_for_the_same_times_is_refused(run):
     Path("q.csv").write_text(HEADER + rows(0, 30))
     run(*RECORD, "q.csv")
-    Path("q.csv").write_text(HEADER + rows(30, 35) + rows(0, 30))
-    assert "other content for the same times" in run(*RECORD, "q.csv", code=1).stderr
+    Path("q.csv").write_text(HEADER + "".join(reversed(rows(0, 35).splitlines(True))))
+    assert "no telling which rows are new" in run(*RECORD, "q.csv", code=1).stderr
     Path("q.csv").write_text(HEADER + rows(29, 35))
     run(*RECORD, "q.csv")
     assert total() == 36
@@ -235,3 +235,28 @@ def test_real_sales(run, data_dir):
     )
     assert dict(countmin.History("past").most_common(since="2010-12-02", group="France")) == truth
     assert sum(path.stat().st_size for path in Path("past").iterdir()) < sum(file.stat().st_size for file in files)
+
+
+def test_forget(run):
+    Path("q.csv").write_text(HEADER + rows(0, 3, day=3) + rows(0, 6))
+    run(*RECORD, "--where", "region=n", "q.csv")
+    assert "removed 1 day from past" in run("forget", "past", "--since", "2025-03-04", "--until", "2025-03-05").stderr
+    run(*RECORD, "q.csv")
+    assert total() == 2 + 6
+
+
+@pytest.mark.usefixtures("past")
+@pytest.mark.parametrize(
+    ("arguments", "said", "code"),
+    [
+        ("forget past --since 2025-03-04", "Missing option '--until'", 2),
+        ("forget past --since 2025-03-04 --until 2025-03-04", "--until is the first day that stays", 1),
+        ("forget past --since 2025-03-04T10:00 --until today", "--since 2025-03-04T10:00 is no date", 1),
+        ("forget . --since 2025-03-04 --until today", "it is no history", 2),
+        ("record past -k q -t time q.csv", "was recorded with --by region, and this run is without --by", 1),
+        ("record past -k user -t time --by region q.csv", "give --renamed", 1),
+    ],
+)
+def test_what_is_refused_changes_nothing(run, arguments, said, code):
+    assert said in run(*arguments.split(), code=code).stderr
+    assert total() == 23

@@ -77,3 +77,12 @@ def write_golden(folder):
     with History(folder, timezone=GOLDEN_ZONE, memory="512KiB", seed=7) as history:
         add_all(history, golden_events())
         history.metadata["source"] = "a test"
+
+
+def recorded_logs():
+    """The texts of the two files in `format-1-recorded`. The second has more than 64 KiB."""
+    start = 1_741_046_400
+    return [
+        "t,q,u\n" + "".join(f"{start + day * DAY + row},q{row % 3},user {row}\n" for row in range(size))
+        for day, size in enumerate((40, 3000))
+    ]

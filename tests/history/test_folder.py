@@ -21,7 +21,7 @@ import pytest
 from history.pasts import DAY, GOLDEN_ZONE, HOUR, Truth, golden_events, write_golden
 from streams import check_ranking
 
-from countmin import FormatError, History
+from countmin import FormatError, History, read
 from countmin.history import partials
 from countmin.history.open_bucket import OpenBucket
 
@@ -286,3 +286,14 @@ def test_closing_frees_the_memory_without_a_collection(tmp_path):
         assert closed() is None
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize("size", [1, 100_000], ids=["a bucket", "the backlog"])
+def test_a_full_disk_is_reported_with_the_folder(tmp_path, size):
+    file = tmp_path / "q.csv"
+    file.write_text("t,q\n" + f"{10**9},tea\n" + f"{10**9 - DAY},tea\n" * size)
+    history = History(tmp_path / "past")
+    with full_disk(), pytest.raises(OSError, match="too large") as raised:
+        history.record(read(file, key="q", time="t"))
+    assert raised.value.filename == history.path
+    assert {path.stem for path in (tmp_path / "past").iterdir()} == {"countmin-history"}

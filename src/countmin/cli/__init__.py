@@ -19,7 +19,7 @@ from countmin.cli.output import note, with_flags
 from countmin.escape import for_terminal
 
 # Each is the function of that name in the module of that name, imported only when it runs.
-COMMANDS = "top diff trending spikes record query merge info serve send backup completion".split()  # noqa: SIM905
+COMMANDS = "top diff trending spikes record forget query merge info serve send backup completion".split()  # noqa: SIM905
 INTERRUPTED = 130
 
 

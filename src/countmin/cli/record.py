@@ -22,13 +22,14 @@ from countmin.readers.folders import is_history
 @click.option("--by", metavar="COLUMN", help="Keep the leading keys within each value of this column too.")
 @click.option("--keep", type=values.DURATION, help="How long days are kept, back from the newest row.  [default: 400d]")
 @click.option("--memory", type=values.SIZE, help="For the hour and the day being written.  [default: 32MiB]")
+@click.option("--renamed", is_flag=True, help="The columns have other names than before, and mean the same.")
 @threads_option
-def record(folder: str, rows: Rows, keep: float | None, memory: int | None) -> None:
+def record(folder: str, rows: Rows, keep: float | None, memory: int | None, renamed: bool) -> None:
     """Count rows by hour and by day in the history DIR, which `top`, `query`, `diff` and `info` then answer from.
 
-    The first run makes DIR, with the days of --timezone. A file that was recorded is skipped, under any name and
-    compressed or not, and of one that has grown only the rest counts. A run that fails adds nothing. A topic
-    is stored every minute, and goes on from the offsets that were stored with its rows.
+    The first run makes DIR, with the days of --timezone. Each row counts once: a recorded file is known by its
+    first rows and its last, also after it has grown, or been rotated, compressed, trimmed or joined. A run that fails
+    adds nothing. A topic is stored every minute, and goes on from the offsets that were stored with its rows.
 
     \b
     Examples:
@@ -40,7 +41,7 @@ def record(folder: str, rows: Rows, keep: float | None, memory: int | None) -> N
     zone = rows.options.timezone if is_new else None
     history = countmin.History(folder, timezone=zone, keep=keep, memory=memory)
     with Display(rows, "recording"):
-        history.record(rows)
+        history.record(rows, renamed=renamed)
     history.close()  # not after a failure, since it stores --keep
     output.note(*rows.remarks)
     if sys.stderr.isatty():

@@ -6,8 +6,8 @@ import atexit
 import math
 import os
 import weakref
-from collections.abc import Callable, Iterable
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
 from datetime import date, tzinfo
 from functools import partial
 from typing import Any, Self, TypeVar
@@ -120,7 +120,7 @@ class HistoryBase(RecorderBase, Ruled):
     def update(self, keys: Any, counts: Any = None, at: Any = None, *, users: Any = None, groups: Any = None) -> None:
         """Count a batch, as a Trending does, or the rows of `countmin.read`. A null among `groups` is no group."""
         if isinstance(keys, RowStream) and all(column is None for column in (counts, at, users, groups)):
-            from countmin.history.recording import count_rows
+            from countmin.pipeline.record.run import count_rows
 
             count_rows(self, keys)
             return
@@ -145,6 +145,30 @@ class HistoryBase(RecorderBase, Ruled):
                 raise TypeError("metadata must map str to str")
             keys, rules = KEY_TYPE_NAMES[self._key_type], saved_rules.dump_rules(self.rules)
             writer.commit(patience, keys=keys, rules=rules, metadata=dict(self.metadata), **changes)
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        """Flush, and if the block then fails, go back to what is on disk."""
+        if self._writer:
+            self.flush()
+        unsaved = self.metadata
+        try:
+            yield
+        except BaseException:
+            self._drop_changes()
+            self.metadata = unsaved | self.metadata
+            raise
+
+    @contextmanager
+    def _holding(self, name: bytes) -> Iterator[None]:
+        """Hold the events of the block apart under this name, so that the writer can take them back."""
+        with self._lock:
+            self._begin_writing().begin_holding()
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._begin_writing().end_holding(name)
 
     def close(self) -> None:
         """Flush, and let another writer in. It still answers questions, and another event makes it the writer again."""

@@ -2,9 +2,11 @@
 
 import functools
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import date, datetime, timedelta, tzinfo
 from typing import NamedTuple
 
+from countmin._kernel.core import clock
 from countmin.messages import Message, option
 from countmin.pipeline.cuts import Cuts
 from countmin.readers.dates import SECOND
@@ -97,6 +99,18 @@ class Calendar:
 
     def spelled(self, second: float) -> str:
         return iso_time(second, self.zone)
+
+
+def date_named(keyword: str, day: str | date, calendar: Calendar, present: int | None = None) -> date:
+    """The date that a caller means by a date, its text, "today" or "yesterday"."""
+    if day in ("today", "yesterday"):
+        return calendar.date_of(present or int(clock.now())) - timedelta(days=day == "yesterday")
+    with suppress(ValueError):
+        found = date.fromisoformat(day.strip()) if isinstance(day, str) else day
+        if isinstance(found, date) and not isinstance(found, datetime) and 1000 <= found.year < 9999:
+            return found
+    given = option(keyword, str(day)[:80])
+    raise ValueError(Message(f"{given} is no date; write it like 2025-03-04, today or yesterday"))
 
 
 def within_calendar(second: int) -> int:

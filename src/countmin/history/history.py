@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 from countmin._kernel.core.base import shaped
 from countmin.history.base import HistoryBase
+from countmin.history.forgetting import forget
 from countmin.history.snapshot import Asked, Snapshot
 from countmin.periods import Duration, Time, Within
 from countmin.sketches import checks
@@ -46,15 +47,23 @@ class History(ListsPairs, HistoryBase):
     ([('tea', 2), ('milk', 1)], 6, {'south': 2, 'north': 1})
     """
 
-    def record(self, rows: Rows) -> None:
+    def record(self, rows: Rows, *, renamed: bool = False) -> None:
         """Count the rows of `countmin.read` that no earlier call has counted, and flush. If it fails, it adds nothing.
 
-        A file is known by its content, under any name and compressed or not. A topic goes on from the offsets that
-        were flushed with its rows. `rows.remarks` says what was skipped.
+        A recorded file is known by its first rows and its last, wherever they stand in a later file. A topic goes on
+        from the offsets that were flushed with its rows. `rows.remarks` says what was skipped. The rows must have the
+        columns of the earlier ones, unless `renamed` says that they are the same columns under other names.
         """
-        from countmin.history.recording import record
+        from countmin.pipeline.record.run import record
 
-        record(self, rows)
+        record(self, rows, renamed)
+
+    def forget(self, since: Day, until: Day) -> int:
+        """Remove the days from `since` to just before `until`, all or none, and return how many had events.
+
+        `record` then counts the rows of those days again, and no others.
+        """
+        return forget(self, since, until)
 
     def _answer(self, asked: Asked, question: Callable[[Snapshot], Answer]) -> Answer:
         answer, remarks = self._ask(lambda snapshot: (question(snapshot), snapshot.remarks), asked.group)

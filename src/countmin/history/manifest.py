@@ -9,6 +9,7 @@ from zlib_ng.zlib_ng import crc32
 
 from countmin.errors import FormatError
 from countmin.history.calendar import DAY, EARLIEST, LATEST, ONE_DAY, Calendar
+from countmin.history.columns import UNNAMED, CountedColumns
 from countmin.history.sections import Section, Whole, damage
 from countmin.sketches import checks, layout
 from countmin.storage import saved_rules
@@ -62,6 +63,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     rules: dict[str, Any]
     keys: Literal["text", "integer"] | None = None
     metadata: dict[str, str] = {}
+    columns: tuple[CountedColumns, ...] = ()  # each set of names under which its rows have come
     newest: Second | None = None  # the time of the newest event
     expired_before: Second | None = None  # some events from before this time were dropped, or came too late
     trusted_clock: Second | None = None  # no day expires by a later time; `expiry` explains these two
@@ -146,4 +148,14 @@ def decode(data: bytes, path: str) -> Manifest:
         raise FormatError(
             f"{path} is in the time zone {manifest.timezone!r}, which this machine does not know; upgrade tzdata"
         ) from None
-    return manifest
+    return _with_columns(manifest) if envelope.format == 1 else manifest
+
+
+def _with_columns(manifest: Manifest) -> Manifest:
+    """Format 1 names only the key's columns. Its days show whether the rows had users and groups."""
+    rules = saved_rules.read_rules(manifest.rules)
+    if not rules.dates:  # it has counted no rows of files
+        return manifest
+    user = (UNNAMED,) * any(day.users or day.forgot_users for day in manifest.days)
+    by = (UNNAMED,) * bool(manifest.groups)
+    return msgspec.structs.replace(manifest, columns=(CountedColumns(rules.columns, user, None, by),))

@@ -5,13 +5,13 @@ import math
 import os
 from bisect import bisect
 from collections.abc import Iterator, Sequence
-from datetime import date, datetime, timedelta
+from datetime import date
 from typing import NamedTuple
 
 from countmin._kernel.core import clock
 from countmin.errors import FormatError
 from countmin.history.buckets import Bucket, BucketOnDisk
-from countmin.history.calendar import DAY, HOUR, Calendar, TimeRange, within_calendar
+from countmin.history.calendar import DAY, HOUR, Calendar, TimeRange, date_named, within_calendar
 from countmin.history.folder import HistoryFolder
 from countmin.history.late_counts import NOT_STORED, LateCounts
 from countmin.history.manifest import StoredDay, StoredFile, StoredHour
@@ -98,7 +98,7 @@ class Snapshot:
         if asked.day is not None:
             if period != Period():
                 raise ValueError("a period is given by day, by last, or by since and until; give only one of them")
-            return calendar.day_on(self._date(asked.day))
+            return calendar.day_on(date_named("day", asked.day, calendar, self._present))
         period = self._by_stored_days(period)
         start = None if period.since is None else calendar.hour_of(math.floor(period.since)).start
         end = None if period.until is None else calendar.hour_of(math.ceil(period.until) - 1).end
@@ -119,17 +119,6 @@ class Snapshot:
         if len(dates) < len(given):
             return period
         return period._replace(**{name: self.calendar.start_of(day) for name, day in dates.items()})
-
-    def _date(self, day: str | date) -> date:
-        if day in ("today", "yesterday"):
-            return self.calendar.date_of(self._present or int(clock.now())) - timedelta(days=day == "yesterday")
-        try:
-            found = date.fromisoformat(day.strip()) if isinstance(day, str) else day
-            if isinstance(found, date) and not isinstance(found, datetime) and 1000 <= found.year < 9999:
-                return found
-        except ValueError:
-            pass
-        raise ValueError(f"day={day!r:.80} is no date; write it like 2025-03-04, today or yesterday")
 
     def view(self, asked: Asked) -> View:
         times = self.times_of(asked)

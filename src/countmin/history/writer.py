@@ -16,7 +16,8 @@ from countmin._kernel.leaders.tracker import Tracker
 from countmin.history import expiry
 from countmin.history.backlog import Backlog, Chunks
 from countmin.history.buckets import Bucket
-from countmin.history.calendar import EARLIEST, HOUR, TimeRange
+from countmin.history.calendar import DAY, EARLIEST, HOUR, TimeRange
+from countmin.history.columns import CountedColumns
 from countmin.history.folder import HistoryFolder
 from countmin.history.group_names import GroupNames
 from countmin.history.late_counts import LateCounts
@@ -27,6 +28,7 @@ from countmin.history.settings import USERS_SHARE
 from countmin.sketches.checks import MAX_TOTAL
 
 MOST_LEFT_WAITING = 16 << 20  # bytes of events that a commit may store uncounted; a question counts them anew
+HELD_FOR = 7 * DAY  # back from the newest event; an older one can no longer be taken back
 
 
 class HistoryWriter:
@@ -180,6 +182,52 @@ class HistoryWriter:
             self.backlog.put(self.by_hour(self._sink))
             self._sink.drop_waiting()
 
+    def begin_holding(self) -> None:
+        """From now until `end_holding`, every event waits."""
+        self._put_off_waiting()
+        self._detach()
+        self._sink.limit = MAX_TOTAL
+
+    def end_holding(self, name: bytes) -> None:
+        """Hold those events apart under this name. Answers have them, and they can still be taken back."""
+        for start, chunk in self.by_hour(self._sink).items():
+            held = self.backlog.held.setdefault(name, {})
+            held[start] = held.get(start, b"") + chunk
+        self._sink.drop_waiting()
+        self._detach()
+
+    def take_back(self, names: Iterable[bytes]) -> None:
+        for name in names:
+            self.backlog.held.pop(name, None)
+        self._late_counts = None
+
+    def _release_held(self, is_final: Callable[[int], bool]) -> None:
+        """Let the held events of the hours with these starts wait as any others do."""
+        for name in [name for name, chunks in self.backlog.held.items() if all(map(is_final, chunks))]:
+            self.backlog.put(self.backlog.held[name])
+            del self.backlog.held[name]
+
+    def note_columns(self, columns: tuple[CountedColumns, ...]) -> None:
+        if columns != self.manifest.columns:
+            self.manifest = replace(self.manifest, columns=columns)
+
+    def forget(self, times: TimeRange) -> int:
+        """Remove the days that begin within these times, and return how many there were."""
+        self._release_held(lambda start: times.start <= start < times.end)
+        self.prepare_commit()
+        self._close_day()
+        earlier, sink = self.manifest.days, self._sink
+        days = tuple(day for day in earlier if not times.start <= day.start < times.end)
+        held = [start for chunks in self.backlog.held.values() for start in chunks]
+        if times.start <= sink.newest < times.end:
+            sink.newest = max([*held, *map(_last_hour_of, days)], default=-MAX_TOTAL)
+        self.manifest = replace(self.manifest, days=days, newest=sink.newest if days or held else None)
+        self._discard_files(earlier)
+        self._add_up_total()
+        with_groups = [(day.start, bucket_in(self._folder, day.file).groups()) for day in days if self.manifest.groups]
+        self.groups.hold_only([*with_groups, *((start, self.groups.numbers.keys() - {b""}) for start in held)])
+        return len(earlier) - len(days)
+
     def _check_none_lost(self) -> None:
         if self._sink.lost_events:
             raise MemoryError("events were lost for lack of memory; the history is as it was at its last flush")
@@ -238,6 +286,7 @@ class HistoryWriter:
     def prepare_commit(self, patience: float = math.inf) -> Manifest:
         """Write every change to new files. Events still wait afterwards only if `patience`, in seconds, ran out."""
         self._put_off_waiting()
+        self._release_held(lambda start: start < self._sink.newest - HELD_FOR)
         self.expire()
         self._count_backlog(patience)
         self._store_day()
@@ -290,3 +339,8 @@ class HistoryWriter:
         other = OpenBucket(bucket.times, self.manifest, self.groups)
         other.load(bucket_in(folder, file), self.kind())
         bucket.merge(other)
+
+
+def _last_hour_of(day: StoredDay) -> int:
+    """A time in the last hour of the day that may have events."""
+    return day.hours[-1].start if day.hours else day.end - 1

@@ -30,7 +30,8 @@ class Account:
     """Adds up batches, which must come in the order of the input."""
 
     def __init__(self, strict: bool = False) -> None:
-        self.counted = self.filtered = self.ignored = 0
+        self.counted = self.filtered = self.recorded = self.ignored = 0
+        self.columns_are_proven = False  # by earlier runs, so that rows without values point to no mistake
         self.spans: dict[bool, Span] = {}  # of the rows whose times have no date (True), and of the others
         self.progress: dict[int, TopicProgress] = {}  # of each topic, by its place among the sources
         self._strict = strict
@@ -45,6 +46,7 @@ class Account:
             raise InputError(f"{first.place}: {first.cause}; without {option('strict', True)} such rows are skipped")
         self.counted += batch.size
         self.filtered += batch.filtered
+        self.recorded += batch.recorded
         self.ignored += batch.ignored
         self.remark(*batch.remarks)
         if batch.progress:
@@ -77,17 +79,18 @@ class Account:
 
     @property
     def rows(self) -> int:
-        return self.counted + self.filtered + self.skipped.count
+        return self.counted + self.filtered + self.recorded + self.skipped.count
 
     @property
     def mostly_bad(self) -> bool:
         """Whether most rows could not be read, or all were skipped. Empty cells alone are normal in real tables."""
-        return 2 * self.count_of(Fault.MALFORMED, Fault.FUTURE) > self.rows or 0 < self.skipped.count == self.rows
+        are_all_skipped = 0 < self.skipped.count == self.rows and not self.columns_are_proven
+        return 2 * self.count_of(Fault.MALFORMED, Fault.FUTURE) > self.rows or are_all_skipped
 
     def notes(self) -> list[str]:
         """A sentence for each thing that the user should know, of which a Message can be made."""
         notes = [*self._remarks, *(str(self._skips[fault]) for fault in Fault if fault in self._skips)]
-        if self.filtered and not self.counted:
+        if self.filtered and not (self.counted or self.recorded):
             notes.append(f"the filters left nothing to count: they left out {self.filtered:,} of {self.rows:,} rows")
         return [*notes, *(no_effect.message for no_effect in self._no_effect or ()), *self.conclusions]
 

@@ -53,6 +53,7 @@ class Batch(NamedTuple):
     skips: tuple[Skip, ...] = ()
     ignored: int = 0  # headers, titles, comments and empty rows
     filtered: int = 0
+    recorded: int = 0  # rows that were left out because a history has them already
     remarks: tuple[str, ...] = ()  # for the user; each is said once a run
     no_effect: tuple[NoEffect, ...] = ()
     hint: str = ""  # what the format adds to the report of an empty or absent column

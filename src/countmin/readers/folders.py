@@ -11,10 +11,32 @@ DELTA_LOG, STREAM_LOG, HUDI_LOG = "_delta_log", "_spark_metadata", ".hoodie"
 HISTORY_MANIFEST = "countmin-history.json"
 
 
+class DeltaTable(NamedTuple):
+    """A Delta table at one version. `folder` is the part of it that was asked for, whose files' paths begin `inside`.
+
+    `columns` are those that the folders above the table give.
+    """
+
+    log: str
+    id: str
+    version: int
+    folder: str
+    inside: str
+    columns: tuple[tuple[str, str], ...]
+
+    def file_at(self, path: str) -> str:
+        """Where the file is that its log lists under this path."""
+        return os.path.join(self.folder, path.removeprefix(self.inside))
+
+    def path_of(self, file: str) -> str:
+        return self.inside + file.removeprefix(os.path.join(self.folder, ""))
+
+
 class Member(NamedTuple):
     path: str
     columns: dict[str, str]
     is_empty: bool = False
+    table: DeltaTable | None = None
 
 
 def files_in(folder: str) -> list[Member]:
@@ -95,14 +117,16 @@ def _logged(table: str, folder: str, columns: dict[str, str]) -> Iterator[Member
     """The live files of `table` that are in `folder`."""
     from countmin.readers import table_logs
 
+    inside = "" if table == folder else os.path.relpath(os.path.realpath(folder), table) + os.sep
+    delta = None
     if os.path.isdir(log := os.path.join(table, DELTA_LOG)):
-        files = table_logs.delta_files(log)
+        files, identity, version = table_logs.delta_files(log)
+        delta = DeltaTable(log, identity, version, folder, inside, tuple(columns.items()))
     else:
         paths = table_logs.stream_files(os.path.join(table, STREAM_LOG))
         files = {path: hive_columns(path.split("/")[:-1]) for path in paths}
-    inside = "" if table == folder else os.path.relpath(os.path.realpath(folder), table) + os.sep
     for path, partition in sorted(files.items()):
         if path.startswith(inside):
             if not os.path.isfile(file := os.path.join(folder, path.removeprefix(inside))):
                 raise InputError(f"the log of {table} lists {path}, which is not there; get a whole copy")
-            yield Member(file, columns | partition)
+            yield Member(file, columns | partition, table=delta)

@@ -40,14 +40,21 @@ class Reader:
     def __init__(self, sources: Sequence[Source], options: Options, for_window: bool = False) -> None:
         self.account = Account(options.strict)
         self.inputs = _for_sources(sources, options, for_window)
+        self.first_stage: Callable[[Batch, Source], Batch] | None = None  # for rows with times, before the filters
         self.last_stage: Callable[[Batch, Source], Batch] | None = None
         self.after_time_of_day: int | None = None
         self.joins_files = True
         self.stored_offsets: Callable[[str], Offsets | None] | None = None
-        self._for_window = for_window
+        self._options, self._for_window = options, for_window
         for source in sources:
             source.rewind()
         _check_use(options, self.inputs, for_window)
+
+    def include(self, source: Source) -> None:
+        """Let it read a source that it was not made with."""
+        if source not in self.inputs:
+            source.origin = source.origin._replace(source=len(self.inputs))
+            self.inputs |= _for_sources([source], self._options, self._for_window)
 
     @property
     def shared_options(self) -> Options:
@@ -112,6 +119,8 @@ class Reader:
         finally:
             if options.time:
                 context.settle()
+        if self.first_stage and options.time:
+            batch = self.first_stage(batch, source)
         batch = filters.keep_where(batch, options)
         batch = derive.extract(batch, options.extract)
         batch = times.skip_timeless(batch, options)

@@ -13,6 +13,7 @@ from contextlib import suppress
 from countmin._kernel.scan.blocks import unwritten
 from countmin.readers import archives
 from countmin.readers.faults import InputError, Place
+from countmin.readers.folders import DeltaTable
 
 CHUNK = 1024 * 1024
 HEAD = 10  # bytes that tell every kind of file apart
@@ -26,9 +27,16 @@ class Source:
     """
 
     has_messages = False  # whether it is a topic or a part of one, in which each record is one message
+    table: DeltaTable | None = None  # whose log lists it
 
-    def __init__(self, path: str, index: int = 0, folder_columns: Mapping[str, str] | None = None) -> None:
-        self.path, self.folder_columns = path, folder_columns or {}
+    def __init__(
+        self,
+        path: str,
+        index: int = 0,
+        folder_columns: Mapping[str, str] | None = None,
+        table: DeltaTable | None = None,
+    ) -> None:
+        self.path, self.folder_columns, self.table = path, folder_columns or {}, table
         self.name = "standard input" if path == "-" else path
         self.origin = Place(index, self.name, 1)
         status = os.fstat(0) if path == "-" else os.stat(path)

@@ -5,26 +5,38 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from countmin.readers.faults import InputError
 
 Action = dict[str, Any]
+Files = dict[str, dict[str, str]]  # each path with its partition's values
 
 CHECKPOINT = re.compile(r"(\d{20})\.checkpoint(?:\.\d{10}\.(\d{10}))?\.parquet")
 # With these a data file still means what it says, once a deletion vector or a mapped column has been refused.
 HARMLESS_FEATURES = {"columnMapping", "deletionVectors", "timestampNtz", "vacuumProtocolCheck", "variantType"}
 
 
-def delta_files(log: str) -> dict[str, dict[str, str]]:
-    """Each live file of the latest version, with its partition's values."""
+class DeltaCommit(NamedTuple):
+    """What one version did. Compaction moves rows to other files, and neither `appended` nor `removed` has those."""
+
+    version: int
+    added: list[str]
+    appended: Files
+    removed: list[str]
+    is_missing: bool = False  # from the log, which keeps old commits only for a time
+
+
+def delta_files(log: str) -> tuple[Files, str, int]:
+    """The live files of the latest version, the table's id, and that version."""
     live: dict[tuple[str, bool], Action] = {}
     protocol: Action = {}
     settings: dict[str, str] = {}
+    identity, latest = "", 0
     with _errors(log):
-        for actions in _delta_versions(log):
-            added = {}
+        for version, actions in _delta_versions(log):
+            added, latest = {}, version
             for action in actions:
                 if removed := action.get("remove"):
                     live.pop(_identity(removed), None)
@@ -32,6 +44,7 @@ def delta_files(log: str) -> dict[str, dict[str, str]]:
                     added[_identity(file)] = file
                 if metadata := action.get("metaData"):
                     settings = dict(metadata.get("configuration") or {})
+                    identity = metadata.get("id") or ""
                 protocol = action.get("protocol") or protocol
             live |= added
         features = set(protocol.get("readerFeatures") or ()) - HARMLESS_FEATURES
@@ -41,41 +54,72 @@ def delta_files(log: str) -> dict[str, dict[str, str]]:
             features.add("columnMapping")
         if any(has_vector for _, has_vector in live):
             features.add("deletionVectors")
-        files = {
-            path: {name: value or "" for name, value in dict(file["partitionValues"]).items()}
-            for (path, _), file in live.items()
-        }
+        files = {path: _partition_of(file) for (path, _), file in live.items()}
     if features:
         raise InputError(
             f"{os.path.dirname(log)} is a Delta table with {' and '.join(sorted(features))}, which cannot be read; "
             "export it as Parquet"
         )
-    return files
+    return files, identity, latest
+
+
+def delta_commits(log: str, versions: range) -> list[DeltaCommit]:
+    with _errors(log):
+        return [_delta_commit(log, version) for version in versions]
+
+
+def _delta_commit(log: str, version: int) -> DeltaCommit:
+    try:
+        actions = _actions_of(log, version)
+    except FileNotFoundError:
+        return DeltaCommit(version, [], {}, [], is_missing=True)
+    adds, removes = ([action[kind] for action in actions if action.get(kind)] for kind in ("add", "remove"))
+    return DeltaCommit(
+        version,
+        added=[unquote(file["path"]) for file in adds],
+        appended={unquote(file["path"]): _partition_of(file) for file in adds if file.get("dataChange", True)},
+        removed=[unquote(file["path"]) for file in removes if file.get("dataChange", True)],
+    )
+
+
+def _partition_of(file: Action) -> dict[str, str]:
+    return {name: value or "" for name, value in dict(file["partitionValues"]).items()}
 
 
 def _identity(file: Action) -> tuple[str, bool]:
     return unquote(file["path"]), bool(file.get("deletionVector"))
 
 
-def _delta_versions(log: str) -> Iterator[Iterable[Action]]:
-    """The actions of the last whole checkpoint, and then those of each later commit."""
+def _delta_versions(log: str) -> Iterator[tuple[int, Iterable[Action]]]:
+    """The actions of the last whole checkpoint, and then those of each later commit, with their versions."""
     names = os.listdir(log)
     checkpoints: dict[tuple[int, int], list[str]] = {}
     for found in filter(None, map(CHECKPOINT.fullmatch, names)):
         checkpoints.setdefault((int(found[1]), int(found[2] or 1)), []).append(found[0])
     version, size = max((key for key, parts in checkpoints.items() if len(parts) == key[1]), default=(-1, 0))
     for name in checkpoints.get((version, size), ()):
-        yield _checkpoint(os.path.join(log, name))
+        yield version, _checkpoint(os.path.join(log, name))
     last = max((int(name[:20]) for name in names if re.fullmatch(r"\d{20}\.json", name)), default=0)
     for commit in range(version + 1, last + 1):
-        with open(os.path.join(log, f"{commit:020}.json"), "rb") as file:
-            yield [json.loads(line) for line in file if line.strip()]
+        yield commit, _actions_of(log, commit)
+
+
+def _actions_of(log: str, version: int) -> list[Action]:
+    with open(os.path.join(log, f"{version:020}.json"), "rb") as file:
+        return [json.loads(line) for line in file if line.strip()]
 
 
 def _checkpoint(path: str) -> Iterator[Action]:
     import pyarrow.parquet as pq
 
-    columns = ["add.path", "add.partitionValues", "add.deletionVector", "metaData.configuration", "protocol"]
+    columns = [
+        "add.path",
+        "add.partitionValues",
+        "add.deletionVector",
+        "metaData.id",
+        "metaData.configuration",
+        "protocol",
+    ]
     with pq.ParquetFile(path) as file:
         for batch in file.iter_batches(columns=columns):
             yield from batch.to_pylist()

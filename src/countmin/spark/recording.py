@@ -15,6 +15,7 @@ from countmin.clusters.partials import count_batch
 from countmin.clusters.roles import Role, by_role
 from countmin.history import partials
 from countmin.history.calendar import DAY, EARLIEST, LATEST
+from countmin.history.columns import UNNAMED, CountedColumns, checked
 from countmin.history.history import History
 from countmin.spark.batches import on_connect, read_all, sink_call
 from countmin.spark.columns import named, resolve, select_roles
@@ -36,11 +37,13 @@ def record(
     group: str | Column | None = None,
     batch_id: int | str | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
+    renamed: bool = False,
 ) -> bool:
     """Count the rows on the executors, and add them to a history on the driver: all of them, or if it fails, none.
 
     Within `foreachBatch`, pass on the `batch_id`, and on Spark Connect the query's `checkpoint` too. In another job,
     `batch_id` may be any text, such as the date. A batch that was recorded before is skipped, and this returns False.
+    The columns must be those of the earlier rows, unless `renamed` says that they only have other names.
     """
     if not isinstance(history, History):
         raise TypeError(f"history must be a History, such as History('searches'), not {history!r}")
@@ -56,18 +59,25 @@ def record(
     entry, number = _entry_of(df, columns, history, batch_id, checkpoint)
     with _recording:
         history.flush()
-        history._begin_writing(wait=is_remote())  # there, each query has a process of its own
+        writer = history._begin_writing(wait=is_remote())  # there, each query has a process of its own
         try:
             if entry and number <= int(history.metadata.get(entry, -1)):
                 if not isinstance(batch_id, str):
                     read_all(df)
                 return False
+            given = CountedColumns(*map(_names_of, (column, user, weight, group)))
+            counted = checked(writer.manifest.columns, given, renamed, history.path)
             _record(rows.where(functions.col("time").isNotNull()), history, zone)
+            writer.note_columns(counted if history.key_type else ())
             history.metadata |= {entry: str(number)} if entry else {}
             history.flush()
         finally:
             history._drop_changes()
     return True
+
+
+def _names_of(column: str | Column | None) -> tuple[str, ...]:
+    return () if column is None else (column if isinstance(column, str) else UNNAMED,)
 
 
 def _entry_of(

@@ -48,6 +48,12 @@ def parts(source: Source, options: Options, following: deque[Source]) -> Iterato
             yield Part(block.turn, partial(read_block, block, layout, has_quotes, headers))
 
 
+def blocks_below_header(source: Source, options: Options) -> Iterator[Block]:
+    blocks = read_blocks(source, options.encoding, too_long=LONG_RECORD)
+    _, first, _ = HeaderSearch(Opening(blocks, source.origin), options).read()
+    return chain([first], blocks)
+
+
 def between_records(blocks: Iterator[Block], dialect: Dialect) -> Iterator[tuple[Block, bool]]:
     """Blocks of whole lines, cut again so that no quoted field lies in two, and whether each has quotes to undo."""
     rest = None

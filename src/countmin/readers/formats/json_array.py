@@ -9,7 +9,7 @@ from itertools import chain
 from countmin._kernel.scan.json_array import ArraySplitter
 from countmin.messages import option
 from countmin.readers.batch import Part
-from countmin.readers.blocks import MAX_RECORD, Chunks, cut_blocks, read_text
+from countmin.readers.blocks import MAX_RECORD, Block, Chunks, cut_blocks, read_text
 from countmin.readers.faults import InputError
 from countmin.readers.formats import json_lines
 from countmin.readers.options import Options
@@ -19,6 +19,19 @@ LONG_ITEM = "an item is longer than 1 MiB, or lacks a closing bracket"
 
 
 def parts(source: Source, options: Options) -> Iterator[Part]:
+    blocks, is_array = _blocks(source, options)
+    grammar = json_lines.grammar_of(options.columns)
+    if is_array:
+        grammar = grammar._replace(complaint=lambda _: "is not a valid JSON object")
+    yield from json_lines.parts_of(blocks, options, grammar)
+
+
+def blocks_of(source: Source, options: Options) -> Iterator[Block]:
+    return _blocks(source, options)[0]
+
+
+def _blocks(source: Source, options: Options) -> tuple[Iterator[Block], bool]:
+    """The objects as lines, and whether they were the items of an array."""
     chunks = read_text(source, options.encoding)
     start = bytearray()
     for chunk in chunks:
@@ -26,13 +39,9 @@ def parts(source: Source, options: Options) -> Iterator[Part]:
         if chunk.strip() or len(start) > MAX_RECORD:
             break
     chunks = chain([start], chunks)
-    grammar = json_lines.grammar_of(options.columns)
-    if start.lstrip().startswith(b"["):
-        blocks = cut_blocks(_items_as_lines(chunks, source), source.origin._replace(unit="item"), too_long=LONG_ITEM)
-        grammar = grammar._replace(complaint=lambda _: "is not a valid JSON object")
-    else:
-        blocks = cut_blocks(chunks, source.origin, too_long=json_lines.LONG_LINE)
-    yield from json_lines.parts_of(blocks, options, grammar)
+    if not start.lstrip().startswith(b"["):
+        return cut_blocks(chunks, source.origin, too_long=json_lines.LONG_LINE), False
+    return cut_blocks(_items_as_lines(chunks, source), source.origin._replace(unit="item"), too_long=LONG_ITEM), True
 
 
 def _items_as_lines(chunks: Chunks, source: Source) -> Chunks:

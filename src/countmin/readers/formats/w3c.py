@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, time, timedelta
 from functools import partial
+from itertools import dropwhile
 from typing import NamedTuple
 
 from countmin._kernel.columns.numbers import Numbers
@@ -55,6 +56,11 @@ def parts(source: Source, options: Options) -> Iterator[Part]:
             yield Part(block.turn, partial(read_block, block, fields, delimiter))
             continue
         yield Part(block.turn, partial(no_rows, block, options))
+
+
+def blocks_below_header(source: Source, options: Options) -> Iterator[Block]:
+    runs = dropwhile(lambda run: run[1], _runs(read_blocks(source, options.encoding)))
+    return (block for block, _ in runs)
 
 
 def _runs(blocks: Iterator[Block]) -> Iterator[tuple[Block, bool]]:

@@ -1,0 +1,70 @@
+"""Which columns a history counts, so that no later run mixes in something else."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from countmin.messages import option
+from countmin.readers.faults import InputError
+from countmin.readers.formats.columns import loose
+
+UNNAMED = ""  # a column whose name is not known, and which so passes for any
+
+
+class CountedColumns(msgspec.Struct, frozen=True):
+    """The names of the columns in each role. A role that has none is not counted, and `key` then is the whole line.
+
+    `weight` is None in a history of release 0.3. Its other roles are then only what its counts suggest.
+    """
+
+    key: tuple[str, ...] = ()
+    user: tuple[str, ...] = ()
+    weight: tuple[str, ...] | None = ()
+    by: tuple[str, ...] = ()
+
+
+def checked(
+    known: Sequence[CountedColumns], given: CountedColumns, renamed: bool, path: str
+) -> tuple[CountedColumns, ...]:
+    """The sets of names that a history knows once it has taken these. Raises InputError if it must not take them."""
+    if any(not _differences(each, given) for each in known):
+        return tuple(given if _has_unnamed(each) and not _differences(each, given) else each for each in known)
+    if not known:
+        return (given,)
+    latest, roles = known[-1], _differences(known[-1], given)
+    has_same_roles = latest.weight is None or all(_size(latest, role) == _size(given, role) for role in roles)
+    if renamed and has_same_roles:
+        return (*known, given)
+    way_out = f", or if it is the same column under a new name, give {option('renamed', True)}" * has_same_roles
+    raise InputError(
+        f"{path} was recorded {_described(latest, roles)}, and this run is {_described(given, roles)}, so its counts "
+        f"would not add up; give the same columns, use another folder{way_out}"
+    )
+
+
+def _has_unnamed(columns: CountedColumns) -> bool:
+    return any(names is None or UNNAMED in names for names in msgspec.structs.astuple(columns))
+
+
+def _size(columns: CountedColumns, role: str) -> int:
+    return len(getattr(columns, role)) or int(role == "key")
+
+
+def _differences(first: CountedColumns, second: CountedColumns) -> list[str]:
+    """The roles in which they differ."""
+
+    def agree(one: tuple[str, ...] | None, other: tuple[str, ...]) -> bool:
+        if one is None:
+            return True
+        pairs = zip(one, other, strict=True)
+        return len(one) == len(other) and all(UNNAMED in pair or loose(pair[0]) == loose(pair[1]) for pair in pairs)
+
+    return [role for role in first.__struct_fields__ if not agree(getattr(first, role), getattr(second, role))]
+
+
+def _described(columns: CountedColumns, roles: list[str]) -> str:
+    def of(role: str) -> str:
+        names = getattr(columns, role)
+        return f"with {' '.join(option(role, name or None) for name in names)}" if names else f"without {option(role)}"
+
+    return " and ".join(map(of, roles))

@@ -1,0 +1,151 @@
+"""One file of a run: which of its rows the history has already, and what its reading shows."""
+
+import functools
+import hashlib
+import os
+import sys
+import threading
+from contextlib import closing
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from countmin._kernel.columns.numbers import Numbers
+from countmin.history import spans
+from countmin.history.recorded import RecordedFile, RecordedInput
+from countmin.history.spans import Spans
+from countmin.readers.batch import Batch, Role
+from countmin.readers.faults import InputError
+from countmin.readers.options import Options
+from countmin.readers.source import Source
+
+OPENING_BYTES = 64 << 10
+
+
+class KnownLines(NamedTuple):
+    """Of the lines from `start` to before `stop`, only those with a time among the `wanted` are new.
+
+    If the evidence for that is `slight`, it holds only if those lines have more than one time.
+    """
+
+    wanted: Spans
+    start: int = 0
+    stop: int = sys.maxsize
+    slight: bool = False
+
+
+@dataclass
+class Suspicion:
+    """A file is another version of a recorded one if more than `tolerated` of its new rows have these times."""
+
+    times: Spans
+    tolerated: int
+    rows: int = 0
+
+
+def digest_of_path(path: str) -> bytes:
+    return hashlib.blake2b(os.fsencode(os.path.abspath(path)), digest_size=8).digest()
+
+
+class FileToRead:
+    """`period` is the times that the run asks for. Any thread may pass its batches through `new_rows`."""
+
+    def __init__(self, source: Source, options: Options, period: Spans) -> None:
+        self.source, self.options, self.period = source, options, period
+        self.path = b"" if source.path == "-" else digest_of_path(source.path)
+        self.known: list[KnownLines] = []
+        self.suspicions: list[Suspicion] = []
+        self.completions: list[tuple[int, bytes]] = []  # a line, and the digest of the record whose last it completes
+        self.record: RecordedFile | None = None  # what it will be known by
+        self.first_line = 0  # of the record's rows
+        self.open_line: int | None = None  # the last, if it has no line feed
+
+        self.times: Spans = ()  # from those of its oldest row to those of its newest
+        self.last_line = 0  # of a row that has a time
+        self.has_counted_rows = False  # whether now or before
+        self.known_rows = 0
+        self.completed: set[bytes] = set()  # the digests of the completions whose lines turned out to be new rows
+        self._noting = threading.Lock()
+
+    @functools.cached_property
+    def opening(self) -> bytes:
+        """Its first bytes, after decompression."""
+        start = b""
+        with closing(self.source.chunks()) as chunks:
+            while len(start) < OPENING_BYTES and (chunk := next(chunks, None)) is not None:
+                start += chunk[: OPENING_BYTES - len(start)]
+        return start
+
+    @functools.cached_property
+    def seed(self) -> int:
+        """For the hashes of its rows. The same bytes under other partition folders are other events."""
+        options, values = self.options, self.source.folder_columns
+        used = options.from_folder & {*options.key, *options.time, options.user, options.by, options.weight}
+        return int.from_bytes(hashlib.blake2b(repr([values[name] for name in sorted(used)]).encode()).digest()[:8])
+
+    @functools.cached_property
+    def stamp(self) -> bytes:
+        """The same for as long as the file is, also under another name."""
+        return hashlib.blake2b(repr((self.source.stamp, self.seed)).encode() + self.opening, digest_size=12).digest()
+
+    def wanted_of(self, record: RecordedInput) -> Spans:
+        """The times for which the run wants a record's rows, since the history lacks those."""
+        return spans.without(self.period, record.counted)
+
+    def suspect(self, times: Spans, tolerated: int = 0) -> None:
+        if times := spans.common(times, self.period):
+            self.suspicions.append(Suspicion(times, tolerated))
+
+    def new_rows(self, batch: Batch) -> Batch:
+        """Leave out the rows that the history has. The batch has its times, and has not been filtered."""
+        times = batch.numbers(Role.TIME)
+        if (extremes := times.extremes()) is None:
+            return batch
+        its_times = spans.between(extremes[0], extremes[1] + 1)
+        last_line = batch.place(
+            times.present()[len(times) - times.missing() - 1] if times.missing() else batch.size - 1
+        )
+        size = batch.size
+        for known in self.known:
+            batch = _without_known(batch, known)
+        with self._noting:
+            both = self.times + its_times
+            self.times = spans.between(min(both)[0], max(end for _, end in both))
+            self.last_line = max(self.last_line, last_line.number)
+            self.known_rows += size - batch.size
+            self.has_counted_rows |= batch.size < size
+            self.completed.update(digest for line, digest in self.completions if _has_time_at(batch, line))
+            for suspicion in self.suspicions:
+                for start, end in spans.common(suspicion.times, its_times):
+                    suspicion.rows += len(batch.numbers(Role.TIME).between(start, end - 1))
+        return batch._replace(recorded=size - batch.size)
+
+    def check(self) -> None:
+        """Refuse it, once it has been read, if it repeats recorded rows and it is not known which."""
+        if any(suspicion.rows > suspicion.tolerated for suspicion in self.suspicions):
+            raise InputError(
+                f"{self.source.name} is a changed version of a file that was recorded, so there is no telling which "
+                "rows are new, and nothing was added; leave it out, `forget` its days and record them again, or pipe "
+                "it in if all its rows are new"
+            )
+
+
+def rows_at(batch: Batch, start: int, stop: int) -> Numbers:
+    """The positions of the rows from the line `start` to before the line `stop`."""
+    if not batch.size or stop <= batch.place(0).number or start > batch.place(batch.size - 1).number:
+        return Numbers.range(0, 0)
+    return batch.line_numbers.between(start - batch.origin.number, stop - 1 - batch.origin.number)
+
+
+def _has_time_at(batch: Batch, line: int) -> bool:
+    return bool(batch.numbers(Role.TIME).take(rows_at(batch, line, line + 1)).present())
+
+
+def _without_known(batch: Batch, known: KnownLines) -> Batch:
+    if not (rows := rows_at(batch, known.start, known.stop)):
+        return batch
+    times = batch.numbers(Role.TIME).take(rows)
+    if known.slight and len(set(times.extremes() or ())) < 2:
+        return batch
+    for start, end in known.wanted:
+        times = times.blanked(times.between(start, end - 1))
+    return batch.without(rows.take(times.present()))

@@ -1,0 +1,126 @@
+"""A file's rows as running sums of their hashes. A few of those sums are all that a history keeps of a file."""
+
+import functools
+import hashlib
+import math
+import tempfile
+from array import array
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from itertools import groupby
+
+from countmin._kernel.history.row_marks import BASE, MARK_ROWS, Marks, RowSearch
+from countmin.history.folder import HistoryFolder
+from countmin.pipeline.passes import Pass
+from countmin.pipeline.record.file_to_read import FileToRead
+from countmin.pipeline.threads import in_order
+from countmin.readers import row_hashes
+from countmin.readers.row_hashes import RowHashes
+
+MOST_MARKS = 1024  # between a file's ends
+_SUMS_IN_MEMORY = 4 << 20  # bytes; a longer file's go to a temporary file
+_SUM_BYTES = 8
+
+
+def hash_between(sum_before: int, sum_after: int, rows: int) -> int:
+    """The hash of some rows, from the sums before and after them."""
+    return (sum_after - sum_before * _factor_of(rows)) % 2**64
+
+
+@functools.lru_cache(maxsize=4096)
+def _factor_of(rows: int) -> int:
+    return pow(BASE, rows, 2**64)
+
+
+class ScannedFile:
+    """Its rows count from 0, which is the line `first_line`. `size` leaves out the empty lines at its end."""
+
+    def __init__(self, file: FileToRead, marks: Marks, folder: HistoryFolder) -> None:
+        self.file, self._search, self._folder = file, RowSearch(marks), folder
+        self._sums = tempfile.SpooledTemporaryFile(_SUMS_IN_MEMORY, buffering=0, dir=folder.path)  # noqa: SIM115
+        self.first_line = self.open_length = 0
+
+    def close(self) -> None:
+        self._sums.close()
+
+    def take(self, rows: RowHashes) -> None:
+        self.first_line, self.open_length = self.first_line or rows.first, rows.open_length
+        self._search.take(rows.hashes)
+        with self._folder.naming_errors():
+            self._sums.write(rows.hashes)
+
+    @property
+    def size(self) -> int:
+        return self._search.filled
+
+    @property
+    def finds(self) -> dict[int, list[int]]:
+        """The rows at which each mark of a recorded file begins."""
+        return self._search.finds
+
+    def _sum_before(self, row: int) -> int:
+        if not row:
+            return 0
+        self._sums.seek((row - 1) * _SUM_BYTES)
+        return int.from_bytes(self._sums.read(_SUM_BYTES), "little")
+
+    def hash_of(self, start: int, stop: int) -> int:
+        return hash_between(self._sum_before(start), self._sum_before(stop), stop - start)
+
+    def are_alike(self, start: int, stop: int) -> bool:
+        """Whether these rows are one and the same line."""
+        return self.hash_of(start, stop - 1) == self.hash_of(start + 1, stop)
+
+    def hash_of_start(self, row: int, length: int) -> int:
+        """The hash that a row would have if it ended after this many bytes."""
+        source, options, seed = self.file.source, self.file.options, self.file.seed
+        return row_hashes.hash_of_line(row_hashes.line_at(source, options, self.first_line + row)[:length], seed)
+
+    def is_header(self, row: int) -> bool:
+        return self.first_line > 1 and self.hash_of(row, row + 1) == self._hash_of_header
+
+    @functools.cached_property
+    def _hash_of_header(self) -> int:
+        header = row_hashes.header_of(self.file.source, self.file.options, self.first_line)
+        return row_hashes.hash_of_line(header, self.file.seed)
+
+    @property
+    def is_few_values(self) -> bool:
+        """Whether it is a few rows of Parquet, whose hashes leave out the columns that might tell them from others."""
+        return self.file.options.format == "parquet" and self.size < MARK_ROWS
+
+    def digest(self) -> bytes:
+        """Equal for two files that have the same rows."""
+        facts = self.size, self._sum_before(self.size), bool(self.open_length), self.is_few_values and self.file.opening
+        return hashlib.blake2b(repr(facts).encode(), digest_size=12).digest()
+
+    def cuts_and_sums(self) -> tuple[bytes, bytes]:
+        """The rows before which the sums are kept: all near its ends, and fewer towards its middle."""
+        size, spacing = self.size, max(math.isqrt(self.size), self.size // MOST_MARKS, MARK_ROWS)
+        from_an_end = [*range(MARK_ROWS), *(MARK_ROWS << shift for shift in range((spacing // MARK_ROWS).bit_length()))]
+        rows = {*from_an_end, *(size - rows for rows in (*from_an_end, *range(2 * MARK_ROWS + 1)))}
+        rows |= {*range(0, size, spacing), *range(MARK_ROWS, size, spacing)}
+        cuts = sorted(row for row in rows if 0 <= row <= size)
+        return array("Q", cuts).tobytes(), array("Q", map(self._sum_before, cuts)).tobytes()
+
+
+def scan(files: Sequence[FileToRead], marks: Marks, current: Pass, folder: HistoryFolder) -> Iterator[ScannedFile]:
+    """Each file that has rows, searched for the marks as they are when its turn comes. It lasts until the next."""
+
+    def run(number: int, job: Callable[[], RowHashes]) -> tuple[int, RowHashes]:
+        return number, job()
+
+    jobs = (
+        functools.partial(run, number, job)
+        for number, file in enumerate(files)
+        for job in row_hashes.hashing_jobs(file.source, file.options, file.seed)
+    )
+    with closing(in_order(jobs, current.threads, live=False)) as results:
+        for number, parts in groupby(filter(None, results), key=lambda result: result[0]):
+            with closing(ScannedFile(files[number], marks, folder)) as scanned:
+                for _, rows in parts:
+                    if current.stop.is_set():
+                        raise KeyboardInterrupt
+                    scanned.take(rows)
+                if scanned.size:
+                    yield scanned

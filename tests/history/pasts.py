@@ -74,9 +74,15 @@ def golden_events():
 
 
 def write_golden(folder):
+    """From format 2 on, some of its events still wait."""
     with History(folder, timezone=GOLDEN_ZONE, memory="512KiB", seed=7) as history:
-        add_all(history, golden_events())
+        events = golden_events()
+        add_all(history, events[:2000] + events[3000:])
+        history.flush()
+        add_all(history, events[2000:3000])
         history.metadata["source"] = "a test"
+        history._commit(patience=0)
+        history._drop_changes()
 
 
 def recorded_logs():

@@ -209,9 +209,9 @@ def check_golden(history):
         assert history.total_of(group=group) == counts.total()
 
 
-@pytest.mark.parametrize("made", ["then", "now"])
-def test_format_1_opens_whole_and_takes_more(tmp_path, made):
-    shutil.copytree(GOLDEN, tmp_path, dirs_exist_ok=True) if made == "then" else write_golden(tmp_path)
+@pytest.mark.parametrize("made", ["format-1", "format-2", "now"])
+def test_each_format_opens_whole_and_takes_more(tmp_path, made):
+    write_golden(tmp_path) if made == "now" else shutil.copytree(GOLDEN.with_name(made), tmp_path, dirs_exist_ok=True)
     with History(tmp_path) as history:
         check_golden(history)
         assert history.metadata == {"source": "a test"}

@@ -386,3 +386,13 @@ def test_a_delta_table_that_release_0_3_recorded_is_known_after_its_compaction()
     compact(2, DAYS[0] + DAYS[1], [0, 1])
     record("t")
     assert counts() == exact(*DAYS[:2])
+
+
+def test_the_files_that_format_2_recorded_are_known():
+    """The sample has both logs, each without its last two bytes, and a version of the table."""
+    shutil.copytree(FORMAT_1.with_name("format-2-recorded"), "past")
+    Path("all.csv").write_text("".join(recorded_logs()))
+    append(0, DAYS[3])
+    append(1, DAYS[3][:1])
+    record("all.csv", "t")
+    assert History("past").total == 3040 + 24 + 1

@@ -1,6 +1,6 @@
 """A hash for each row of a file, at far less cost than reading its columns.
 
-A row of text is a line below the header, as it is written. A row of Parquet is the values that make its event.
+A row of text is a line below the header, as it is written. A row of Parquet is its key, time, weight and group.
 """
 
 from collections.abc import Callable, Iterator
@@ -15,17 +15,8 @@ from countmin._kernel.scan.fields import whole_lines
 from countmin.readers import formats
 from countmin.readers.batch import Batch
 from countmin.readers.blocks import Block, read_blocks
-from countmin.readers.formats import delimited, json_array, json_lines, w3c
 from countmin.readers.options import Options
 from countmin.readers.source import Source
-
-_BLOCKS: dict[str | None, Callable[[Source, Options], Iterator[Block]]] = {
-    "csv": delimited.blocks_below_header,
-    "tsv": delimited.blocks_below_header,
-    "json": json_array.blocks_of,
-    "jsonl": json_lines.blocks_of,
-    "w3c": w3c.blocks_below_header,
-}
 
 
 class RowHashes(NamedTuple):
@@ -39,7 +30,7 @@ class RowHashes(NamedTuple):
 def hashing_jobs(source: Source, options: Options, seed: int) -> Iterator[Callable[[], RowHashes]]:
     """A job for each part of the file, which any thread can run."""
     if options.format == "parquet":
-        parts = formats.parts(source, replace(options, where=(), extract=()))
+        parts = formats.parts(source, replace(options, where=(), extract=(), user=None))
         return (partial(_of_values, part.read, seed) for part in parts)
     return (partial(_of_lines, block, seed) for block in _blocks_of(source, options))
 
@@ -66,8 +57,7 @@ def hash_of_line(text: bytes, seed: int) -> int:
 
 
 def _blocks_of(source: Source, options: Options) -> Iterator[Block]:
-    blocks = _BLOCKS[options.format](source, options) if options.format in _BLOCKS else None
-    return (block for block in blocks or read_blocks(source, options.encoding) if block.data)
+    return (block for block in formats.blocks_of_rows(source, options) if block.data)
 
 
 def _of_lines(block: Block, seed: int) -> RowHashes:

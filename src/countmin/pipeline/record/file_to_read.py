@@ -9,6 +9,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from zlib_ng.zlib_ng import crc32
+
 from countmin._kernel.columns.numbers import Numbers
 from countmin.history import spans
 from countmin.history.recorded import RecordedFile, RecordedInput
@@ -66,14 +68,17 @@ class FileToRead:
         self.completed: set[bytes] = set()  # the digests of the completions whose lines turned out to be new rows
         self._noting = threading.Lock()
 
-    @functools.cached_property
-    def opening(self) -> bytes:
+    def read_opening(self) -> bytes:
         """Its first bytes, after decompression."""
         start = b""
         with closing(self.source.chunks()) as chunks:
             while len(start) < OPENING_BYTES and (chunk := next(chunks, None)) is not None:
                 start += chunk[: OPENING_BYTES - len(start)]
         return start
+
+    @functools.cached_property
+    def opening_checksum(self) -> int:
+        return crc32(self.read_opening())
 
     @functools.cached_property
     def seed(self) -> int:
@@ -85,7 +90,8 @@ class FileToRead:
     @functools.cached_property
     def stamp(self) -> bytes:
         """The same for as long as the file is, also under another name."""
-        return hashlib.blake2b(repr((self.source.stamp, self.seed)).encode() + self.opening, digest_size=12).digest()
+        facts = self.source.stamp, self.seed, self.opening_checksum
+        return hashlib.blake2b(repr(facts).encode(), digest_size=12).digest()
 
     def wanted_of(self, record: RecordedInput) -> Spans:
         """The times for which the run wants a record's rows, since the history lacks those."""

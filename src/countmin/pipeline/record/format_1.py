@@ -33,6 +33,8 @@ class FilesOfFormat1:
 
     def note_in(self, file: FileToRead) -> list[FileOfFormat1]:
         """Note the known lines of those that the file begins with, one after another. Return these records."""
+        if not self._by_opening:
+            return []
         alike = [record for opening in _openings(file) for record in self._by_opening.get(opening, ())]
         found = list(self._found_in(file, alike)) if alike else []
         for lines, record in found:
@@ -73,7 +75,7 @@ def _advance(attempt: _Attempt, chunk: bytes | bytearray, start: int) -> Iterato
 
 def _openings(file: FileToRead) -> list[bytes]:
     """The digest of the file's partition columns and its first bytes, for each power of two."""
-    values = file.source.folder_columns
+    values, opening = file.source.folder_columns, file.read_opening()
     columns = repr([(name, values[name]) for name in sorted(file.options.from_folder)]).encode()
-    sizes = [1 << bits for bits in range(len(file.opening).bit_length())]
-    return [hashlib.blake2b(columns + file.opening[:size], digest_size=8).digest() for size in sizes]
+    sizes = [1 << bits for bits in range(len(opening).bit_length())]
+    return [hashlib.blake2b(columns + opening[:size], digest_size=8).digest() for size in sizes]

@@ -3,11 +3,14 @@
 import functools
 import hashlib
 import math
+import os
 import tempfile
 from array import array
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from itertools import groupby
+from typing import IO
 
 from countmin._kernel.history.row_marks import BASE, MARK_ROWS, Marks, RowSearch
 from countmin.history.folder import HistoryFolder
@@ -18,7 +21,7 @@ from countmin.readers import row_hashes
 from countmin.readers.row_hashes import RowHashes
 
 MOST_MARKS = 1024  # between a file's ends
-_SUMS_IN_MEMORY = 4 << 20  # bytes; a longer file's go to a temporary file
+_SUMS_IN_MEMORY = 1 << 18  # the others go to a temporary file
 _SUM_BYTES = 8
 
 
@@ -37,17 +40,24 @@ class ScannedFile:
 
     def __init__(self, file: FileToRead, marks: Marks, folder: HistoryFolder) -> None:
         self.file, self._search, self._folder = file, RowSearch(marks), folder
-        self._sums = tempfile.SpooledTemporaryFile(_SUMS_IN_MEMORY, buffering=0, dir=folder.path)  # noqa: SIM115
+        self._sums = array("Q", [0])  # before each row, for the first rows
+        self._file: IO[bytes] | None = None
         self.first_line = self.open_length = 0
 
     def close(self) -> None:
-        self._sums.close()
+        if self._file:
+            self._file.close()
 
     def take(self, rows: RowHashes) -> None:
         self.first_line, self.open_length = self.first_line or rows.first, rows.open_length
         self._search.take(rows.hashes)
+        if len(self._sums) < _SUMS_IN_MEMORY:
+            self._sums.frombytes(rows.hashes.cast("B"))
+            return
         with self._folder.naming_errors():
-            self._sums.write(rows.hashes)
+            self._file = self._file or tempfile.TemporaryFile(dir=self._folder.path)  # noqa: SIM115
+            self._file.write(rows.hashes)
+            self._file.flush()
 
     @property
     def size(self) -> int:
@@ -59,10 +69,9 @@ class ScannedFile:
         return self._search.finds
 
     def _sum_before(self, row: int) -> int:
-        if not row:
-            return 0
-        self._sums.seek((row - 1) * _SUM_BYTES)
-        return int.from_bytes(self._sums.read(_SUM_BYTES), "little")
+        if row < len(self._sums) or self._file is None:
+            return self._sums[row]
+        return array("Q", os.pread(self._file.fileno(), _SUM_BYTES, (row - len(self._sums)) * _SUM_BYTES))[0]
 
     def hash_of(self, start: int, stop: int) -> int:
         return hash_between(self._sum_before(start), self._sum_before(stop), stop - start)
@@ -91,17 +100,28 @@ class ScannedFile:
 
     def digest(self) -> bytes:
         """Equal for two files that have the same rows."""
-        facts = self.size, self._sum_before(self.size), bool(self.open_length), self.is_few_values and self.file.opening
+        facts = (
+            self.size,
+            self._sum_before(self.size),
+            bool(self.open_length),
+            self.is_few_values and self.file.opening_checksum,
+        )
         return hashlib.blake2b(repr(facts).encode(), digest_size=12).digest()
 
     def cuts_and_sums(self) -> tuple[bytes, bytes]:
-        """The rows before which the sums are kept: all near its ends, and fewer towards its middle."""
-        size, spacing = self.size, max(math.isqrt(self.size), self.size // MOST_MARKS, MARK_ROWS)
-        from_an_end = [*range(MARK_ROWS), *(MARK_ROWS << shift for shift in range((spacing // MARK_ROWS).bit_length()))]
-        rows = {*from_an_end, *(size - rows for rows in (*from_an_end, *range(2 * MARK_ROWS + 1)))}
-        rows |= {*range(0, size, spacing), *range(MARK_ROWS, size, spacing)}
-        cuts = sorted(row for row in rows if 0 <= row <= size)
-        return array("Q", cuts).tobytes(), array("Q", map(self._sum_before, cuts)).tobytes()
+        """What a history keeps of it."""
+        cuts = _cuts_of(self.size)
+        sums = map(self._sum_before if self._file else self._sums.__getitem__, cuts)
+        return array("Q", cuts).tobytes(), array("Q", sums).tobytes()
+
+
+def _cuts_of(size: int) -> list[int]:
+    """The rows before which a file's sums are kept: all near its ends, and fewer towards its middle."""
+    spacing = max(math.isqrt(size), size // MOST_MARKS, MARK_ROWS)
+    doubling = [MARK_ROWS << shift for shift in range((spacing // MARK_ROWS).bit_length())]
+    rows = {*range(MARK_ROWS), *doubling, *range(size - 2 * MARK_ROWS, size + 1), *(size - each for each in doubling)}
+    cuts = sorted(rows.union(range(0, size, spacing), range(MARK_ROWS, size, spacing)))
+    return cuts[bisect_left(cuts, 0) : bisect_right(cuts, size)]
 
 
 def scan(files: Sequence[FileToRead], marks: Marks, current: Pass, folder: HistoryFolder) -> Iterator[ScannedFile]:

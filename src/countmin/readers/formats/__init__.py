@@ -13,6 +13,7 @@ from typing import NamedTuple
 from countmin.messages import option
 from countmin.readers import archives
 from countmin.readers.batch import Part
+from countmin.readers.blocks import Block, read_blocks
 from countmin.readers.faults import OptionError
 from countmin.readers.options import Options, field_number
 from countmin.readers.source import Source
@@ -24,15 +25,16 @@ class Format(NamedTuple):
     takes: tuple[str, ...] = ()  # of the options that only some formats have a use for
     key: tuple[str, ...] = ()  # by default
     time: tuple[str, ...] = ()
+    cuts_rows: bool = False  # whether its module has a `blocks_of_rows` of its own
 
 
 _TABLE = ("encoding", "delimiter", "header", "quoted", "escape")
 FORMATS = {
     "lines": Format("lines", None, ("encoding", "delimiter", "quoted")),
-    "csv": Format("delimited", r"\.csv$", _TABLE),
-    "tsv": Format("delimited", r"\.(tsv|tab)$", _TABLE),
-    "jsonl": Format("json_lines", r"\.(jsonl|ndjson|jsonlines)$", ("encoding",)),
-    "json": Format("json_array", r"\.json$", ("encoding",)),
+    "csv": Format("delimited", r"\.csv$", _TABLE, cuts_rows=True),
+    "tsv": Format("delimited", r"\.(tsv|tab)$", _TABLE, cuts_rows=True),
+    "jsonl": Format("json_lines", r"\.(jsonl|ndjson|jsonlines)$", ("encoding",), cuts_rows=True),
+    "json": Format("json_array", r"\.json$", ("encoding",), cuts_rows=True),
     "parquet": Format("parquet", r"\.(parquet|parq|pq)$"),
     "access-log": Format(
         "access_log",
@@ -42,7 +44,7 @@ FORMATS = {
         ("time",),
     ),
     "logfmt": Format("logfmt", r"\.logfmt$", ("encoding",)),
-    "w3c": Format("w3c", None, ("encoding",), time=("date", "time")),
+    "w3c": Format("w3c", None, ("encoding",), time=("date", "time"), cuts_rows=True),
 }
 # These are chosen by the options.
 DESCRIBED = {
@@ -98,4 +100,13 @@ def parts(source: Source, options: Options, following: deque[Source] | None = No
         name = "delimited_messages"
     others = [following or deque()] if name == "delimited" else []
     found: Iterator[Part] = importlib.import_module(f"{__name__}.{name}").parts(source, options, *others)
+    return found
+
+
+def blocks_of_rows(source: Source, options: Options) -> Iterator[Block]:
+    """The text of a source's rows, below any header, with the line numbers that its batches give them."""
+    assert options.format is not None
+    if not (format := describe(options.format)).cuts_rows:
+        return read_blocks(source, options.encoding)
+    found: Iterator[Block] = importlib.import_module(f"{__name__}.{format.module}").blocks_of_rows(source, options)
     return found

@@ -48,7 +48,7 @@ def parts(source: Source, options: Options, following: deque[Source]) -> Iterato
             yield Part(block.turn, partial(read_block, block, layout, has_quotes, headers))
 
 
-def blocks_below_header(source: Source, options: Options) -> Iterator[Block]:
+def blocks_of_rows(source: Source, options: Options) -> Iterator[Block]:
     blocks = read_blocks(source, options.encoding, too_long=LONG_RECORD)
     _, first, _ = HeaderSearch(Opening(blocks, source.origin), options).read()
     return chain([first], blocks)

@@ -26,7 +26,7 @@ def parts(source: Source, options: Options) -> Iterator[Part]:
     yield from json_lines.parts_of(blocks, options, grammar)
 
 
-def blocks_of(source: Source, options: Options) -> Iterator[Block]:
+def blocks_of_rows(source: Source, options: Options) -> Iterator[Block]:
     return _blocks(source, options)[0]
 
 

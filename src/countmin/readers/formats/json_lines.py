@@ -24,10 +24,10 @@ LONG_LINE = (
 
 
 def parts(source: Source, options: Options) -> Iterator[Part]:
-    return parts_of(blocks_of(source, options), options, grammar_of(options.columns))
+    return parts_of(blocks_of_rows(source, options), options, grammar_of(options.columns))
 
 
-def blocks_of(source: Source, options: Options) -> Iterator[Block]:
+def blocks_of_rows(source: Source, options: Options) -> Iterator[Block]:
     return read_blocks(source, options.encoding, too_long=LONG_LINE)
 
 

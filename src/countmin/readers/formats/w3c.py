@@ -58,7 +58,7 @@ def parts(source: Source, options: Options) -> Iterator[Part]:
         yield Part(block.turn, partial(no_rows, block, options))
 
 
-def blocks_below_header(source: Source, options: Options) -> Iterator[Block]:
+def blocks_of_rows(source: Source, options: Options) -> Iterator[Block]:
     runs = dropwhile(lambda run: run[1], _runs(read_blocks(source, options.encoding)))
     return (block for block, _ in runs)
 

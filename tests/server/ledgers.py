@@ -49,7 +49,7 @@ class Books:
         is_json, now = isinstance(events, list), self.ledger.catch_up()
         post = open_body(bytearray((json.dumps(events) if is_json else events).encode()), Form(is_json))
         admitted = admit(post.read(now), now, self.ledger, self.ledger.room)
-        self.ledger.record(admitted.parts, {receipt: Receipt(b"", now, admitted.tally)} if receipt else {})
+        self.ledger.record(admitted.parts, {receipt: Receipt(b"", admitted.tally)} if receipt else {})
         return admitted.tally
 
     def empty_like(self):

@@ -91,20 +91,12 @@ def test_a_failed_checkpoint_keeps_the_journal(books):
     assert books.counts() == {"k": 9}
 
 
-def test_receipts_are_bounded_by_age_and_number(books, monkeypatch):
+def test_only_later_receipts_push_one_out(books, monkeypatch):
     monkeypatch.setattr(store, "MOST_RECEIPTS", 2)
-
-    def kept():
-        return [key for key in (b"a", b"b", b"c") if books.ledger.store.receipt(key)]
-
     for key in (b"a", b"b", b"c"):
         books.post("k", receipt=key)
-        books.wait(600)
-    assert kept() == [b"b", b"c"]
-    books.wait(3000)
-    assert kept() == [b"c"]
-    books.wait(60)
-    assert kept() == []
+        books.wait(400 * 86400)
+    assert [key for key in (b"a", b"b", b"c") if books.ledger.store.receipt(key)] == [b"b", b"c"]
 
 
 def test_a_spike_outlasts_its_history(books):

@@ -23,7 +23,7 @@ from countmin import Trending
 from countmin.periods import Period
 from countmin.server.boards import questions, store
 from countmin.server.boards.registry import DEFAULT, Boards
-from countmin.server.boards.settings import SettingsAsked
+from countmin.server.boards.settings import FORMAT, SettingsAsked
 from countmin.server.http.bodies import Form, open_body
 from countmin.trending import shape
 
@@ -70,7 +70,7 @@ def assert_whole(folder, released):
 def test_a_released_folder_gives_the_answers_that_it_gave(folder, released):
     for _ in range(2):
         assert_whole(folder, released)
-        assert json.loads((folder / "settings.json").read_text())["format"] == 4
+        assert json.loads((folder / "settings.json").read_text())["format"] == FORMAT
 
 
 def killed_at_each_step(folder, now, tmp_path):
@@ -115,7 +115,7 @@ def test_a_kill_at_any_step_from_format_2_loses_nothing(tmp_path):
     for copy in killed_at_each_step(GOLDEN / "format-2", START, tmp_path):
         with contextlib.closing(Books(copy)) as books:
             assert books.counts() == {"surge": 900, "tea": 452, "北京": 8}
-        assert json.loads((copy / "settings.json").read_text())["format"] == 4
+        assert json.loads((copy / "settings.json").read_text())["format"] == FORMAT
 
 
 @pytest.mark.parametrize(("stored", "in_effect"), [(600, None), (60, 60)])

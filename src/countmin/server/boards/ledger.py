@@ -19,7 +19,7 @@ from countmin.offsets import Offsets
 from countmin.server.boards.events import JournalRow, texts_of
 from countmin.server.boards.folder import Folder
 from countmin.server.boards.hidden import Hidden
-from countmin.server.boards.migration import add_tables, upgrade_from_1
+from countmin.server.boards.migration import upgrade_from_1, upgrade_tables
 from countmin.server.boards.past import FAILURES, BoardHistory, described
 from countmin.server.boards.settings import Settings
 from countmin.server.boards.store import Receipt, State, Store
@@ -31,7 +31,6 @@ from countmin.units import format_duration
 JOURNAL_LIMIT = 16 << 20  # bytes between two checkpoints
 KEPT_LIMIT = 64 << 20  # bytes between two clearings of the journal, or twice the users' if that is more
 KEPT_SECONDS = 300
-RECEIPT_LIFE = 3600  # seconds, or the longest window if that is longer
 _ROW_BYTES = 100  # what a receipt or a row is taken to weigh besides its data
 
 
@@ -80,8 +79,8 @@ class Ledger:
         self.store.check()
         if self.store.format == 1:
             upgrade_from_1(self.store, self.settings.windows[0], write_settings)
-        elif self.store.format in (2, 3):
-            add_tables(self.store, write_settings)
+        elif self.store.format in (2, 3, 4):
+            upgrade_tables(self.store, write_settings)
         elif self.store.format is None:
             if not self._folder.is_unused:
                 raise FormatError("it has no tables, so it was emptied or its log was lost")
@@ -266,12 +265,11 @@ class Ledger:
         self._unsaved = None
 
     def _store_windows(self, *, clear: bool) -> None:
-        life = max(RECEIPT_LIFE, self.windows[-1].window)
         with contextlib.ExitStack() as stored, self.store.transaction():
             self.store.put_state(State(self._rows, {window.span: window.state() for window in self.windows}))
             if clear:
                 self.store.clear_journal()
-            self.store.drop_receipts(self.windows[0].newest_start - life)
+            self.store.drop_oldest_receipts()
             for window in self.windows:
                 stored.enter_context(window.storing(self.store))
         self._journal_bytes, self._stored_newest = 0, self._newest()

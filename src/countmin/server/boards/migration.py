@@ -1,7 +1,7 @@
 """From the formats of earlier releases.
 
 Format 1 had one window, and dated its journal and its receipts by bucket. Format 2 had no peaks, and format 3 no
-offsets. Their rows and their state lack the last fields of today's.
+offsets. Up to format 4, a receipt had a time. Their rows and their state lack the last fields of today's.
 
 The tables change in one transaction. The settings are written just before it commits, so that an earlier release
 refuses the folder from then on. After a crash between the two, the next start finds the old tables and does it again.
@@ -13,9 +13,9 @@ from typing import Any
 
 import msgspec
 
-from countmin.server.boards.events import JournalRow, PostCounts
+from countmin.server.boards.events import JournalRow
 from countmin.server.boards.settings import FORMAT, WindowSettings
-from countmin.server.boards.store import Receipt, State, Store, StoredSurge, WindowState
+from countmin.server.boards.store import State, Store, StoredSurge, WindowState
 from countmin.trending.shape import MICROSECONDS
 
 _OLD_TABLES = ("state", "journal", "buckets", "receipts")
@@ -26,7 +26,7 @@ _Spikes = list[tuple[bytes, int, float, float]]  # key, count, expected, score
 def upgraded_settings(saved: dict[str, Any]) -> dict[str, Any]:
     if saved["format"] == 1:
         return {"format": FORMAT, "memory": saved["memory"], "windows": [{"shape": saved["shape"]}]}
-    if saved["format"] == 3:
+    if saved["format"] in (3, 4):
         return saved | {"format": FORMAT}
     spans = [window["shape"]["length"] * window["shape"]["buckets"] for window in saved["windows"]]
     first = min(
@@ -38,9 +38,14 @@ def upgraded_settings(saved: dict[str, Any]) -> dict[str, Any]:
     return saved | {"format": FORMAT} | ({"once_per": None} if was_default else {})
 
 
-def add_tables(store: Store, write_settings: Callable[[], None]) -> None:
+def upgrade_tables(store: Store, write_settings: Callable[[], None]) -> None:
+    """Bring a database of format 2, 3 or 4 up to date."""
+    run = store.connection.execute
     with store.transaction():
+        run("ALTER TABLE receipts RENAME TO old_receipts")
         store.create_tables()
+        run("INSERT INTO receipts SELECT id, key, digest, accepted, late, future, repeats FROM old_receipts")
+        run("DROP TABLE old_receipts")
         write_settings()
 
 
@@ -76,10 +81,7 @@ def upgrade_from_1(store: Store, window: WindowSettings, write_settings: Callabl
             (data,) = run("SELECT data FROM old_buckets WHERE number = ?", (number,)).fetchone()
             run("DELETE FROM old_buckets WHERE number = ?", (number,))  # which frees the pages for the new row
             store.put_buckets(span, [(number, data)])
-        receipts = run("SELECT key, digest, bucket, accepted, late, future FROM old_receipts ORDER BY id")
-        store.put_receipts(
-            (key, Receipt(digest, middle_of(n + 1), PostCounts(*tally))) for key, digest, n, *tally in receipts
-        )
+        run("INSERT INTO receipts SELECT id, key, digest, accepted, late, future, NULL FROM old_receipts")
         for table in _OLD_TABLES:
             run(f"DROP TABLE old_{table}")
         write_settings()

@@ -24,7 +24,7 @@ from countmin.trending.defaults import filled_in
 from countmin.trending.shape import MICROSECONDS
 from countmin.units import format_duration, format_size
 
-FORMAT = 4  # of the settings, the tables and the journal's rows together
+FORMAT = 5  # of the settings, the tables and the journal's rows together
 HIDDEN_SHARE = 1 / 3  # of a window's memory: the most that its hidden keys take on top of it
 _FLAGS = {"windows": "--window", "once_per": "--once-per"}
 

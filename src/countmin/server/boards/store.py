@@ -37,7 +37,7 @@ _TABLES = (
     "state (id INTEGER PRIMARY KEY, data BLOB NOT NULL, checksum INTEGER NOT NULL)",
     "journal (id INTEGER PRIMARY KEY, data BLOB NOT NULL, checksum INTEGER NOT NULL)",
     "buckets (span INTEGER, number INTEGER, data BLOB NOT NULL, checksum INTEGER NOT NULL, UNIQUE (span, number))",
-    "receipts (id INTEGER PRIMARY KEY, key BLOB UNIQUE NOT NULL, digest BLOB NOT NULL, time REAL NOT NULL,"
+    "receipts (id INTEGER PRIMARY KEY, key BLOB UNIQUE NOT NULL, digest BLOB NOT NULL,"
     " accepted INTEGER NOT NULL, late INTEGER NOT NULL, future INTEGER NOT NULL, repeats INTEGER)",
     "peaks (span INTEGER, age INTEGER, data BLOB NOT NULL, checksum INTEGER NOT NULL, UNIQUE (span, age))",
     "offsets (source TEXT PRIMARY KEY, data BLOB NOT NULL, checksum INTEGER NOT NULL)",
@@ -86,10 +86,12 @@ class State(NamedTuple):
 
 
 class Receipt(NamedTuple):
-    """What a request with an idempotency key held, and what it was told."""
+    """What a request with an idempotency key held, and what it was told.
+
+    Only later receipts push one out. No time does, since an outage may last any time, and a clock may be wrong.
+    """
 
     digest: bytes
-    time: float
     tally: PostCounts
 
 
@@ -211,23 +213,16 @@ class Store:
         self._put("offsets", ((each.source, msgspec.msgpack.encode(each)) for each in reached))
 
     def receipt(self, key: bytes) -> Receipt | None:
-        query = "SELECT digest, time, accepted, late, future, repeats FROM receipts WHERE key = ?"
+        query = "SELECT digest, accepted, late, future, repeats FROM receipts WHERE key = ?"
         row = self.connection.execute(query, (key,)).fetchone()
-        return Receipt(row[0], row[1], PostCounts(*row[2:])) if row else None
+        return Receipt(row[0], PostCounts(*row[1:])) if row else None
 
     def put_receipts(self, receipts: Iterable[tuple[bytes, Receipt]]) -> None:
-        rows = ((key, digest, time, *tally) for key, (digest, time, tally) in receipts)
-        self.connection.executemany("INSERT INTO receipts VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", rows)
+        rows = ((key, digest, *tally) for key, (digest, tally) in receipts)
+        self.connection.executemany("INSERT INTO receipts VALUES (NULL, ?, ?, ?, ?, ?, ?)", rows)
 
-    def drop_receipts(self, before: float) -> None:
-        self.connection.execute(
-            "DELETE FROM receipts WHERE id <= max("
-            "  (SELECT max(id) FROM receipts) - ?,"
-            "  coalesce("
-            "    (SELECT id - 1 FROM receipts WHERE time >= ? ORDER BY id LIMIT 1),"
-            "    (SELECT max(id) FROM receipts)))",
-            (MOST_RECEIPTS, before),
-        )
+    def drop_oldest_receipts(self) -> None:
+        self.connection.execute("DELETE FROM receipts WHERE id <= (SELECT max(id) FROM receipts) - ?", (MOST_RECEIPTS,))
 
     def _value(self, query: str) -> Any:
         return self.connection.execute(query).fetchone()[0]

@@ -176,7 +176,7 @@ class Writer:
         group.weight += admitted.weight + (admitted.tally.repeats or 0)
         group.nbytes += post.size
         if key:
-            group.receipts[key] = Receipt(digest, now, admitted.tally)
+            group.receipts[key] = Receipt(digest, admitted.tally)
         return Outcome(admitted.tally, False)
 
     def _do_tasks(self) -> None:

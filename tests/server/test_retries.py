@@ -4,6 +4,10 @@ import pytest
 from server.ledgers import START
 from server.running import DAY, HOUR, YEAR, Running
 
+from countmin.server.boards import store
+from countmin.server.boards.errors import ConflictError, KeyReusedError
+from countmin.server.boards.writer import NumberedPost
+
 TEA = [{"key": "tea", "time": START}]
 
 
@@ -16,3 +20,32 @@ def test_a_retry_after_a_long_outage_counts_once(folder, outage, is_down):
         service.restart_at(service.now)
         assert service.post(TEA, b"batch") == (first.tally, True)
         assert service.counts(last=40 * DAY) == {"tea": 1}
+
+
+def test_the_posts_of_others_do_not_push_out_that_of_a_sender_who_is_cut_off(folder, monkeypatch):
+    monkeypatch.setattr(store, "MOST_RECEIPTS", 2)
+    monkeypatch.setattr(store, "MOST_SENDERS", 2)
+    with Running(folder) as service:
+        service.post(TEA, NumberedPost(b"gone for good", 1))
+        first = service.post(TEA, NumberedPost(b"cut off", 7))
+        for number in range(20):
+            service.post([{"key": "milk"}], NumberedPost(b"busy", number))
+            service.post([{"key": "milk"}], b"%d" % number)
+        service.restart_at(START + 60)
+        assert service.post(TEA, NumberedPost(b"cut off", 7)) == (first.tally, True)
+        with pytest.raises(ConflictError, match="post 6 comes after its sender's post 7"):
+            service.post(TEA, NumberedPost(b"cut off", 6))
+        with pytest.raises(KeyReusedError):
+            service.post(TEA * 2, NumberedPost(b"cut off", 7))
+        assert service.counts() == {"tea": 2, "milk": 40}
+        assert service.board.between_posts(lambda ledger: rows_of_receipts(ledger.store.connection)) == (2, 2)
+
+
+def rows_of_receipts(database):
+    return database.execute("SELECT (SELECT count(*) FROM receipts), (SELECT count(*) FROM senders)").fetchone()
+
+
+def test_a_sequence_is_a_name_and_a_number(server):
+    replies = [server.post(b"tea", {"Countmin-Sequence": each}) for each in ("a 1", "a 1", "a 2", "a 1", "b 1", "a")]
+    assert [reply.status_code for reply in replies] == [200, 200, 200, 409, 200, 400]
+    assert server.counts() == {"tea": 3}

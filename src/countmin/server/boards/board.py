@@ -17,7 +17,7 @@ from countmin.server.boards.past import FAILURES, BoardHistory
 from countmin.server.boards.settings import Settings
 from countmin.server.boards.sketches import SketchPost
 from countmin.server.boards.window import BoardWindow
-from countmin.server.boards.writer import Outcome, Writer
+from countmin.server.boards.writer import Outcome, PostKey, Writer
 from countmin.units import format_duration
 
 Answer = TypeVar("Answer")
@@ -77,7 +77,7 @@ class Board:
             )
         return next((window for window in windows if window.covers(period, spare_buckets)), windows[-1])
 
-    def post(self, open: Callable[[], Post | SketchPost], idempotency_key: bytes | None = None) -> Future[Outcome]:
+    def post(self, open: Callable[[], Post | SketchPost], idempotency_key: PostKey = None) -> Future[Outcome]:
         """Done when the events are on disk and in the windows, or with the RefusalError that says why not.
 
         `open` is called on the board's thread, when the post's turn comes.

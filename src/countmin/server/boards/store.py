@@ -19,6 +19,7 @@ from countmin.server.boards.events import PostCounts
 from countmin.server.boards.settings import FORMAT
 
 MOST_RECEIPTS = 1_000_000
+MOST_SENDERS = 100_000
 
 _LOG_BYTES = 4 << 20  # at which the log is copied into the database
 _PRAGMAS = """
@@ -38,6 +39,8 @@ _TABLES = (
     "journal (id INTEGER PRIMARY KEY, data BLOB NOT NULL, checksum INTEGER NOT NULL)",
     "buckets (span INTEGER, number INTEGER, data BLOB NOT NULL, checksum INTEGER NOT NULL, UNIQUE (span, number))",
     "receipts (id INTEGER PRIMARY KEY, key BLOB UNIQUE NOT NULL, digest BLOB NOT NULL,"
+    " accepted INTEGER NOT NULL, late INTEGER NOT NULL, future INTEGER NOT NULL, repeats INTEGER)",
+    "senders (id INTEGER PRIMARY KEY, key BLOB UNIQUE NOT NULL, digest BLOB NOT NULL, number INTEGER NOT NULL,"
     " accepted INTEGER NOT NULL, late INTEGER NOT NULL, future INTEGER NOT NULL, repeats INTEGER)",
     "peaks (span INTEGER, age INTEGER, data BLOB NOT NULL, checksum INTEGER NOT NULL, UNIQUE (span, age))",
     "offsets (source TEXT PRIMARY KEY, data BLOB NOT NULL, checksum INTEGER NOT NULL)",
@@ -89,10 +92,12 @@ class Receipt(NamedTuple):
     """What a request with an idempotency key held, and what it was told.
 
     Only later receipts push one out. No time does, since an outage may last any time, and a clock may be wrong.
+    A sender that gives each post a `number` has one receipt, that of its latest post, and so pushes out no others.
     """
 
     digest: bytes
     tally: PostCounts
+    number: int | None = None
 
 
 def connect(path: Path) -> sqlite3.Connection:
@@ -217,12 +222,23 @@ class Store:
         row = self.connection.execute(query, (key,)).fetchone()
         return Receipt(row[0], PostCounts(*row[1:])) if row else None
 
+    def latest_receipt_of(self, sender: bytes) -> Receipt | None:
+        query = "SELECT digest, number, accepted, late, future, repeats FROM senders WHERE key = ?"
+        row = self.connection.execute(query, (sender,)).fetchone()
+        return Receipt(row[0], PostCounts(*row[2:]), row[1]) if row else None
+
     def put_receipts(self, receipts: Iterable[tuple[bytes, Receipt]]) -> None:
-        rows = ((key, digest, *tally) for key, (digest, tally) in receipts)
-        self.connection.executemany("INSERT INTO receipts VALUES (NULL, ?, ?, ?, ?, ?, ?)", rows)
+        run = self.connection.execute
+        for key, (digest, tally, number) in receipts:
+            if number is None:
+                run("INSERT INTO receipts VALUES (NULL, ?, ?, ?, ?, ?, ?)", (key, digest, *tally))
+            else:
+                run("REPLACE INTO senders VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", (key, digest, number, *tally))
 
     def drop_oldest_receipts(self) -> None:
-        self.connection.execute("DELETE FROM receipts WHERE id <= (SELECT max(id) FROM receipts) - ?", (MOST_RECEIPTS,))
+        run = self.connection.execute
+        run("DELETE FROM receipts WHERE id <= (SELECT max(id) FROM receipts) - ?", (MOST_RECEIPTS,))
+        run("DELETE FROM senders WHERE id <= (SELECT id FROM senders ORDER BY id DESC LIMIT ?, 1)", (MOST_SENDERS,))
 
     def _value(self, query: str) -> Any:
         return self.connection.execute(query).fetchone()[0]

@@ -16,7 +16,7 @@ from countmin.offsets import Offsets
 from countmin.server.boards.activity import Activity
 from countmin.server.boards.admission import Admitted, admit, admit_sketch
 from countmin.server.boards.advances import TopicAdvance
-from countmin.server.boards.errors import KeyReusedError, RefusalError, UnavailableError
+from countmin.server.boards.errors import ConflictError, KeyReusedError, RefusalError, UnavailableError
 from countmin.server.boards.events import Post, PostCounts, digest_of
 from countmin.server.boards.ledger import Ledger
 from countmin.server.boards.sketches import SketchPost
@@ -38,9 +38,19 @@ class Outcome(NamedTuple):
     replayed: bool  # an earlier post with this idempotency key or batch number was counted, and this one was not
 
 
+class NumberedPost(NamedTuple):
+    """Stands for an idempotency key. The sender makes one post at a time, and gives each a higher number."""
+
+    sender: bytes
+    number: int
+
+
+PostKey = bytes | NumberedPost | None
+
+
 class _Request(NamedTuple):
     open: Callable[[], Post | SketchPost]
-    key: bytes | None
+    key: PostKey
     reply: Future[Outcome]
 
 
@@ -68,7 +78,7 @@ class Writer:
         self._thread = threading.Thread(target=self._run, name=f"writer of {name}", daemon=True)
         self._thread.start()
 
-    def submit(self, open: Callable[[], Post | SketchPost], idempotency_key: bytes | None) -> Future[Outcome]:
+    def submit(self, open: Callable[[], Post | SketchPost], idempotency_key: PostKey) -> Future[Outcome]:
         reply = Future[Outcome]()
         reply.set_running_or_notify_cancel()  # from here on it cannot be taken back
         self._waiting.put(_Request(open, idempotency_key, reply))
@@ -149,10 +159,9 @@ class Writer:
 
     def _prepare(self, request: _Request, group: _Group, now: float) -> Outcome:
         post = request.open()
-        digest = post.digest
-        key = digest if request.key == BY_BODY else digest_of(request.key) if request.key else b""
-        if key and (earlier := group.receipts.get(key) or self._ledger.store.receipt(key)):
-            if earlier.digest != digest:
+        key, number = _key_and_number(request.key, post.digest)
+        if key and (earlier := self._receipt_for(key, number, group)):
+            if earlier.digest != post.digest:
                 raise KeyReusedError("this Idempotency-Key came with another body before; give each batch its own")
             return Outcome(earlier.tally, True)
 
@@ -176,8 +185,19 @@ class Writer:
         group.weight += admitted.weight + (admitted.tally.repeats or 0)
         group.nbytes += post.size
         if key:
-            group.receipts[key] = Receipt(digest, admitted.tally)
+            group.receipts[key] = Receipt(post.digest, admitted.tally, number)
         return Outcome(admitted.tally, False)
+
+    def _receipt_for(self, key: bytes, number: int | None, group: _Group) -> Receipt | None:
+        """Return the receipt of this same post, if it has been counted."""
+        if number is None:
+            return group.receipts.get(key) or self._ledger.store.receipt(key)
+        latest = group.receipts.get(key) or self._ledger.store.latest_receipt_of(key)
+        if latest is None or latest.number is None or latest.number < number:
+            return None
+        if latest.number > number:  # such as a first try that was held up on the way
+            raise ConflictError(f"post {number} comes after its sender's post {latest.number}; make one post at a time")
+        return latest
 
     def _do_tasks(self) -> None:
         while not self._tasks.empty():
@@ -207,3 +227,10 @@ class Writer:
         if trouble != self.trouble:
             log.warning("board %s: %s", self._name, trouble or "the data folder can be written to again")
         self.trouble = trouble
+
+
+def _key_and_number(given: PostKey, digest: bytes) -> tuple[bytes | None, int | None]:
+    """Return what a post's receipt is filed under, and the post's number if it has one."""
+    if isinstance(given, NumberedPost):
+        return b"\0" + digest_of(given.sender), given.number  # a byte longer than any other key
+    return digest if given == BY_BODY else given and digest_of(given), None

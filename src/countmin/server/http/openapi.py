@@ -17,6 +17,7 @@ from countmin.server.http.parameters import FORMAT
 Json = dict[str, Any]
 
 LONGEST_IDEMPOTENCY_KEY = 255
+SEQUENCE = "[!-~]{1,255} [0-9]{1,18}"
 _REFERENCE = "#/components/schemas/{name}"
 _EVENT = {"$ref": _REFERENCE.format(name=Event.__name__)}
 EVENTS = {
@@ -54,6 +55,12 @@ _IDEMPOTENCY_KEY = {
     "in": "header",
     "description": "A retry with the same key and body gets the first reply, with Idempotent-Replayed: true.",
     "schema": {"type": "string", "minLength": 1, "maxLength": LONGEST_IDEMPOTENCY_KEY},
+}
+_SEQUENCE = {
+    "name": "Countmin-Sequence",
+    "in": "header",
+    "description": "In place of an Idempotency-Key: a sender's own name, a space, and the post's rising number.",
+    "schema": {"type": "string", "pattern": f"^{SEQUENCE}$"},
 }
 
 
@@ -108,7 +115,7 @@ def _describe(operation: Operation, path: str, contents: dict[Any, Json]) -> Jso
     if names_board:
         parameters.insert(0, _BOARD)
     if operation.body in (EVENTS, TOPIC_EVENTS, SKETCH):
-        parameters.append(_IDEMPOTENCY_KEY)
+        parameters += [_IDEMPOTENCY_KEY, _SEQUENCE]
     verb = [] if operation.method == "GET" or operation.body is EVENTS else [operation.method.lower()]
     described: Json = {
         "operationId": "_".join([*verb, *path.replace(BOARD, "/board").strip("/").split("/")]),

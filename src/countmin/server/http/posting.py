@@ -1,9 +1,11 @@
 """The operations that bring a board something to count: events, a topic's events with their offsets, and sketches."""
 
 import asyncio
+import re
 import weakref
 from collections.abc import Callable
 from functools import partial
+from reprlib import repr as brief
 
 import msgspec
 from starlette.responses import Response
@@ -15,11 +17,11 @@ from countmin.server.boards.board import Board
 from countmin.server.boards.errors import InvalidError, TooLargeError
 from countmin.server.boards.events import Post
 from countmin.server.boards.registry import Boards
-from countmin.server.boards.writer import BY_BODY
+from countmin.server.boards.writer import BY_BODY, NumberedPost, PostKey
 from countmin.server.http.access import Right
 from countmin.server.http.bodies import NEEDS_TIMES, Form, form_of, opener_of
 from countmin.server.http.metrics import Metrics
-from countmin.server.http.openapi import EVENTS, LONGEST_IDEMPOTENCY_KEY, SKETCH, TOPIC_EVENTS
+from countmin.server.http.openapi import EVENTS, LONGEST_IDEMPOTENCY_KEY, SEQUENCE, SKETCH, TOPIC_EVENTS
 from countmin.server.http.operations import Call, Operation, json_reply
 from countmin.server.http.parameters import BATCH, DEDUPE, SOURCE
 from countmin.server.http.uploads import Uploads
@@ -71,7 +73,7 @@ class Posting:
             call, _form(call)._replace(is_json=True, has_offsets=True), _idempotency_key(call)
         )
 
-    async def _post_events(self, call: Call, form: Form, key: bytes | None) -> Response:
+    async def _post_events(self, call: Call, form: Form, key: PostKey) -> Response:
         board = self._boards[call.board_name]
         uploads = self._uploads.get(board) or self._uploads.setdefault(board, Uploads())
         with self._metrics.latency.labels(board.name).time():
@@ -110,7 +112,14 @@ def _form(call: Call) -> Form:
     return form_of(call.request.headers.get("content-type", ""), call.request.headers.get("content-encoding", ""))
 
 
-def _idempotency_key(call: Call) -> bytes | None:
+def _idempotency_key(call: Call) -> PostKey:
+    if (sequence := call.request.headers.get("countmin-sequence")) is not None:
+        if not re.fullmatch(SEQUENCE, sequence):
+            raise InvalidError(
+                f"the Countmin-Sequence {brief(sequence)} is malformed; give a UUID, a space and a number"
+            )
+        sender, number = sequence.split(" ")
+        return NumberedPost(sender.encode(), int(number))
     key = call.request.headers.get("idempotency-key")
     if key is not None and not 0 < len(key) <= LONGEST_IDEMPOTENCY_KEY:
         raise InvalidError(
@@ -119,7 +128,7 @@ def _idempotency_key(call: Call) -> bytes | None:
     return key.encode("latin-1") if key else None
 
 
-async def _posted(board: Board, open: Callable[[], Post | sketches.SketchPost], key: bytes | None) -> Response:
+async def _posted(board: Board, open: Callable[[], Post | sketches.SketchPost], key: PostKey) -> Response:
     (accepted, late, future, repeats), replayed = await asyncio.wrap_future(board.post(open, key))
     posted = answers.Posted(accepted, late, future, msgspec.UNSET if repeats is None else repeats)
     return json_reply(posted, headers={"Idempotent-Replayed": "true"} if replayed else None)

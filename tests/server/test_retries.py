@@ -1,9 +1,13 @@
 """A post that is made again counts once, whatever has happened in between."""
 
+import contextlib
+import sqlite3
+
 import pytest
 from server.ledgers import START
 from server.running import DAY, HOUR, YEAR, Running
 
+from countmin import Client
 from countmin.server.boards import store
 from countmin.server.boards.errors import ConflictError, KeyReusedError
 from countmin.server.boards.writer import NumberedPost
@@ -49,3 +53,13 @@ def test_a_sequence_is_a_name_and_a_number(server):
     replies = [server.post(b"tea", {"Countmin-Sequence": each}) for each in ("a 1", "a 1", "a 2", "a 1", "b 1", "a")]
     assert [reply.status_code for reply in replies] == [200, 200, 200, 409, 200, 400]
     assert server.counts() == {"tea": 3}
+
+
+def test_a_client_takes_one_receipt_for_all_its_posts(server, folder):
+    with Client(server.url, "") as client:
+        for posts in range(1, 4):
+            client.add("tea")
+            assert client["tea"] == posts
+    server.stop()
+    with contextlib.closing(sqlite3.connect(folder / "events.sqlite")) as database:
+        assert rows_of_receipts(database) == (0, 1)

@@ -7,6 +7,7 @@ The thread lives only while events wait, and is no daemon. So Python waits for i
 `multiprocessing`, which runs no `atexit` hook.
 """
 
+import itertools
 import math
 import operator
 import random
@@ -89,6 +90,7 @@ class Outbox:
         self._unraised: ServiceError | None = None  # for those that no call has told of yet
         self._poster: threading.Thread | None = None
         self._hurry = self._closed = False
+        self._name, self._post_numbers = uuid.uuid4(), itertools.count(1)
 
     @property
     def pending(self) -> int:
@@ -268,6 +270,7 @@ class Outbox:
     def _deliver(self, post: "_Post", in_background: bool) -> Tally:
         """Try without end, unless a caller or the program's exit is held up."""
         body, headers = bytes(post.body), once(JSON_LINES)
+        headers["Countmin-Sequence"] = f"{self._name} {next(self._post_numbers)}"
         pause, deadline = FIRST_PAUSE, math.inf
         while True:
             self._hurry, began = False, time.monotonic()

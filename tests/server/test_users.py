@@ -1,16 +1,19 @@
 """One user adds one to a key in every window, through restarts."""
 
 import contextlib
+import random
 import re
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
-from server.ledgers import Books
+from server.ledgers import START, Books
 from server.servers import PATIENCE
 
 from countmin import Client
 from countmin.server.boards import ledger
+from countmin.server.boards.errors import InvalidError
 
 HOUR, DAY = 3600, 86400
 
@@ -50,6 +53,33 @@ def test_a_backfill_takes_no_room_from_the_users_of_a_short_window(folder):
             assert books.window.users.nbytes == size
             assert [window["tea"] for window in books.ledger.windows] == [1, 3001]
             books.restart()
+
+
+@pytest.mark.parametrize("options", [{}, {"keep": 9 * DAY}, {"once_per": 600, "normalize": True}])
+@pytest.mark.parametrize("hours", [3, 30])
+def test_a_backlog_counts_as_it_did_live(tmp_path, hours, options):
+    chance, end = random.Random(hours), START + hours * HOUR
+    minutes = [
+        [{"key": chance.choice("ab "), "user": chance.randrange(40), "time": at + second} for second in range(6)]
+        for at in range(START, end, 60)
+    ]
+    primary, standby = Books(tmp_path / "1", [HOUR], **options), Books(tmp_path / "2", [HOUR], now=end, **options)
+    with contextlib.closing(primary), contextlib.closing(standby):
+        for events in minutes:
+            primary.now += 60
+            primary.post(events)
+        backlog = [event for events in minutes for event in events]
+        for start in range(0, len(backlog), 1000):
+            with pytest.raises(InvalidError):  # such a post leaves no trace
+                standby.post([*backlog[start : start + 1000], {"key": "a", "count": -1}])
+            standby.post(backlog[start : start + 1000])
+            standby.restart()
+        exact, counted_at = Counter(), {}
+        for key, user, at in map(dict.values, backlog):
+            if at - counted_at.get((key, user), 0) >= options.get("once_per", HOUR):
+                counted_at[key, user] = at
+                exact[key] += at >= end - 59 * 60 and not (key == " " and "normalize" in options)
+        assert standby.counts() == primary.counts() == +exact
 
 
 def test_users_stay_known_after_the_clock_went_back_and_a_kill(folder):

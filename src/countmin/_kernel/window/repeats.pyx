@@ -197,7 +197,8 @@ cdef class Repeats:
     def admit(self, bytes pairs not None, const double[::1] times, double now):
         """For each of these `fingerprints`, 1 if it counts and 0 if it is a repeat. Times are seconds, or None.
 
-        An event that can matter to none in the window is TOO_OLD, and takes no room.
+        An event that lies over `once_per` and the window's length before the latest one is TOO_OLD, and takes no room.
+        That goes by the events and not by the clock, so a backlog is judged as it would have been live.
         """
         cdef size_t i, rows = checked_rows(pairs, times)
         cdef bytearray counted = bytearray(rows)
@@ -206,14 +207,14 @@ cdef class Repeats:
         cdef u64 pair
         cdef const double* seconds = &now
         cdef size_t stride = 0
-        cdef i64 ticks, oldest = ticks_of(self, now) - self.horizon
+        cdef i64 ticks, present = ticks_of(self, now)
         if times is not None and rows:
             seconds, stride = &times[0], 1
         with nogil:
             for i in range(rows):
                 prefetch_pair(self, read64(data + 8 * min(i + 2 * LEAD, rows - 1)))
                 pair, ticks = read64(data + 8 * i), ticks_of(self, seconds[i * stride])
-                if ticks < oldest:
+                if self.newer.count and ticks < min(self.newer.latest, present) - self.horizon:
                     counts[i] = BEFORE_HORIZON
                 else:
                     counts[i] = not pair or is_new(self, pair, ticks)
@@ -223,12 +224,14 @@ cdef class Repeats:
         """Undo a call of `admit`, which gave `counted`."""
         cdef size_t i, slot, rows = min(checked_rows(pairs, times), <size_t>len(counted))
         cdef Sightings* table
-        cdef u64 pair, entry
+        cdef u64 pair
+        cdef i64 ticks
         for i in range(2 * rows):
             table, pair = &self.older if i % 2 else &self.newer, read64(<const u8*>pairs + 8 * (i // 2))
             if pair and counted[i // 2] == 1 and table.count:
-                entry = entry_for(pair, ticks_of(self, now if times is None else times[i // 2]))
-                slot = search(table, pair, entry, 1)
+                ticks = ticks_of(self, now if times is None else times[i // 2])
+                self.newer.latest = min(self.newer.latest, ticks)  # or the same events might be TOO_OLD next time
+                slot = search(table, pair, entry_for(pair, ticks), 1)
                 table.entries[slot] = UNDONE * (table.entries[slot] != 0)
 
     def saved(self):
@@ -250,7 +253,7 @@ cdef class Repeats:
 
 
 cdef inline i64 ticks_of(Repeats repeats, double seconds) noexcept nogil:
-    return ticks_at(repeats, <i64>(seconds * MICROSECONDS + 0.5))
+    return ticks_at(repeats, <i64>(max(seconds, -1e11) * MICROSECONDS + 0.5))  # any late time fits
 
 
 cdef size_t checked_rows(bytes pairs, const double[::1] times) except? 0:

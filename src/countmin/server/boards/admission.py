@@ -12,6 +12,7 @@ from countmin.server.boards.errors import ConflictError, InvalidError
 from countmin.server.boards.events import Events, JournalRow, PostCounts, column_of, texts_of
 from countmin.server.boards.ledger import Ledger
 from countmin.server.boards.limits import END_OF_SECONDS
+from countmin.server.boards.settings import Settings
 from countmin.server.boards.sketches import SketchPost
 from countmin.trending.shape import MICROSECONDS
 from countmin.units import format_duration, format_time
@@ -30,18 +31,12 @@ def admit(pieces: Iterable[Events], now: float, ledger: Ledger, room: int) -> Ad
     settings, earliest = ledger.settings, ledger.earliest(now)
     with contextlib.ExitStack() as undo:
         for given in pieces:
-            events = _within(given, earliest, now)
-            row = JournalRow(now, late=given.size - events.size)
-            accepted, late = accepted + events.size, late + row.late
-            if settings.normalize:  # an event of whose key nothing is left is accepted, as one of the count 0 is
-                events = _normalized(events, settings.rules.version)
-            if events.size:
-                row.keys, row.groups = events.keys, events.groups
-                row.counts, row.times = (each.tobytes() if each else None for each in (events.counts, events.times))
-                groups.update(_listed(events.groups or []))
-                weight += sum(events.counts) if events.counts else events.size
+            events, row = _journal_row(given, earliest, now, settings)
+            accepted, late = accepted + given.size - row.late, late + row.late
+            groups.update(_listed(row.groups or []))
+            weight += sum(events.counts) if events.counts else events.size
             if given.users is not None:
-                repeats = (repeats or 0) + _note_users(events, row, ledger, undo)
+                repeats = (repeats or 0) + _note_users(row, earliest, ledger, undo)
             parts.append(row.encode())
         _check_room(weight, room)
         if groups := groups - {b""}:
@@ -83,15 +78,39 @@ def _check_room(weight: int, room: int) -> None:
         raise ConflictError(f"counts of {weight} in all would take a total past 2**62 - 1; count in a larger unit")
 
 
-def _note_users(events: Events, row: JournalRow, ledger: Ledger, undo: contextlib.ExitStack) -> int:
-    """Return how many events are repeats, each in the shortest window that can tell."""
-    if not (events.size and events.users):
+def _journal_row(given: Events, earliest: float, now: float, settings: Settings) -> tuple[Events, JournalRow]:
+    """Return the events that are to be counted, and a row that holds them."""
+    events, first = _dated_by(given, now)
+    kept = _in_time(events.times, earliest) if first < earliest else []
+    row = JournalRow(now, late=kept.count(False))
+    if row.late and not events.users:
+        events = _only(events, kept)
+    if settings.normalize:  # an event of whose key nothing is left is accepted, as one of the count 0 is
+        events = _normalized(events, settings.rules.version)
+    if events.size and events.users:
+        row.fingerprints = fingerprints(column_of(events.keys), column_of(events.users), events.size, settings.seed)
+        if row.late and events.times:
+            row.all_sightings = row.fingerprints, events.times.tobytes()
+            kept = _in_time(events.times, earliest)
+            row.fingerprints = array("Q", compress(array("Q", row.fingerprints), kept)).tobytes() or None
+            events = _only(events._replace(users=None), kept)
+    if events.size:
+        row.keys, row.groups = events.keys, events.groups
+        row.counts, row.times = (each.tobytes() if each else None for each in (events.counts, events.times))
+    return events, row
+
+
+def _note_users(row: JournalRow, earliest: float, ledger: Ledger, undo: contextlib.ExitStack) -> int:
+    """Mark the row's repeats for each window. Return how many there are, each in the shortest window that can tell."""
+    sighted, times = row.sightings
+    if not sighted:
         return 0
-    row.fingerprints = fingerprints(column_of(events.keys), column_of(events.users), events.size, ledger.settings.seed)
-    verdicts = b""
+    verdicts, kept = b"", _in_time(times, earliest) if row.all_sightings else None
     for window in ledger.windows:
         counted = window.users.note(row)
         undo.callback(window.users.forget, row, counted)
+        if kept:
+            counted = bytes(compress(counted, kept))
         if 0 in counted:
             row.counted[window.span] = counted
         if TOO_OLD in verdicts:
@@ -100,17 +119,21 @@ def _note_users(events: Events, row: JournalRow, ledger: Ledger, undo: contextli
     return verdicts.count(0)
 
 
-def _within(events: Events, earliest: float, now: float) -> Events:
-    """Without those that are too old. One that is dated ahead, as by a sender whose clock is, is of now."""
+def _dated_by(events: Events, now: float) -> tuple[Events, float]:
+    """Count an event that is dated ahead, as by a sender whose clock is, as of now. Return the earliest time too."""
     times = events.times
     if not times:
-        return events
+        return events, now
     first, last = events.span or (min(times), max(times))
     if last >= END_OF_SECONDS:
         raise InvalidError(f"the time {last:.0f} is thousands of years ahead; give epoch seconds, not milliseconds")
     if last > now:
         events = events._replace(times=array("d", [time if time < now else now for time in times]))
-    return events if earliest <= first else _only(events, [earliest <= time for time in times])
+    return events, first
+
+
+def _in_time(times: Iterable[float] | None, earliest: float) -> list[bool]:
+    return [earliest <= time for time in times or ()]
 
 
 def _only(events: Events, kept: list[bool]) -> Events:

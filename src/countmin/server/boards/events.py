@@ -61,6 +61,9 @@ class JournalRow(msgspec.Struct, array_like=True, gc=False):
     Counting it needs no clock, and gives the same after any downtime. It holds no user, only a seeded hash of each pair
     of key and user. `counted` has a byte for each event, for each window in which some are repeats, by its span.
     In place of events, it may have a `sketch` as it was posted.
+
+    An event that is too late to count still decides whether its user's next one is a repeat. So if some were left out,
+    `all_sightings` has the fingerprints and the times of all that came.
     """
 
     arrival: float
@@ -74,6 +77,14 @@ class JournalRow(msgspec.Struct, array_like=True, gc=False):
     groups: bytes | list[bytes] | None = None
     counted: dict[int, bytes] = {}
     sketch: bytes | None = None
+    all_sightings: tuple[bytes, bytes] | None = None
+
+    @property
+    def sightings(self) -> "tuple[bytes, memoryview[float] | None]":
+        """The fingerprints and the times that a repeat filter takes."""
+        if self.all_sightings:
+            return self.all_sightings[0], memoryview(self.all_sightings[1]).cast("d")
+        return self.fingerprints or b"", self.time_column
 
     @property
     def count_column(self) -> memoryview | None:

@@ -102,7 +102,7 @@ class Ledger:
         self._stored_newest = self._newest()
         for data in self.store.journal(self._rows):
             row = JournalRow.decode(data)
-            for window in self.windows if row.fingerprints else ():
+            for window in self.windows if row.fingerprints or row.all_sightings else ():
                 window.users.note(row)
             if self._rows >= state.through:
                 self._count([row])

@@ -22,15 +22,13 @@ class Users:
         self.have_shifted = False  # with a clock that went back, which the journal does not tell
 
     def note(self, row: JournalRow) -> bytes:
-        """A byte for each event of a row that has fingerprints: 1 if it counts, 0 if it is a repeat, or TOO_OLD."""
-        assert row.fingerprints is not None
+        """A byte for each of the row's sightings: 1 if it counts, 0 if it is a repeat, or TOO_OLD."""
         self.are_saved = False
-        return self._ring.start_filter().admit(row.fingerprints, row.time_column, row.arrival)
+        return self._ring.start_filter().admit(*row.sightings, row.arrival)
 
     def forget(self, row: JournalRow, counted: bytes) -> None:
         """The row was not counted after all: if it comes again, its events are no repeats."""
-        assert row.fingerprints is not None
-        self._ring.start_filter().forget(row.fingerprints, row.time_column, row.arrival, counted)
+        self._ring.start_filter().forget(*row.sightings, row.arrival, counted)
 
     @property
     def nbytes(self) -> int:

@@ -50,9 +50,15 @@ class Running:
         self.start()
 
     def set_clock(self, now):
-        """Return when the board has followed it."""
+        """Return when the board has done what it would within the next second."""
+
+        def keep_time(ledger):
+            ledger.catch_up()
+            if ledger.checkpoint_due:
+                ledger.checkpoint()
+
         self.now = now
-        self.board.between_posts(lambda ledger: ledger.catch_up())
+        self.board.between_posts(keep_time)
 
     def post(self, events, key=None):
         return self.board.post(opener_of(bytearray(json.dumps(events).encode()), Form(is_json=True)), key).result()

@@ -65,7 +65,8 @@ def test_finished_buckets_replace_the_journal_and_expire(books):
     books.post([{"key": "a", "time": START}])
     books.restart()
     assert (books.counts(), books.counts("1m")) == ({"a": 2, "b": 1}, {})
-    books.wait(540)
+    books.wait(270)
+    books.wait(270)
     assert (books.rows("journal"), books.rows("buckets"), books.window.total) == (0, 0, 0)
 
 
@@ -140,7 +141,7 @@ def test_history_that_comes_later_shows_a_spike(books):
 
 def test_a_clock_that_steps_back_a_little_is_waited_for(books):
     books.post("k")
-    books.wait(-500)
+    books.wait(-300)
     assert books.post("k") == books.post([{"key": "k", "time": START}]) == ONE
     books.restart()
     assert (books.counts("1m"), books.window.end) == ({"k": 3}, START + 60)
@@ -156,14 +157,6 @@ def test_a_clock_that_steps_back_far_takes_the_window_along(books):
     assert books.counts() == {"older": 1, "newer": 1, "dated": 1}
     assert books.counts("2m") == {"newer": 1, "dated": 1}
     assert books.ledger.store.receipt(b"r")
-
-
-def test_a_start_with_a_clock_far_behind_is_refused(books):
-    books.post("kept")
-    with pytest.raises(ValueError, match="clock is 1d behind"):
-        books.restart(-86400)
-    books.restart(86400)
-    assert books.counts() == {"kept": 1}
 
 
 def test_a_first_start_without_the_memory_leaves_the_next_free_to_ask_for_less(folder):

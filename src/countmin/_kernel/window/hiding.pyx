@@ -27,6 +27,10 @@ cdef class HidingRing(Ring):
             raise ValueError("each bucket needs a tracker for its hidden keys")
         self.aside = Ring(trackers, self.length)
 
+    def clear(self):
+        Ring.clear(self)
+        self.aside = None
+
     cdef inline void* hidden_in(self, i64 number) noexcept nogil:
         return self.aside.bucket(number + self.shift)
 

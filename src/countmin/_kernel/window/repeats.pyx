@@ -157,7 +157,7 @@ cdef class Repeats:
                 self.note_lapse()
                 new, self.older = old, Sightings(NULL, NULL, 0, 0, 0, 0)
                 memset(new.entries, 0, new.size * sizeof(u64))
-            if ticks - old.latest >= OLD:
+            if ticks - old.first >= 3 * OLD - self.span:  # its times could come round while the new table fills
                 self.older.count = 0
             new.count, new.first, new.latest = 0, ticks, ticks
         self.newer = new
@@ -234,6 +234,15 @@ cdef class Repeats:
                 slot = search(table, pair, entry_for(pair, ticks), 1)
                 table.entries[slot] = UNDONE * (table.entries[slot] != 0)
 
+    def move_back(self, i64 now, i64 step):
+        """Date every sighting after `now` earlier by `step`, for a clock that was ahead. Both are microseconds."""
+        cdef i64 present = ticks_at(self, now), ticks = step // self.tick
+        move_table_back(&self.older, present, ticks)
+        move_table_back(&self.newer, present, ticks)
+        for i in range(2):
+            self.lapses[i].began = moved_back(self.lapses[i].began, present, ticks)
+            self.lapses[i].latest = moved_back(self.lapses[i].latest, present, ticks)
+
     def saved(self):
         """Its numbers, and views of its two tables, which hold until it is used again."""
         numbers = [self.offset, self.older.size if self.older.count else 0, self.older.first, self.older.latest]
@@ -250,6 +259,20 @@ cdef class Repeats:
         if older and not restored(&self.older, older, self.largest, older_first, older_latest, fill):
             return False
         return restored(&self.newer, newer, self.largest, newer_first, newer_latest, fill)
+
+
+cdef inline i64 moved_back(i64 ticks, i64 present, i64 step) noexcept nogil:
+    return min(ticks - step, present) if ticks > present else ticks
+
+
+cdef void move_table_back(Sightings* table, i64 present, i64 step) noexcept nogil:
+    cdef i64 ticks, end = table.first + 2 * OLD  # no entry is as late, so each one's whole time follows from it
+    cdef size_t i
+    for i in range(table.size):
+        if table.entries[i] > UNDONE:
+            ticks = end - <i64>((end - table.entries[i]) & TIME_MASK)
+            table.entries[i] = table.entries[i] & ~TIME_MASK | moved_back(ticks, present, step) & TIME_MASK
+    table.first, table.latest = moved_back(table.first, present, step), min(table.latest, present)
 
 
 cdef inline i64 ticks_of(Repeats repeats, double seconds) noexcept nogil:

@@ -155,25 +155,21 @@ cdef class Ring(Sink):
         """Make this the newest bucket, unless a later one is."""
         self.move(number)
 
-    def is_far_ahead_of(self, i64 now):
-        """Whether a clock is behind by more than the ring spans, and than the leeway."""
-        return self.behind(now) > 0
-
     cdef i64 behind(self, i64 now) noexcept nogil:
+        """By how many buckets a clock is behind, if that is more than the ring spans, and than the leeway."""
         if not self.started or self.newest * self.length - now <= max(self.size * self.length, LEEWAY):
             return 0
         return self.newest - floor_divide(now, self.length)
 
     cdef void keep_up(self, i64 now) noexcept nogil:
-        cdef i64 buckets = self.behind(now), today = floor_divide(self.newest * self.length, DAY)
+        cdef i64 buckets = self.behind(now)
         if buckets:
-            self.newest, self.shift = self.newest - buckets, self.shift + buckets
-            self.peaks.renumber(today - floor_divide(self.newest * self.length, DAY))
-            if self.first != NO_BUCKET:
-                self.first -= buckets
-            if self.filter is not None:
-                self.filter.offset += buckets * self.length
+            renumber(self, buckets)
         self.move(floor_divide(now, self.length))
+
+    def step_back(self, i64 buckets):
+        """Date all that it holds this many buckets earlier, or with a negative number later."""
+        renumber(self, buckets)
 
     def follow(self, i64 now):
         """Keep up with a clock. It waits for one that is a little behind, and else its events keep their ages."""
@@ -215,3 +211,13 @@ cdef class Ring(Sink):
         self.total = self.late = self.future = self.repeats = self.newest = 0
         self.first = self.cut = NO_BUCKET
         self.started, self.filter = False, None
+
+
+cdef void renumber(Ring ring, i64 buckets) noexcept nogil:
+    cdef i64 today = floor_divide(ring.newest * ring.length, DAY)
+    ring.newest, ring.shift = ring.newest - buckets, ring.shift + buckets
+    ring.peaks.renumber(today - floor_divide(ring.newest * ring.length, DAY))
+    if ring.first != NO_BUCKET:
+        ring.first -= buckets
+    if ring.filter is not None:
+        ring.filter.offset += buckets * ring.length

@@ -17,7 +17,7 @@ class HiddenKeys:
     def __init__(self, ring: HidingRing, shape: Shape) -> None:
         self._ring, self._shape, self.terms = ring, shape, Hidden([])
 
-    def _new_tracker(self, smaller: bool) -> Tracker:
+    def new_tracker(self, smaller: bool) -> Tracker:
         """Both have the same space, and so track keys of the same length. Space that no key uses takes no memory."""
         slots, width = self._shape["slots"], self._shape["width"]
         slots, width = (max(slots // 4, 2), width // 8 + 1) if smaller else (slots, width)
@@ -26,7 +26,7 @@ class HiddenKeys:
     def tracker(self, number: int) -> Tracker:
         if (found := self._ring.hidden_tracker(number)) is not None:
             return found
-        self._ring.set_aside(tuple(self._new_tracker(smaller=True) for _ in range(self._ring.size)))
+        self._ring.set_aside(tuple(self.new_tracker(smaller=True) for _ in range(self._ring.size)))
         return self.tracker(number)
 
     def in_use(self, number: int) -> Tracker | None:
@@ -66,7 +66,7 @@ class HiddenKeys:
         main, aside = self._ring.tracker(number), self.in_use(number)
         if aside is None:
             return main
-        whole = self._new_tracker(smaller=False)
+        whole = self.new_tracker(smaller=False)
         whole.merge(main)
         copy_floor(aside, whole)
         copy_hits(aside, whole, b"\1" * len(aside.entries))

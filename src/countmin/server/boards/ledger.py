@@ -8,6 +8,7 @@ The users and the history cost more to store, so they are saved at only some che
 """
 
 import contextlib
+import logging
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -19,6 +20,7 @@ from countmin.offsets import Offsets
 from countmin.server.boards.events import JournalRow, texts_of
 from countmin.server.boards.folder import Folder
 from countmin.server.boards.hidden import Hidden
+from countmin.server.boards.jumps import Jumps, seams_of
 from countmin.server.boards.migration import upgrade_from_1, upgrade_tables
 from countmin.server.boards.past import FAILURES, BoardHistory, described
 from countmin.server.boards.settings import Settings
@@ -33,6 +35,8 @@ KEPT_LIMIT = 64 << 20  # bytes between two clearings of the journal, or twice th
 KEPT_SECONDS = 300
 _ROW_BYTES = 100  # what a receipt or a row is taken to weigh besides its data
 
+log = logging.getLogger("countmin")
+
 
 class Ledger:
     """`windows` is replaced, never changed, and the shortest is first."""
@@ -45,6 +49,7 @@ class Ledger:
         self.history: BoardHistory | None = None
         self._unsaved: str | None = None
         self._next_catch_up = 0.0
+        self._is_jump_stored = True
         self._publish([BoardWindow(each, clock()) for each in settings.windows], settings)
         folder.create_files(settings)  # only now that the windows have their memory
         with contextlib.ExitStack() as unless_open:
@@ -56,12 +61,6 @@ class Ledger:
             except (sqlite3.Error, FormatError, msgspec.DecodeError) as error:
                 raise folder.damage(error) from None
             folder.check_commit(self._rows)
-            if self.windows[0].is_far_ahead_of(now := clock()):
-                behind = format_duration(round(self.windows[0].newest_start - now))
-                raise ValueError(
-                    f"this machine's clock is {behind} behind the newest events in {folder.path}; set the clock, or "
-                    "give another --data"
-                )
             self._open_history(settings)
             folder.note_commit(self._rows)
             unless_open.pop_all()
@@ -100,13 +99,16 @@ class Ledger:
                 window.hide(self.hidden, may_show=False)
             window.users.load(self._folder.users_of(window.span))
         self._stored_newest = self._newest()
+        latest = state.latest if state.windows else self._clock()
         for data in self.store.journal(self._rows):
             row = JournalRow.decode(data)
             for window in self.windows if row.fingerprints or row.all_sightings else ():
                 window.users.note(row)
             if self._rows >= state.through:
                 self._count([row])
+                latest = row.arrival
             self._add_to_journal([data])
+        self._jumps = Jumps(state.jumps, max(latest, self.windows[0].newest_start))
         if self._rows < state.through:
             raise FormatError("it is damaged (rows of its journal are missing)")
         if len(state.windows) < len(self.windows):  # a new board, whose journal needs a state to start from
@@ -175,9 +177,35 @@ class Ledger:
     def catch_up(self) -> float:
         """Move the windows to the present, and return that time. It stands still while they wait for the clock."""
         now = self._clock()
+        if self._jumps.is_jump(now):
+            self._follow_jump(now)
+        self._jumps.pass_time(now)
         for window in self.windows:
             window.follow(now)
+        if not self._is_jump_stored:  # no row may follow until it is, since the journal does not tell of a jump
+            self.checkpoint()
         return max(now, self.windows[0].newest_start)
+
+    def _follow_jump(self, now: float) -> None:
+        undone, step = self._jumps.undone_by(now), now - self._jumps.latest
+        try:
+            self._store_windows(clear=False)  # so that the jump can be undone
+        except sqlite3.Error:
+            if undone:
+                raise
+        seams = {}
+        for window in self.windows:
+            if not undone:
+                seams[window.span] = window.jump_to(now)
+            elif window.span in undone[0].seams:
+                seams[window.span] = window.undo_jumps(seams_of(undone, window.span), now, self.store)
+            else:  # it was added since
+                window.move_events_to(now)
+        self._jumps.add(now, seams, len(undone))
+        self._is_jump_stored = False
+        if undone or step < 0:
+            way = f"{'forward' if step > 0 else 'back'} by {format_duration(round(abs(step)))}"
+            log.warning("%s: the clock has gone %s, and the windows follow with their events", self._folder.path, way)
 
     def record(self, rows: Sequence[bytes], receipts: dict[bytes, Receipt], offsets: Iterable[Offsets] = ()) -> None:
         """Commit these encoded rows, then count them. If SQLite raises an error, nothing has changed."""
@@ -212,7 +240,7 @@ class Ledger:
         self._save_users_and_history()
         self._store_windows(clear=True)
         with self.store.transaction():  # a state without its settings is ignored
-            self.store.put_state(State(self._rows, {window.span: window.state() for window in windows}))
+            self._put_state(windows)
         with contextlib.ExitStack() as unless_adopted:
             if (history := self.history) is None and settings.keep:  # and so is a history
                 history = BoardHistory(self._folder.history, settings, self._clock, self.hidden)
@@ -264,14 +292,18 @@ class Ledger:
             window.users.save(self._folder.users_of(window.span))
         self._unsaved = None
 
+    def _put_state(self, windows: list[BoardWindow]) -> None:
+        states = {window.span: window.state() for window in windows}
+        self.store.put_state(State(self._rows, states, self._jumps.on_trial, self._jumps.latest))
+
     def _store_windows(self, *, clear: bool) -> None:
         with contextlib.ExitStack() as stored, self.store.transaction():
-            self.store.put_state(State(self._rows, {window.span: window.state() for window in self.windows}))
+            self._put_state(self.windows)
             if clear:
                 self.store.clear_journal()
             self.store.drop_oldest_receipts()
             for window in self.windows:
-                stored.enter_context(window.storing(self.store))
-        self._journal_bytes, self._stored_newest = 0, self._newest()
+                stored.enter_context(window.storing(self.store, seams_of(self._jumps.on_trial, window.span)))
+        self._journal_bytes, self._stored_newest, self._is_jump_stored = 0, self._newest(), True
         if clear:
             self._kept_bytes, self._cleared_through, self._cleared_at = 0, self._rows, time.monotonic()

@@ -6,7 +6,7 @@ checksums start from the seed, which ties the database to its settings.
 
 import contextlib
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -16,6 +16,7 @@ from zlib_ng.zlib_ng import crc32
 from countmin.errors import FormatError
 from countmin.offsets import Offsets
 from countmin.server.boards.events import PostCounts
+from countmin.server.boards.jumps import Jump
 from countmin.server.boards.settings import FORMAT
 
 MOST_RECEIPTS = 1_000_000
@@ -82,10 +83,12 @@ class WindowState(NamedTuple):
 
 
 class State(NamedTuple):
-    """The windows, by span, as they were after the journal's row of this number."""
+    """The windows, by span, as they were after the journal's row of this number, and what `Jumps` knew then."""
 
     through: int
     windows: dict[int, WindowState]
+    jumps: Sequence[Jump] = ()
+    latest: float = 0
 
 
 class Receipt(NamedTuple):
@@ -190,16 +193,19 @@ class Store:
     def clear_journal(self) -> None:
         self.connection.execute("DELETE FROM journal")
 
-    def buckets(self, span: int, oldest: int) -> Iterator[tuple[int, bytes]]:
-        """Those of the window of this span, with their numbers."""
-        found = self._checked("buckets", "SELECT * FROM buckets WHERE span = ? AND number >= ?", span, oldest)
-        return ((number, data) for _, number, data in found)
+    def bucket_numbers(self, span: int) -> list[int]:
+        """Those of the stored buckets of the window of this span."""
+        return [number for (number,) in self.connection.execute("SELECT number FROM buckets WHERE span = ?", (span,))]
+
+    def bucket(self, span: int, number: int) -> bytes:
+        ((_, _, data),) = self._checked("buckets", "SELECT * FROM buckets WHERE span = ? AND number = ?", span, number)
+        return bytes(data)
 
     def put_buckets(self, span: int, buckets: Iterable[tuple[int, bytes]]) -> None:
         self._put("buckets", ((span, number, data) for number, data in buckets))
 
-    def drop_before(self, span: int, oldest: int) -> None:
-        self.connection.execute("DELETE FROM buckets WHERE span = ? AND number < ?", (span, oldest))
+    def drop_buckets(self, span: int, numbers: Iterable[int]) -> None:
+        self.connection.executemany("DELETE FROM buckets WHERE span = ? AND number = ?", ((span, n) for n in numbers))
 
     def peaks(self, span: int) -> Iterator[tuple[int, bytes]]:
         """Each day's, with its age in days as of the state's newest bucket."""

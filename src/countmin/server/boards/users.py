@@ -30,6 +30,16 @@ class Users:
         """The row was not counted after all: if it comes again, its events are no repeats."""
         self._ring.start_filter().forget(*row.sightings, row.arrival, counted)
 
+    def note_shift(self) -> None:
+        """The window has been dated anew, so the filter must be saved before the journal is counted again."""
+        self.are_saved, self.have_shifted = False, True
+
+    def move_back(self, now: int, step: int) -> None:
+        """Date the users who were seen after `now` earlier by `step`. Both are microseconds."""
+        if self._ring.filter:
+            self._ring.filter.move_back(now, step)
+        self.note_shift()
+
     @property
     def nbytes(self) -> int:
         return self._ring.filter.nbytes if self._ring.filter else 0

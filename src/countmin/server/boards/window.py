@@ -9,7 +9,7 @@ import io
 import itertools
 import zlib
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import IO, Any
 
 from countmin._kernel.core.base import HashedKey, SketchBase
@@ -17,12 +17,14 @@ from countmin._kernel.core.values import epoch_microseconds
 from countmin._kernel.leaders.refit import refitted
 from countmin._kernel.leaders.tracker import Tracker
 from countmin._kernel.window.hiding import HidingRing, signed_counts
+from countmin._kernel.window.peaks import DAY_MICROSECONDS, Peaks
 from countmin._kernel.window.ring import NEVER, Ring
 from countmin.periods import Period
 from countmin.server.boards.earlier_lists import EarlierLists
 from countmin.server.boards.events import JournalRow, column_of
 from countmin.server.boards.hidden import Hidden
 from countmin.server.boards.hidden_keys import HiddenKeys
+from countmin.server.boards.jumps import Seam, ages_since
 from countmin.server.boards.settings import Settings, WindowSettings
 from countmin.server.boards.sketches import trackers_by
 from countmin.server.boards.store import Store, StoredSurge, WindowState
@@ -87,7 +89,7 @@ class BoardWindow(Window):
         self.span, self._added = settings.span, settings.added
         self.users, self._hidden = Users(self._sink), HiddenKeys(self._sink, settings.shape)
         self.earlier_lists = EarlierLists()
-        self._stored_totals: dict[int, int] = {}  # by the numbers under which they are stored
+        self._stored_totals: dict[int, int] = {}  # of every bucket on disk by its number there; 0 if not known
         self._stored_peaks: dict[int, int] = {}  # a checksum for each day, by its age
         self._sink.move_to(self.number_at(now))
 
@@ -115,7 +117,7 @@ class BoardWindow(Window):
         """`may_show` says that some of the earlier terms may be gone."""
         with self._lock:
             for number in self._hidden.adopt(terms, self.numbers, may_show=may_show):
-                self._stored_totals.pop(number + self._sink.shift, None)
+                self._stored_totals[number + self._sink.shift] = 0
 
     def _bounds(self, hashed: HashedKey, buckets: range) -> tuple[int, int]:
         lowers, uppers = zip(super()._bounds(hashed, buckets), *self._hidden.bounds(hashed, buckets), strict=True)
@@ -173,7 +175,7 @@ class BoardWindow(Window):
 
     def counts_from(self, start: float) -> float | None:
         """When its counts begin, if that is after `start`: it was added to its board then, or reaches no further."""
-        if self._added and self._added > max(start, self.oldest_start):
+        if self._added and max(start, self.oldest_start) < self._added < self.newest_start + self.bucket:
             return self._added
         return self.oldest_start if start < self.oldest_start - self.bucket else None
 
@@ -198,13 +200,58 @@ class BoardWindow(Window):
                 if number > self.newest:
                     self.spikes(allow_fewer=True)  # judges the bucket that finishes, while it has all its history
                     self.earlier_lists.note(self)
-                shift = self._sink.shift
                 self._sink.follow(epoch_microseconds(now))
-                if shift != self._sink.shift:
-                    self.users.are_saved, self.users.have_shifted = False, True
 
-    def is_far_ahead_of(self, now: float) -> bool:
-        return self._sink.is_far_ahead_of(epoch_microseconds(now))
+    def jump_to(self, now: float) -> Seam:
+        """Follow a jump of the clock. If it is a jump back, the events keep their ages."""
+        with self._lock:
+            before, shift = self._newest_as_stored, self._sink.shift
+            if self.number_at(now) < self.newest:
+                self.move_events_to(now)
+            self.follow(now)
+            return Seam(before, self._newest_as_stored, shift)
+
+    def move_events_to(self, now: float) -> None:
+        """Go to this time, earlier or later, and take every event along."""
+        with self._lock:
+            self._sink.step_back(self.newest - self.number_at(now))
+            self.users.note_shift()
+
+    def undo_jumps(self, seams: Sequence[Seam], now: float, store: Store) -> Seam:
+        """Go to this time as if the clock had not made these jumps. Every bucket must have been stored.
+
+        The buckets from before the jumps return to their own times, and the later ones keep their ages.
+        """
+        with self._lock:
+            ring, (before, _, shift) = self._sink, seams[0]
+            runs, present = ages_since(seams, self._newest_as_stored), max(self.number_at(now), before - shift)
+
+            def number_of(stored_as: int) -> int:
+                places = (present - age - (run[-1] - stored_as) for run, age in runs if stored_as in run)
+                return next(places, min(stored_as - shift, present))
+
+            ring.step_back(shift - ring.shift)
+            self.users.move_back(epoch_microseconds(now), max(self.newest - present, 0) * ring.length)
+            self._empty_at(present)
+            self._load_buckets(store, number_of)
+            self.hide(self._hidden.terms, may_show=True)  # the terms may have changed since a bucket left
+            return Seam(before, number_of(seams[0].after) + shift, shift)
+
+    def _empty_at(self, number: int) -> None:
+        """Drop the buckets and the surges, and make this the newest bucket. Keep the rest, but for later days' peaks."""
+        ring, peaks = self._sink, Peaks(self._sink.peaks.width)
+        for figures, table in ring.peaks.rows():
+            if figures[0] <= number * ring.length // DAY_MICROSECONDS:
+                peaks.add(figures, table)
+        kept = ring.filter, ring.late, ring.future, ring.first if ring.first <= number else NEVER
+        self.clear()
+        ring.filter, ring.late, ring.future, ring.first = kept
+        ring.move_to(number)
+        ring.peaks.merge(peaks)
+
+    @property
+    def _newest_as_stored(self) -> int:
+        return self.newest + self._sink.shift
 
     def parts(self, first: int, last: int) -> bool:
         """Whether one of its buckets begins after the first of these microseconds, and by the last."""
@@ -273,26 +320,47 @@ class BoardWindow(Window):
             ring.shift = state.shift
             ring.move_to(state.newest)
             ring.first, ring.late, ring.future = NEVER if state.first is None else state.first, state.late, state.future
-            for stored_as, data in store.buckets(self.span, self.numbers[0] + ring.shift):
-                number, file = stored_as - ring.shift, SavedFile(io.BytesIO(data))
-                payloads.read_tracker(file, ring.tracker(number), self._kind)
-                if file.remaining:
-                    payloads.read_tracker(file, self._hidden.tracker(number), self._kind)
-                ring.total += ring.tracker(number).total
+            self._load_buckets(store, lambda stored_as: stored_as - state.shift)
             for age, data in store.peaks(self.span):
                 saved_alarms.read_day(SavedFile(io.BytesIO(data)), ring, age)
             self._judge().restore(map(self._restored, state.surges), [state.settled] * ring.size)
             self._stored_peaks = _checksums_of(saved_alarms.dump_days(ring))
-        self._stored_totals, self._hidden.terms = self._filled_buckets(), terms
+        self._stored_totals |= self._filled_buckets()
+        self._hidden.terms = terms
         if state.hiding != terms.digest:
             self.hide(terms, may_show=True)
 
+    def _load_buckets(self, store: Store, number_of: Callable[[int], int]) -> None:
+        """Add each stored bucket to the one of the window that `number_of` gives for it, if there is one."""
+        ring, numbers = self._sink, self.numbers
+        self._stored_totals = dict.fromkeys(store.bucket_numbers(self.span), 0)
+        for stored_as in self._stored_totals:
+            if (number := number_of(stored_as)) in numbers:
+                file = SavedFile(io.BytesIO(store.bucket(self.span, stored_as)))
+                self._read_into(ring.tracker(number), file, is_hidden=False)
+                if file.remaining:
+                    self._read_into(self._hidden.tracker(number), file, is_hidden=True)
+                ring.first = min(ring.first, number)
+        ring.total = sum(ring.totals(numbers[0], numbers[-1]))
+
+    def _read_into(self, tracker: Tracker, file: SavedFile, *, is_hidden: bool) -> None:
+        if tracker.total:
+            payloads.read_tracker(file, added := self._hidden.new_tracker(smaller=is_hidden), self._kind)
+            tracker.merge(added)
+        else:
+            payloads.read_tracker(file, tracker, self._kind)
+
     @contextlib.contextmanager
-    def storing(self, store: Store) -> Iterator[None]:
-        """Write the changed buckets and peaks. They count as stored if the block, which must commit, ends well."""
-        totals = self._filled_buckets()
+    def storing(self, store: Store, seams: Sequence[Seam]) -> Iterator[None]:
+        """Write the changed buckets and peaks. They count as stored if the block, which must commit, ends well.
+
+        The buckets that the window had before each of these `seams` stay on disk.
+        """
+        totals, size = self._filled_buckets(), self._sink.size
         changed = (number for number, total in totals.items() if total != self._stored_totals.get(number))
-        store.drop_before(self.span, self.numbers[0] + self._sink.shift)
+        left = self._stored_totals.keys() - totals.keys()
+        spared = {number for number in left if any(0 <= seam.before - number < size for seam in seams)}
+        store.drop_buckets(self.span, left - spared)
         store.put_buckets(self.span, ((number, self._dump_bucket(number)) for number in changed))
         with self._lock:
             days = saved_alarms.dump_days(self._sink)
@@ -301,7 +369,7 @@ class BoardWindow(Window):
             peaks = [(age, seal_uncompressed(self._KIND, days[age])) for age in raised]
         store.put_peaks(self.span, peaks, gone=self._stored_peaks.keys() - checksums.keys())
         yield
-        self._stored_totals, self._stored_peaks = totals, checksums
+        self._stored_totals, self._stored_peaks = dict.fromkeys(spared, 0) | totals, checksums
 
     def _dump_bucket(self, stored_as: int) -> bytes:
         """Its tracker, and that of its hidden keys if it has any."""

@@ -16,6 +16,7 @@ from countmin.sketches.columns import is_arrow, looks_like_counts, to_column
 from countmin.units import format_size
 
 _NULL, _ENDED = object(), object()
+_NO_USER = ("", "-")
 
 
 class _Event(msgspec.Struct, omit_defaults=True, gc=False):
@@ -26,7 +27,7 @@ class _Event(msgspec.Struct, omit_defaults=True, gc=False):
     group: str = ""
 
 
-_encode = msgspec.json.Encoder().encode
+_encode, _decode = msgspec.json.Encoder().encode, msgspec.json.Decoder(_Event).decode
 
 
 def line_of(key: object, count: object, at: object, user: object, group: object = None) -> bytes:
@@ -42,7 +43,7 @@ def line_of(key: object, count: object, at: object, user: object, group: object 
         raise ValueError(f"the time {brief(at)} is thousands of years ahead; give epoch seconds, not milliseconds")
     if event.count < 0:
         raise ValueError(f"a board cannot count the negative {event.count}; give a count of 0 or more")
-    if event.user not in ("", "-") and event.count != 1:
+    if event.user not in _NO_USER and event.count != 1:
         raise ValueError(f"an event with a user counts once, so its count cannot be {event.count}; leave one out")
     return _encode(event) + b"\n"
 
@@ -76,6 +77,11 @@ def lines_of(keys: Any, counts: Any, at: Any, users: Any, groups: Any) -> Iterat
                 yield line_of(row["keys"], row["counts"], row["times"], user, group)
         except (TypeError, ValueError, OverflowError) as error:
             raise type(error)(f"at position {position}: {error}; the events before it were added") from None
+
+
+def names_user(line: bytes | bytearray) -> bool:
+    """Whether the event on a line has a user."""
+    return _decode(line).user not in _NO_USER
 
 
 def spelled(key: Any, role: str = "key") -> bytes:

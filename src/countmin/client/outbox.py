@@ -20,11 +20,13 @@ from contextlib import suppress
 from typing import NamedTuple, cast
 
 from countmin.client.connection import LONGEST_RETRY_AFTER, Connections, ServiceError, TemporaryError
+from countmin.client.events import names_user
 from countmin.messages import number_of
 
 LARGEST_POST = 1_000_000  # bytes; nginx takes up to 1 MiB by default
 JSON_LINES = "application/x-ndjson"
 FIRST_PAUSE, LONGEST_PAUSE = 0.05, 1.0  # seconds between two tries
+USER_REQUIRED = 422  # the status with which a board refuses events without a user
 TICK = 0.05  # seconds between two looks of a thread that waits
 
 
@@ -259,6 +261,8 @@ class Outbox:
     def _lose(self, cause: ServiceError) -> None:
         """A refusal costs one post. When the service is out of reach, the others would fare no better."""
         with self._lock:
+            if cause.status == USER_REQUIRED and self._waiting:
+                self._waiting.extendleft(reversed(self._waiting.popleft().parted_by_user()))
             posts = list(self._waiting)[: None if isinstance(cause, TemporaryError) else 1]
             for post in posts:
                 post.seal()
@@ -307,6 +311,15 @@ class _Post:
 
     def seal(self) -> None:
         self.due = -math.inf
+
+    def parted_by_user(self) -> list["_Post"]:
+        """Return a sealed post of its events without a user, and then one of the others. Neither is empty."""
+        without_user, with_user = _Post(-math.inf), _Post(-math.inf)
+        for line in self.body.splitlines(keepends=True):
+            part = with_user if names_user(line) else without_user
+            part.body += line
+            part.events += 1
+        return [part for part in (without_user, with_user) if part.events]
 
 
 def _loss(events: int, cause: ServiceError, earlier: ServiceError | None) -> ServiceError:

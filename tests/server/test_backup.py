@@ -30,7 +30,7 @@ def command(url, target, token=None):
 
 def test_a_backup_has_every_board_with_its_history_users_and_hidden_terms(serve, tmp_path):
     server, copy = serve("--keep", "9d", token="secret", COUNTMIN_READ_TOKEN="reader"), tmp_path / "backups" / "monday"
-    server.put("/boards/shop", {"windows": ["1h", "1d"], "keep": "9d", "public": True})
+    server.put("/boards/shop", {"windows": ["1h", "1d"], "keep": "9d", "public": {"require_user": False}})
     for board in ("default", "shop"):
         server.post([{"key": "old", "time": time.time() - 5 * 86_400, "group": "north"}], board=board)
         server.post([{"key": "tea", "user": "ann"}, {"key": "spam"}], {"Idempotency-Key": "once"}, board)

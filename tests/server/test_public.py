@@ -28,10 +28,11 @@ def test_it_gives_keys_and_counts_and_nothing_else(serve):
     def public(path="/public", **parameters):
         return server.request("GET", path, params=parameters, headers=STRANGER)
 
+    shown = {"top": 3, "require_user": False}
     counts = {"green tea": 9, "greenhouse": 7, "grey": 6, "green spam": 50, "green, my own secret": 4, "milk": 8}
     server.post([{"key": key, "count": count} for key, count in counts.items()])
     assert (public().status_code, public().json()) == (404, public("/boards/none/public").json())
-    assert server.put("/boards/default", {"public": {"top": 3}})["public"] == {"top": 3, "min_count": 5}
+    assert server.put("/boards/default", {"public": shown})["public"] == shown | {"min_count": 5}
     assert len(public().json()["entries"]) == 3
     server.put("/hidden", ["spam"])
     for _ in range(2):
@@ -106,7 +107,7 @@ def test_the_configuration_in_the_manual(serve, nginx, tmp_path, monkeypatch):
     monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
     with Client(url, "s3cret") as proxied, client() as browser:
         browser.verify, token = str(certificate), {"Authorization": "Bearer s3cret"}
-        proxied.configure(public=True)
+        proxied.configure(public={"require_user": False})
         large = browser.post(f"{url}/events", b"tea\n" * (2 << 20), headers=token | {"Content-Type": "text/plain"})
         assert large.json()["accepted"] == proxied["tea"] == proxied.snapshot()["tea"] == 2 << 20
         assert browser.get(f"{url}/count", params={"key": "北" * 2730}, headers=token).json()["count"] == 0

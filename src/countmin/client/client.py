@@ -324,7 +324,7 @@ class Client:
         bucket: Duration | None = None,
         keep: Duration | None = None,
         timezone: str | None = None,
-        public: bool | dict[str, int] | None = None,
+        public: bool | dict[str, int | bool] | None = None,
     ) -> dict[str, Any]:
         """Make the board, or add to it, and return its settings. What is left out stays as it is."""
         spans = windows if isinstance(windows, Iterable) and not isinstance(windows, str) else [windows]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from countmin import spellings
 from countmin._kernel.window.repeats import TOO_OLD, fingerprints
-from countmin.server.boards.errors import ConflictError, InvalidError
+from countmin.server.boards.errors import ConflictError, InvalidError, UserRequiredError
 from countmin.server.boards.events import Events, JournalRow, PostCounts, column_of, texts_of
 from countmin.server.boards.ledger import Ledger
 from countmin.server.boards.limits import END_OF_SECONDS
@@ -32,6 +32,8 @@ def admit(pieces: Iterable[Events], now: float, ledger: Ledger, room: int) -> Ad
     with contextlib.ExitStack() as undo:
         for given in pieces:
             events, row = _journal_row(given, earliest, now, settings)
+            if settings.requires_user and row.lacks_users:
+                raise _user_required("an event without a user", "give each event its user")
             accepted, late = accepted + given.size - row.late, late + row.late
             groups.update(_listed(row.groups or []))
             weight += sum(events.counts) if events.counts else events.size
@@ -49,6 +51,8 @@ def admit(pieces: Iterable[Events], now: float, ledger: Ledger, room: int) -> Ad
 
 def admit_sketch(post: SketchPost, now: float, ledger: Ledger, room: int) -> Admitted:
     """Its tally is of counts, since a sketch does not know how many events they came in."""
+    if ledger.settings.requires_user:
+        raise _user_required("a sketch, which does not tell its users", "post the events themselves")
     earliest, history = ledger.earliest(now) * MICROSECONDS, ledger.history
     buckets = [bucket.as_of(now) for bucket in post.buckets if bucket.last >= earliest]
     if history and history.seed != ledger.settings.seed:
@@ -71,6 +75,13 @@ def admit_sketch(post: SketchPost, now: float, ledger: Ledger, room: int) -> Adm
     late = sum(bucket.total for bucket in post.buckets) - weight
     row = JournalRow(now, late=late, sketch=post.data)
     return Admitted([row.encode()], PostCounts(weight, late, 0), weight, contextlib.ExitStack())
+
+
+def _user_required(what: str, way_out: str) -> UserRequiredError:
+    return UserRequiredError(
+        f"this board's public list could show one person's search if it took {what}; {way_out}, or give the list "
+        '"require_user": false'
+    )
 
 
 def _check_room(weight: int, room: int) -> None:

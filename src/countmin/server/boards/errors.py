@@ -33,5 +33,9 @@ class KeyReusedError(RefusalError):
     """An idempotency key came with other events before."""
 
 
+class UserRequiredError(RefusalError):
+    """The board has a public list, and takes nothing without a user."""
+
+
 class UnavailableError(RefusalError):
     """The same request may succeed later."""

@@ -87,6 +87,13 @@ class JournalRow(msgspec.Struct, array_like=True, gc=False):
         return self.fingerprints or b"", self.time_column
 
     @property
+    def lacks_users(self) -> bool:
+        """Whether it counts something without a user, which has a fingerprint of zeros."""
+        if self.fingerprints:
+            return bytes(8) in self.fingerprints
+        return bool(self.keys) or self.sketch is not None
+
+    @property
     def count_column(self) -> memoryview | None:
         return None if self.counts is None else memoryview(self.counts).cast(self.count_type)
 

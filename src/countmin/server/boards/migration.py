@@ -1,7 +1,8 @@
 """From the formats of earlier releases.
 
 Format 1 had one window, and dated its journal and its receipts by bucket. Format 2 had no peaks, and format 3 no
-offsets. Up to format 4, a receipt had a time. Their rows and their state lack the last fields of today's.
+offsets. Up to format 4, a receipt had a time, and no public list required a user. Their rows and their state lack the
+last fields of today's.
 
 The tables change in one transaction. The settings are written just before it commits, so that an earlier release
 refuses the folder from then on. After a crash between the two, the next start finds the old tables and does it again.
@@ -27,7 +28,8 @@ def upgraded_settings(saved: dict[str, Any]) -> dict[str, Any]:
     if saved["format"] == 1:
         return {"format": FORMAT, "memory": saved["memory"], "windows": [{"shape": saved["shape"]}]}
     if saved["format"] in (3, 4):
-        return saved | {"format": FORMAT}
+        public = saved.get("public") and saved["public"] | {"require_user": False}
+        return saved | {"format": FORMAT, "public": public}
     spans = [window["shape"]["length"] * window["shape"]["buckets"] for window in saved["windows"]]
     first = min(
         (span for span, window in zip(spans, saved["windows"], strict=True) if not window.get("added")), default=0

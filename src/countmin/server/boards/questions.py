@@ -24,7 +24,6 @@ from countmin.server.boards.answers import (
     Point,
     Preview,
     Public,
-    PublicEntry,
     Riser,
     Rising,
     Series,
@@ -36,6 +35,7 @@ from countmin.server.boards.board import Board
 from countmin.server.boards.errors import InvalidError
 from countmin.server.boards.hidden import Hidden, Match, Term
 from countmin.server.boards.limits import LONGEST_LIST
+from countmin.server.boards.public import entries_of
 from countmin.server.boards.settings import PublicList
 from countmin.server.boards.window import BoardWindow
 from countmin.units import format_duration
@@ -83,10 +83,8 @@ def top(
 
 
 def public(board: Board, period: Period, prefix: str, shown: PublicList) -> Public:
-    with _asking(board, period) as (window, within):
-        found = window.top(shown.top, prefix=prefix, allow_fewer=True, **within)
-    entries = [PublicEntry(str(entry.key), entry.lower) for entry in found if entry.lower >= shown.min_count]
-    return Public(sorted(entries, key=lambda entry: -entry.count))
+    with _asking(board, period) as (window, _):
+        return Public(entries_of(window, period.last, prefix, shown))
 
 
 def preview(

@@ -29,11 +29,27 @@ HIDDEN_SHARE = 1 / 3  # of a window's memory: the most that its hidden keys take
 _FLAGS = {"windows": "--window", "once_per": "--once-per"}
 
 
-class PublicList(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """What anyone may see: up to `top` keys, each of which has surely counted `min_count`."""
+class PublicList(msgspec.Struct, frozen=True):
+    """What anyone may see: up to `top` keys, each of which has surely counted `min_count` different users.
+
+    Without `require_user`, the board also takes events that name none, and each is taken for another user's.
+    """
+
+    top: int
+    min_count: int
+    require_user: bool
+
+
+class PublicListAsked(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """If `require_user` is left out, a list that is open keeps its own, and a new one requires a user."""
 
     top: Annotated[int, msgspec.Meta(ge=1, le=LONGEST_PUBLIC_LIST)] = 50
     min_count: Annotated[int, msgspec.Meta(ge=1, le=MAX_TOTAL)] = 5
+    require_user: bool | None = None
+
+    def in_place_of(self, earlier: PublicList | None) -> PublicList:
+        as_it_was = earlier is None or earlier.require_user
+        return PublicList(self.top, self.min_count, as_it_was if self.require_user is None else self.require_user)
 
 
 class SettingsAsked(NamedTuple):
@@ -47,7 +63,7 @@ class SettingsAsked(NamedTuple):
     once_per: float | None = None
     keep: float | None = None
     timezone: str | None = None
-    public: PublicList | Literal[False] | None = None
+    public: PublicListAsked | Literal[False] | None = None
 
 
 class WindowSettings(msgspec.Struct, frozen=True):
@@ -93,12 +109,18 @@ class Settings(msgspec.Struct, frozen=True):
             timezone = (self.timezone or _zone(options) or machine_zone()) if keep else None
         except ValueError as error:
             raise InvalidError(*error.args) from None
-        public = self.public if options.public is None else options.public or None
+        public = self.public
+        if options.public is not None:
+            public = options.public.in_place_of(public) if options.public else None
         return msgspec.structs.replace(self, keep=keep, timezone=timezone, public=public)
 
     @property
     def seed(self) -> int:
         return self.windows[0].shape["seed"]
+
+    @property
+    def requires_user(self) -> bool:
+        return self.public is not None and self.public.require_user
 
     @property
     def zone(self) -> tzinfo | None:

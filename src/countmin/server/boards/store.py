@@ -13,6 +13,7 @@ from typing import IO, Any, NamedTuple
 import msgspec
 from zlib_ng.zlib_ng import crc32
 
+from countmin._kernel.window.ring import NEVER
 from countmin.errors import FormatError
 from countmin.offsets import Offsets
 from countmin.server.boards.events import PostCounts
@@ -69,7 +70,8 @@ class WindowState(NamedTuple):
     """What a window knows besides its buckets. Its surges are `settled` if no bucket was left to judge.
 
     A bucket is stored under its number plus `shift`, which a step of the clock does not change. `hiding` is the digest
-    of the terms by which its keys are parted.
+    of the terms by which its keys are parted. `last_without_users` is the stored number of the latest bucket in which
+    one person may have counted any number of times. Up to format 4, that could be any.
     """
 
     newest: int
@@ -80,6 +82,7 @@ class WindowState(NamedTuple):
     settled: bool
     shift: int = 0
     hiding: bytes = b""
+    last_without_users: int = NEVER
 
 
 class State(NamedTuple):

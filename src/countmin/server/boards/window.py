@@ -91,6 +91,7 @@ class BoardWindow(Window):
         self.earlier_lists = EarlierLists()
         self._stored_totals: dict[int, int] = {}  # of every bucket on disk by its number there; 0 if not known
         self._stored_peaks: dict[int, int] = {}  # a checksum for each day, by its age
+        self._last_without_users = -NEVER  # as in a WindowState
         self._sink.move_to(self.number_at(now))
 
     def adopt(self, settings: Settings) -> None:
@@ -99,6 +100,7 @@ class BoardWindow(Window):
             self.rules, ring = settings.rules, self._sink
             if ring.filter and ring.filter.once_per != (once_per or self.span):
                 ring.filter = None
+                self._note_unknown_users()
             ring.once_per = once_per
 
     @property
@@ -108,6 +110,14 @@ class BoardWindow(Window):
     @property
     def has_users(self) -> bool:
         return self._sink.filter is not None
+
+    @property
+    def users_known_from(self) -> float:
+        """The time from which every count is of a user whose repeats were left out."""
+        return self.start_of(max(self._last_without_users + 1 - self._sink.shift, self.numbers[0]))
+
+    def _note_unknown_users(self) -> None:
+        self._last_without_users = self._newest_as_stored
 
     @property
     def shorter_once_per(self) -> float | None:
@@ -233,12 +243,14 @@ class BoardWindow(Window):
             ring.step_back(shift - ring.shift)
             self.users.move_back(epoch_microseconds(now), max(self.newest - present, 0) * ring.length)
             self._empty_at(present)
+            if self._last_without_users > before:
+                self._note_unknown_users()
             self._load_buckets(store, number_of)
             self.hide(self._hidden.terms, may_show=True)  # the terms may have changed since a bucket left
             return Seam(before, number_of(seams[0].after) + shift, shift)
 
     def _empty_at(self, number: int) -> None:
-        """Drop the buckets and the surges, and make this the newest bucket. Keep the rest, but for later days' peaks."""
+        """Drop the buckets and the surges, and make this the newest bucket. Of the rest, drop later days' peaks."""
         ring, peaks = self._sink, Peaks(self._sink.peaks.width)
         for figures, table in ring.peaks.rows():
             if figures[0] <= number * ring.length // DAY_MICROSECONDS:
@@ -280,6 +292,8 @@ class BoardWindow(Window):
             self.follow(row.arrival)
             if hidden:
                 self._hidden.tracker(self.newest)
+            if row.lacks_users:
+                self._note_unknown_users()
             if row.keys:
                 _Feeder(self._sink, self._shape["seed"]).count(row, row.counted.get(self.span), hidden)
             self._sink.late += row.late
@@ -300,7 +314,8 @@ class BoardWindow(Window):
         with self._lock:
             settled, shift, hiding = self.judge_some(), self._sink.shift, self._hidden.terms.digest
             surges = [self._stored(run) for run in self._judge().runs]
-            return WindowState(self.newest, self.first, self.late, self.future, surges, settled, shift, hiding)
+            counts = self.newest, self.first, self.late, self.future
+            return WindowState(*counts, surges, settled, shift, hiding, self._last_without_users)
 
     def _stored(self, run: SurgeRun) -> StoredSurge:
         assert not isinstance(run.raw, int)
@@ -320,6 +335,7 @@ class BoardWindow(Window):
             ring.shift = state.shift
             ring.move_to(state.newest)
             ring.first, ring.late, ring.future = NEVER if state.first is None else state.first, state.late, state.future
+            self._last_without_users = min(state.last_without_users, self._newest_as_stored)
             self._load_buckets(store, lambda stored_as: stored_as - state.shift)
             for age, data in store.peaks(self.span):
                 saved_alarms.read_day(SavedFile(io.BytesIO(data)), ring, age)

@@ -32,6 +32,7 @@ _STATUSES = {
     errors.MovedError: 412,
     errors.TooLargeError: 413,
     errors.KeyReusedError: 422,
+    errors.UserRequiredError: 422,
     errors.UnavailableError: 503,
 }
 

@@ -9,7 +9,7 @@ from msgspec import Meta
 from countmin.server.boards.errors import InvalidError
 from countmin.server.boards.hidden import Term
 from countmin.server.boards.limits import MOST_WINDOWS
-from countmin.server.boards.settings import PublicList, SettingsAsked
+from countmin.server.boards.settings import PublicListAsked, SettingsAsked
 from countmin.server.http.parameters import duration
 from countmin.units import parse_size
 
@@ -34,9 +34,9 @@ class BoardOptions(msgspec.Struct, forbid_unknown_fields=True):
         Duration | None, Meta(description="Keep a history, with its days for so long.", examples=["400d"])
     ] = None
     timezone: Annotated[str | None, Meta(description="The history's. Default: the server's.", examples=["UTC"])] = None
-    public: Annotated[PublicList | bool | None, Meta(description="Open a list to anyone, or with false close it.")] = (
-        None
-    )
+    public: Annotated[
+        PublicListAsked | bool | None, Meta(description="Open a list to anyone, or with false close it.")
+    ] = None
 
     def checked(self) -> SettingsAsked:
         try:
@@ -47,7 +47,7 @@ class BoardOptions(msgspec.Struct, forbid_unknown_fields=True):
         once_per = None if self.once_per is None else duration("once_per", self.once_per)
         bucket = None if self.bucket is None else duration("bucket", self.bucket)
         keep = None if self.keep is None else duration("keep", self.keep)
-        public = PublicList() if self.public is True else self.public
+        public = PublicListAsked() if self.public is True else self.public
         return SettingsAsked(windows, bucket, memory, None, self.normalize, once_per, keep, self.timezone, public)
 
 

@@ -46,7 +46,7 @@ _STATUSES = {
     412: "The board is at other offsets than those that the events follow.",
     413: "The body, a key or the answer is too large.",
     415: "The Content-Type, its charset or the Content-Encoding is not one that the server reads.",
-    422: "The Idempotency-Key came with another body before.",
+    422: "The Idempotency-Key came with another body before, or a public list requires a user that is missing.",
     503: "The server is overloaded or cannot write to its disk. Try again after Retry-After seconds.",
 }
 _BOARD = {"name": "board", "in": "path", "required": True, "schema": {"type": "string", "pattern": f"^{NAME}$"}}

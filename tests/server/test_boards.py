@@ -155,7 +155,7 @@ def test_a_user_counts_once_and_is_not_stored(serve, folder):
 def test_the_users_of_a_refused_post_are_no_repeats(shared):
     events = [{"key": "mended", "user": user} for user in range(20_000)]
     assert shared.post([*events, {"key": None}]).status_code == 400
-    assert shared.post([*events, *[{"key": "huge", "count": 2**62 - 1}] * 2]).status_code == 409
+    assert shared.post([*events, *[{"key": "huge", "count": 10**16}] * 462]).status_code == 409
     assert shared.post(events).json()["repeats"] == 0
 
 

@@ -152,6 +152,7 @@ def test_update_takes_the_rows_of_files(client, tmp_path):
         ({"key": "a", "count": -1}, ValueError, "negative"),
         ({"key": "a", "count": 1.5}, ValueError, "whole"),
         ({"key": "a", "count": 2**62}, OverflowError, "limit"),
+        ({"key": "a", "count": 10**16 + 1}, ValueError, "over a board's limit"),
         ({"key": "a", "count": 2, "user": "ann"}, ValueError, "counts once"),
         ({"key": "a", "user": "u" * 8193}, ValueError, "the user"),
         ({"key": "a", "at": float("nan")}, ValueError, "finite"),

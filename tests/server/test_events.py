@@ -69,10 +69,10 @@ def test_times_decide_what_is_counted(server):
         (b"tea", "malformed"),
         (b'{"count": 1}', "missing required field `key`"),
         (b'{"key": null}', "got `null`"),
-        (b'{"key": "a", "count": -1}', "whole number from 0 to 2**62 - 1, not -1"),
+        (b'{"key": "a", "count": -1}', "whole number from 0 to 10**16, not -1"),
         (b'{"key": "a", "count": null}', "got `null` - at `count`"),
         (b'{"key": "a", "count": 0.5}', "not 0.5"),
-        (b'{"key": "a", "count": 4611686018427387904}', "not 4611686018427387904"),
+        (b'{"key": "a", "count": 4611686018427387904}', "4611686018427387904 is over"),
         (b'{"key": "a", "count": "2"}', "got `str` - at `count`"),
         (b'{"key": "a", "time": "yesterday"}', "yesterday"),
         (b'{"key": "a", "weight": 2}', "unknown field `weight`"),
@@ -223,10 +223,17 @@ def test_a_refused_request_leaves_its_idempotency_key_free(shared):
     assert shared.post([{"key": "mended"}], {"Idempotency-Key": "two"}).json()["accepted"] == 1
 
 
+@pytest.mark.parametrize("count", [10**16 + 1, 2**62 - 1, 1e17, 10**30])
+def test_one_event_cannot_fill_a_board(shared, count):
+    reply = shared.post([{"key": "a"}, {"key": "huge", "count": count}])
+    assert (reply.status_code, "over a board's limit of 10**16" in reply.json()["error"]) == (400, True)
+    assert shared.get("/count", key="huge")["count"] == 0
+
+
 def test_overflow_is_refused_before_it_is_stored(server):
-    most = 2**62 - 1
-    assert server.post([{"key": "a", "count": most}] * 2).status_code == 409
-    assert server.post([{"key": "a", "count": most - 1}]).status_code == 200
+    most, largest = 2**62 - 1, {"key": "a", "count": 10**16}
+    assert server.post([largest] * 462).status_code == 409
+    assert server.post([largest] * 461 + [{"key": "a", "count": (most - 1) % 10**16}]).status_code == 200
     assert [server.post(body).status_code for body in (b"b\nb", b"b", b"b")] == [409, 200, 409]
     server.crash_and_restart()
     assert server.counts() == {"a": most - 1, "b": 1}

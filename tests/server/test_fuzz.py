@@ -104,7 +104,7 @@ def plain_reading(body, is_json, start, now):
             require(isinstance(event, dict) and "key" in event)
             key, count, moment = str(event["key"]), event.get("count", 1), event.get("time")
             moment = now if moment is None else moment
-            require(len(key.encode(errors="surrogateescape")) <= 8192 and 0 <= count < 2**62 and count == int(count))
+            require(len(key.encode(errors="surrogateescape")) <= 8192 and 0 <= count <= 10**16 and count == int(count))
             moment = msgspec.convert(moment, datetime).timestamp() if isinstance(moment, str) else float(moment)
             require(moment < 1e11)
             outcome = "late" if moment < start else "accepted"

@@ -1,5 +1,6 @@
 """A board takes windows that were counted elsewhere, and every bound still holds."""
 
+import contextlib
 import random
 import time
 from collections import Counter
@@ -186,3 +187,13 @@ def test_a_damaged_oversized_or_mismatched_sketch_is_refused(serve):
     for method in ("GET", "POST"):  # the seed is a secret
         assert server.request(method, "/sketch", headers={"Authorization": "Bearer reader"}).status_code == 403
     assert server.get("/top")["total"] == 0
+
+
+def test_one_sketch_cannot_fill_a_board(folder):
+    with contextlib.closing(Books(folder)) as books:
+        window = books.empty_like()
+        window.add("bytes", 10**16, at=books.now)
+        assert books.merge(window).accepted == 10**16
+        window.add("bytes", at=books.now)
+        with pytest.raises(ValueError, match="in a bucket of this sketch, the count 10000000000000001 is over"):
+            books.merge(window)

@@ -11,7 +11,7 @@ import msgspec
 from countmin._kernel.columns.json_events import values_of
 from countmin._kernel.core.clock import now
 from countmin._kernel.core.values import epoch_microseconds, whole_count
-from countmin.server.boards.limits import END_OF_SECONDS, LONGEST_GROUP, LONGEST_KEY
+from countmin.server.boards.limits import END_OF_SECONDS, LARGEST_COUNT, LONGEST_GROUP, LONGEST_KEY, count_too_large
 from countmin.sketches.columns import is_arrow, looks_like_counts, to_column
 from countmin.units import format_size
 
@@ -43,6 +43,8 @@ def line_of(key: object, count: object, at: object, user: object, group: object 
         raise ValueError(f"the time {brief(at)} is thousands of years ahead; give epoch seconds, not milliseconds")
     if event.count < 0:
         raise ValueError(f"a board cannot count the negative {event.count}; give a count of 0 or more")
+    if event.count > LARGEST_COUNT:
+        raise ValueError(count_too_large(event.count))
     if event.user not in _NO_USER and event.count != 1:
         raise ValueError(f"an event with a user counts once, so its count cannot be {event.count}; leave one out")
     return _encode(event) + b"\n"

@@ -66,7 +66,7 @@ class Site(contextlib.ExitStack):
     def post(self, events, board=None):
         """Post a body, or counts by key."""
         if isinstance(events, dict):
-            events = [{"key": key, "count": count} for key, count in events.items()]
+            events = [{"key": key, "count": part} for key, count in events.items() for part in _parts_of(count)]
         reply = Server.post(self, events, board=board)
         assert reply.status_code == 200, reply.text
         eventually(lambda: "capped" not in self.get("/spikes"))  # a backfill's buckets are judged a few at a time
@@ -80,3 +80,8 @@ class Site(contextlib.ExitStack):
         """These counts in each minute from `first` to `last`."""
         times = range(int(at(first)), int(at(last)) + 1, 60)
         self.post([{"key": key, "count": count, "time": time} for time in times for key, count in counts.items()])
+
+
+def _parts_of(count):
+    """Counts that add up to this one, and are each within a board's limit."""
+    return [10**16] * (count // 10**16) + [count % 10**16]

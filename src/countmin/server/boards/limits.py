@@ -12,6 +12,7 @@ LARGEST_BUCKET = 512 << 20  # a bucket is one value in SQLite, which takes up to
 LARGEST_SKETCH = 512 << 20  # and so is a posted sketch
 LONGEST_KEY = 8 << 10
 LONGEST_GROUP = 1 << 10  # as in any history
+LARGEST_COUNT = 10**16  # above every whole number that a double holds exactly, and a 461st of what a board can hold
 LONGEST_LIST = 10_000
 LONGEST_PUBLIC_LIST = 1000
 MOST_LISTED = 100_000  # keys in all the lists of one answer
@@ -28,6 +29,10 @@ def check_name(name: str) -> None:
         raise InvalidError(
             f"{brief(name)} cannot name a board; use up to 64 of a-z, 0-9, - and _, beginning with a letter or digit"
         )
+
+
+def count_too_large(count: int | float) -> str:
+    return f"the count {brief(count)} is over a board's limit of 10**16; count in a larger unit"
 
 
 def key_too_long(place: str, field: str = "key") -> TooLargeError:

@@ -14,7 +14,7 @@ from countmin._kernel.leaders.tracker import Tracker
 from countmin.errors import FormatError
 from countmin.server.boards.advances import BatchAdvance
 from countmin.server.boards.errors import ConflictError, InvalidError
-from countmin.server.boards.limits import LARGEST_SKETCH
+from countmin.server.boards.limits import LARGEST_COUNT, LARGEST_SKETCH, count_too_large
 from countmin.server.boards.settings import Settings
 from countmin.sketches.base import Shape
 from countmin.storage import SavedFile
@@ -99,7 +99,10 @@ def checked_sketch(data: bytes, settings: Settings, advance: BatchAdvance | None
         and (window.rules.normalize, window.rules.version) != (True, settings.spelling)
     ):
         raise ConflictError(f"this board normalizes its keys, and the sketch has not done so alike; {_WAY_OUT}")
-    return SketchPost(data, [bucket for bucket, _ in _filled(window)], advance)
+    buckets = [bucket for bucket, _ in _filled(window)]
+    if (largest := max((bucket.total for bucket in buckets), default=0)) > LARGEST_COUNT:
+        raise InvalidError(f"in a bucket of this sketch, {count_too_large(largest)}")
+    return SketchPost(data, buckets, advance)
 
 
 def _check_shape(shape: object, settings: Settings) -> None:

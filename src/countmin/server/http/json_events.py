@@ -19,8 +19,7 @@ from msgspec import Meta
 from countmin._kernel.scan.events import pick_events
 from countmin.server.boards.errors import InvalidError, RefusalError
 from countmin.server.boards.events import Events
-from countmin.server.boards.limits import LONGEST_KEY, key_too_long
-from countmin.sketches.checks import MAX_TOTAL
+from countmin.server.boards.limits import LARGEST_COUNT, LONGEST_KEY, count_too_large, key_too_long
 
 PIECE = 64 << 10
 PICKED = 128 << 10  # the piece that the kernel is given
@@ -31,7 +30,7 @@ class Event(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     """Another field is refused: under a misspelt name, a count or a time would be lost without a word."""
 
     key: Annotated[str | int, Meta(description="Up to 8 KiB. An integer counts as its digits.")]
-    count: Annotated[int | float, Meta(description="A whole number, and 1 beside a user.")] = 1
+    count: Annotated[int | float, Meta(description="A whole number up to 10**16, and 1 beside a user.")] = 1
     time: Annotated[float | datetime | None, Meta(description="Epoch seconds or RFC 3339. Default: now.")] = None
     user: Annotated[str | int | None, Meta(description="Counts once for a key in each window. - is none.")] = None
     group: Annotated[str | int | None, Meta(description="Such as a region, on a board with a history.")] = None
@@ -178,8 +177,10 @@ def _columns(events: list[Event], now: float) -> Events:
 
 
 def _whole(count: int | float, user: bytes) -> int:
-    if not 0 <= count <= MAX_TOTAL or count % 1:
-        raise ValueError(f"a count must be a whole number from 0 to 2**62 - 1, not {brief(count)}")
+    if count > LARGEST_COUNT:
+        raise ValueError(count_too_large(count))
+    if count < 0 or count % 1:
+        raise ValueError(f"a count must be a whole number from 0 to 10**16, not {brief(count)}")
     if user not in (b"", b"-") and count != 1:
         raise ValueError(f"an event with a user counts once, so its count cannot be {count}")
     return int(count)

@@ -13,6 +13,7 @@ from datetime import UTC, datetime
 import pytest
 from server.servers import JSON, PATIENCE, TEXT, client, eventually
 
+import countmin
 from countmin.server.boards.errors import InvalidError, TooLargeError
 from countmin.server.http.json_events import read_json
 
@@ -228,6 +229,15 @@ def test_one_event_cannot_fill_a_board(shared, count):
     reply = shared.post([{"key": "a"}, {"key": "huge", "count": count}])
     assert (reply.status_code, "over a board's limit of 10**16" in reply.json()["error"]) == (400, True)
     assert shared.get("/count", key="huge")["count"] == 0
+
+
+def test_a_row_with_such_a_count_is_skipped_and_the_others_are_sent(server, tmp_path):
+    (tmp_path / "rows.csv").write_text(f"key,bytes\nhuge,{10**16 + 1}\nlargest,{10**16}\n" + "tea,1\n" * 200)
+    rows = countmin.read(tmp_path / "rows.csv", key="key", weight="bytes")
+    with countmin.Client(server.url, "") as client:
+        client.update(rows)
+    assert "over a board's limit" in " ".join(rows.remarks)
+    assert server.counts() == {"largest": 10**16, "tea": 200}
 
 
 def test_overflow_is_refused_before_it_is_stored(server):

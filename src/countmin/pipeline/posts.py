@@ -26,7 +26,7 @@ from countmin.readers.batch import Batch, Role, TopicProgress
 from countmin.readers.dates import microseconds
 from countmin.readers.faults import Fault, InputError, OptionError, quote
 from countmin.readers.source import Source
-from countmin.server.boards.limits import LONGEST_GROUP, LONGEST_KEY
+from countmin.server.boards.limits import LARGEST_COUNT, LONGEST_GROUP, LONGEST_KEY, count_too_large
 from countmin.units import format_size
 
 PIECE = 96 << 10  # bytes
@@ -139,6 +139,11 @@ class Posts:
             if role in batch.columns:
                 texts = batch.texts(role)
                 batch = batch.skip(unfit_texts(texts, longest), Fault.MALFORMED, partial(_cause, role, texts))
+        if Role.COUNT in batch.columns:
+            counts = batch.numbers(Role.COUNT)
+            batch = batch.skip(
+                counts.between(LARGEST_COUNT + 1), Fault.MALFORMED, lambda at: count_too_large(counts[at])
+            )
         if Role.GROUP in batch.columns:  # rows are sorted with one such column
             users = batch.texts(Role.USER) if Role.USER in batch.columns else Texts.of([None] * batch.size)
             batch = batch.with_column(Role.USER, join((users, batch.texts(Role.GROUP)), BEFORE_GROUP))

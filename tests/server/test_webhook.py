@@ -9,9 +9,10 @@ from functools import partial
 from itertools import pairwise
 
 import pytest
+from server.running import Running
 from server.servers import PATIENCE, SLOW, YEAR, eventually, refusal
 
-from countmin.server.boards import alarm_queue
+from countmin.server.boards import alarm_queue, webhook
 from countmin.server.boards.alarm_messages import Storm
 from countmin.server.boards.alarm_queue import AlarmQueue
 from countmin.server.boards.registry import DEFAULT, Boards
@@ -212,3 +213,42 @@ def test_the_queue_is_bounded_and_a_refused_message_goes_last(tmp_path, monkeypa
     waiting.count_failure(first)
     assert (waiting.next(1).body, waiting.next(alarm_queue.LIFE + 1)) == ("c", None)
     waiting.close()
+
+
+@pytest.mark.parametrize("broken", ["beginning", "_hides", "record", "message"])
+def test_an_error_of_one_board_is_logged_and_loses_no_alarm(folder, receiver, monkeypatch, caplog, broken):
+    def post(name, events):
+        body = bytearray(json.dumps(events).encode())
+        service.boards[name].post(partial(open_body, body, Form(is_json=True))).result()
+
+    def fails_for_default(real, board, *arguments):
+        is_reached = broken == "beginning" or "questions" not in threading.current_thread().name  # by the sender
+        if is_reached and getattr(board, "name", board) == DEFAULT and not is_mended:
+            raise RuntimeError("a fault of this board")
+        return real(board, *arguments)
+
+    is_mended = broken in ("record", "message")
+    monkeypatch.setenv("no_proxy", "*")
+    monkeypatch.setattr(webhook, "PAUSE", 0.01)
+    monkeypatch.setattr(webhook, "PACE", 0.01)
+    if not is_mended:
+        monkeypatch.setattr(webhook, broken, partial(fails_for_default, getattr(webhook, broken)))
+    with Running(folder, now=time.time(), memory=1 << 20) as service:
+        service.boards.put("shop", SettingsAsked(memory=1 << 20))
+        for name in (DEFAULT, "shop"):
+            post(name, history(60))
+        with closing(AlarmQueue(folder)) as queue:
+            records = {DEFAULT: "{" if broken == "record" else '{"raised": []}', "shop": '{"raised": []}'}
+            queue.add(["{"] * (broken == "message"), records, time.time())
+        with announcing(service.boards, receiver.url):
+            if broken != "record":
+                post(DEFAULT, [{"key": "first", "count": 500}])
+            eventually(lambda: caplog.records)
+            post("shop", [{"key": "second", "count": 500}])
+            eventually(lambda: "second" in receiver.named())
+            if broken == "record":
+                post(DEFAULT, [{"key": "first", "count": 500}])
+            is_mended = True
+            eventually(lambda: "first" in receiver.named())
+    assert sorted(receiver.named()) == ["first", "second"]
+    assert [record.exc_info is not None for record in caplog.records] == [True]

@@ -66,14 +66,10 @@ class _Watch:
 
     def __init__(self, board: Board, record: str | None, total: bool) -> None:
         self._board, self.record, self._total = board, record, total
-        saved = json.loads(record or "{}")
-        if isinstance(saved, list):  # as release 0.2 wrote it
-            saved = {"raised": saved}
-        self._raised = saved.get("raised")
-        self._storms = {event: Storm(**saved.get(event, {})) for event in ("began", "ended")}
-        self._window: BoardWindow | None = None
+        self._window: BoardWindow | None = None  # until it has taken up the record
         self._looked_at = -math.inf  # where the newest bucket began at the last look
         self._look: Future[tuple[list[str], str]] | None = None
+        self._has_failed = False
 
     def ask(self) -> Future[tuple[list[str], str]]:
         """Have the board look for news, unless it still has to."""
@@ -81,11 +77,30 @@ class _Watch:
         return self._look
 
     def take(self) -> list[str]:
-        """The new messages, or none while the board has not looked."""
+        """The new messages, or none while the board has not looked. After an error, the next look finds them again."""
         if not (self._look and self._look.done()):
             return []
-        (bodies, self.record), self._look = self._look.result(), None
+        look, self._look = self._look, None
+        if error := look.exception():
+            if not self._has_failed:
+                log.error("board %s: cannot look for surges; trying again", self._board.name, exc_info=error)
+            self._has_failed, self._window = True, None
+            return []
+        (bodies, self.record), self._has_failed = look.result(), False
         return bodies
+
+    def _take_up_record(self, window: BoardWindow) -> None:
+        """A record that cannot be read is dropped, so that the next look begins afresh."""
+        try:
+            saved = json.loads(self.record or "{}")
+            if isinstance(saved, list):  # as release 0.2 wrote it
+                saved = {"raised": saved}
+            self._storms = {event: Storm(**saved.get(event, {})) for event in ("began", "ended")}
+            self._alarms = Alarms(window, total=self._total, raised=saved.get("raised"))
+        except (ValueError, TypeError, AttributeError):
+            self.record = None
+            raise
+        self._window = window
 
     def _messages(self) -> tuple[list[str], str]:
         news, now = [each for each in self._news() if not _hides(self._board, each["key"])], self._board.clock()
@@ -95,15 +110,15 @@ class _Watch:
             for message in storm.messages([each for each in news if each["event"] == event], now)
         ]
         storms = {event: dataclasses.asdict(storm) for event, storm in self._storms.items()}
-        return bodies, json.dumps({"raised": self._raised} | storms)
+        return bodies, json.dumps({"raised": self._alarms.raised} | storms)
 
     def _news(self) -> list[Content]:
         """A surge that a backfill shows to have been over by the last look is no news."""
         name, window = self._board.name, self._board.windows[0]
         with window.held():
             if window is not self._window:
-                self._window, self._alarms = window, Alarms(window, total=self._total, raised=self._raised)
-            fresh, ended, self._raised = self._alarms.fresh(), self._alarms.ended(), self._alarms.raised
+                self._take_up_record(window)
+            fresh, ended = self._alarms.fresh(), self._alarms.ended()
             over_by, self._looked_at = self._looked_at - (CALM - 0.5) * window.bucket, window.newest_start
         stale = {(each.key, each.since) for each in fresh}
         stale &= {(each.key, each.since) for each in ended if each.end < over_by}
@@ -159,7 +174,19 @@ class _Sender:
             pause = PAUSE
             with contextlib.suppress(sqlite3.Error):
                 if waiting := self._queue.next(time.time()):
-                    pause = self._deliver(waiting)
+                    pause = self._deliver_or_log(waiting)
+
+    def _deliver_or_log(self, waiting: QueuedAlarm) -> float:
+        """A message that raises an error goes behind the others."""
+        try:
+            return self._deliver(waiting)
+        except sqlite3.Error:
+            raise
+        except Exception:
+            if not waiting.failures:
+                log.exception("the webhook cannot send an alarm; it waits, and the others go on")
+            self._queue.count_failure(waiting)
+            return PACE
 
     def _deliver(self, waiting: QueuedAlarm) -> float:
         """Return the seconds to wait before the next."""

@@ -87,7 +87,7 @@ async def _measure(folder: Path) -> Table:
     with contextlib.closing(Server(str(folder), *KEEP)) as server:
         await fill(server, 3600)
         async with server.connect() as connection:
-            await connection.ask("PUT /boards/default", b'{"public": true}')
+            await connection.ask("PUT /boards/default", b'{"public": {"require_user": false}}')
         await row("Nothing", [], 0)
         await row(f"`/public`, from {VISITORS} visitors", ["/public"], VISITORS, REQUESTS)
         await row("… who type the first four letters of searches", typed, VISITORS, REQUESTS)

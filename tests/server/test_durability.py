@@ -1,6 +1,8 @@
 """What was acknowledged is kept, whatever happens to the process or its disk."""
 
 import contextlib
+import fcntl
+import os
 import random
 import resource
 import threading
@@ -101,7 +103,7 @@ def test_a_second_server_is_refused(server, folder):
 
 def test_a_start_on_a_port_that_is_taken_writes_nothing(serve, shared, folder):
     assert "Address already in use" in refusal("--data", folder, "--port", shared.port, "--window", "2h")
-    assert contents(folder) == {}
+    assert contents(folder) == {"lock": b""}
     server = serve("--window", "3h")
     server.post(b"kept")
     server.kill()
@@ -206,3 +208,16 @@ def test_kills_while_boards_change_leave_each_whole_or_gone(serve):
         server.crash_and_restart()
         assert state() in (states[done], states[(done + 1) % len(steps)])
         done = states.index(state())
+
+
+@pytest.mark.parametrize("locked", ["lock", "."], ids=["as another host sees it", "as release 0.3 does"])
+def test_a_server_and_the_holder_of_either_lock_keep_each_other_out(server, folder, locked):
+    descriptor = os.open(folder / locked, os.O_RDONLY)
+    try:
+        with pytest.raises(BlockingIOError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        server.kill()
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        assert "another server is using" in refusal("--data", folder)
+    finally:
+        os.close(descriptor)

@@ -4,7 +4,6 @@ The settings have a file of their own, so that a start which does not fit them i
 """
 
 import contextlib
-import fcntl
 import json
 import os
 from collections.abc import Iterator
@@ -15,9 +14,9 @@ import msgspec
 from countmin.server.boards.limits import SETTINGS
 from countmin.server.boards.migration import upgraded_settings
 from countmin.server.boards.settings import FORMAT, Settings
-from countmin.storage import atomic_write, sync_folder
+from countmin.storage import atomic_write, lock_folder, sync_folder
 
-DATABASE, ACKNOWLEDGED = "events.sqlite", "acknowledged"
+DATABASE, ACKNOWLEDGED, LOCK = "events.sqlite", "acknowledged", "lock"
 
 
 class Folder:
@@ -134,12 +133,12 @@ def create(path: Path) -> None:
 @contextlib.contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Keep other servers out until the block or the process ends, however it ends."""
-    descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
     try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise ValueError(f"another server is using {path}; stop it, or give another --data") from None
+        descriptors = lock_folder(path, LOCK)
+    except BlockingIOError:
+        raise ValueError(f"another server is using {path}; stop it, or give another --data") from None
+    try:
         yield
     finally:
-        os.close(descriptor)
+        for descriptor in descriptors:
+            os.close(descriptor)

@@ -47,6 +47,7 @@ class Boards(contextlib.ExitStack):
         if not path.exists():
             Settings.from_options(options)  # bad options make no folder
             create(path)
+        Folder(path).read_settings()  # a folder that is no server's gets no lock file
         with contextlib.ExitStack() as unless_read:
             unless_read.enter_context(locked(path))
             self._found = self._read_settings()

@@ -12,7 +12,7 @@ from countmin.history import manifest as manifests
 from countmin.history.manifest import FILE_NAME, Manifest, StoredFile
 from countmin.history.sections import Section, SectionReader, SectionWriter, damage
 from countmin.readers.folders import HISTORY_MANIFEST
-from countmin.storage import atomic_write, sync_file, sync_folder
+from countmin.storage import atomic_write, lock_folder, sync_file, sync_folder
 
 LOCK = "countmin-history.lock"
 
@@ -66,22 +66,12 @@ class HistoryFolder:
             return file.read()
 
     def lock(self, wait: bool = False) -> None:
-        """Become the one writer.
-
-        NFS shares a lock between hosts only if it is on a file that is open for writing. The folder is locked too,
-        because a writer of release 0.3 looks for nothing else.
-        """
-        self._locking_process = os.getpid()
+        """Become the one writer."""
         try:
-            for path, mode in ((self.path, os.O_RDONLY), (os.path.join(self.path, LOCK), os.O_RDWR | os.O_CREAT)):
-                self._locks.append(os.open(path, mode, 0o666))
-                fcntl.flock(self._locks[-1], fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-        except BaseException as error:
-            self.unlock()
-            if isinstance(error, BlockingIOError):
-                reason = "another writer has this history open; wait until it closes it"
-                raise BlockingIOError(errno.EAGAIN, reason, self.name) from None
-            raise
+            self._locks, self._locking_process = lock_folder(self.path, LOCK, wait=wait), os.getpid()
+        except BlockingIOError:
+            reason = "another writer has this history open; wait until it closes it"
+            raise BlockingIOError(errno.EAGAIN, reason, self.name) from None
 
     @property
     def is_locked_here(self) -> bool:

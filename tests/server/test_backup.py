@@ -3,6 +3,7 @@
 import io
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tarfile
@@ -122,6 +123,36 @@ def test_a_backup_that_is_cut_short_leaves_nothing(server, tmp_path):
         with stand_in(lambda _, body=body: (200, {}, body)) as url, pytest.raises(ServiceError, match="backup"):
             Client(url).backup(target)
         assert list(target.parent.iterdir()) == []
+
+
+@pytest.fixture
+def under_way(server, folder, tmp_path):
+    """The command, while the server sends it a file that is far too large to finish."""
+    with open(folder / "users-1", "wb") as file:
+        file.truncate(1 << 32)
+    arguments = [sys.executable, "-m", "countmin", "backup", server.url, tmp_path / "backups" / "copy"]
+    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, env=environment(), process_group=0) as process:
+        try:
+            eventually(lambda: list(tmp_path.glob("backups/*/users-1")))
+            (folder / "users-1").unlink()
+            yield process
+        finally:
+            process.kill()
+
+
+def test_a_server_that_is_killed_is_named_as_the_cause(server, under_way, tmp_path):
+    server.kill()
+    assert f"{server.url} broke off the backup" in under_way.communicate()[1]
+    assert (under_way.returncode, os.listdir(tmp_path / "backups")) == (1, [])
+
+
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGHUP, signal.SIGTERM, signal.SIGINT])
+def test_a_command_that_is_killed_leaves_nothing_and_the_next_one_works(server, under_way, tmp_path, ending):
+    os.killpg(under_way.pid, ending)
+    said = under_way.communicate()[1]
+    assert ending != signal.SIGTERM or "stopped by SIGTERM" in said
+    eventually(lambda: not os.listdir(tmp_path / "backups"))
+    eventually(lambda: command(server.url, tmp_path / "backups" / "copy") == (0, ""))
 
 
 def test_a_failure_on_the_server_is_told_and_the_board_goes_on(serve, folder, tmp_path):

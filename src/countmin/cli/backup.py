@@ -21,10 +21,15 @@ def backup(url: str, folder: str) -> None:
     Example:
       countmin backup http://localhost:8080 backups/$(date +%F)
     """
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that what is unfinished is removed
+    signal.signal(signal.SIGTERM, _stop)
     try:
         client = countmin.Client(url, timeout="10m")  # a large board is silent while it is copied
     except ValueError as error:
         raise click.UsageError(str(error)) from None
     with client:
         client.backup(folder)
+
+
+def _stop(number: int, _: object) -> None:
+    click.echo("Error: stopped by SIGTERM; an unfinished backup is not kept, so run it again", err=True)
+    sys.exit(128 + number)

@@ -1,18 +1,24 @@
 """A running service's data folder, downloaded. It gets its name only when all of it is on disk."""
 
+import contextlib
 import os
 import re
 import shutil
+import subprocess
+import sys
 import tarfile
-import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, cast
 
-from countmin.client.connection import Connections, ServiceError
+import urllib3
+
+from countmin.client.connection import Connections, ServiceError, TemporaryError
 from countmin.server.boards.limits import BACKUP_FAILED, NAME, SETTINGS
 from countmin.storage import sync_file, sync_folder
 
 _FILE = re.compile(rf"(boards/{NAME}/)?(history/)?\w[\w.-]*", re.ASCII)
+_REMOVER = "import shutil, sys; sys.stdin.readline(); shutil.rmtree(sys.argv[1], ignore_errors=True)"
 
 
 def back_up(connections: Connections, folder: Path) -> None:
@@ -20,26 +26,48 @@ def back_up(connections: Connections, folder: Path) -> None:
         raise ValueError(f"{folder} is there already; give the name of a folder that does not exist yet")
     folder = folder.resolve()
     folder.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        unfinished = Path(tempfile.mkdtemp(prefix=f".{folder.name}.unfinished-", dir=folder.parent))
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(folder.parent)) from None
-    try:
-        with connections.download("/backup") as reply:
-            try:
-                last = _unpack(cast(IO[bytes], reply), unfinished)
-            except tarfile.TarError as error:
-                raise ServiceError(f"{connections.url} sent no whole backup ({error}); check the URL") from None
-        if last != SETTINGS:
-            cause = (unfinished / last).read_text(errors="replace")[:500] if last == BACKUP_FAILED else "it ended early"
-            raise ServiceError(f"{connections.url} could not finish the backup: {cause}")
+    with _unfinished_folder(folder) as unfinished:
+        _download(connections, unfinished)
         for each, _, _ in os.walk(unfinished):
             sync_folder(each)
         unfinished.rename(folder)
-    except BaseException:
-        shutil.rmtree(unfinished, ignore_errors=True)
-        raise
     sync_folder(folder.parent)
+
+
+@contextlib.contextmanager
+def _unfinished_folder(folder: Path) -> Iterator[Path]:
+    """Give a hidden folder beside this one, which is removed when the block ends, or the process does in any way.
+
+    Nothing in a process runs after SIGKILL, so a second one waits for the end of a pipe from this one.
+    """
+    unfinished = folder.with_name(f".{folder.name}.unfinished-{os.urandom(6).hex()}")
+    command = [sys.executable, "-I", "-S", "-c", _REMOVER, str(unfinished)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as remover:
+        try:
+            unfinished.mkdir(mode=0o700)
+            yield unfinished
+        except OSError as error:
+            if error.errno is None:
+                raise
+            raise OSError(error.errno, error.strerror, str(folder.parent)) from None
+        finally:
+            remover.communicate(b"\n")  # a process that was forked meanwhile would keep the pipe from ending
+
+
+def _download(connections: Connections, folder: Path) -> None:
+    url = connections.url
+    with connections.download("/backup") as reply:
+        try:
+            last = _unpack(cast(IO[bytes], reply), folder)
+        except tarfile.TarError as error:
+            raise ServiceError(f"{url} sent no whole backup ({error}); check the URL") from None
+        except urllib3.exceptions.HTTPError as error:
+            is_silent = isinstance(error, urllib3.exceptions.TimeoutError)
+            cause = "it fell silent" if is_silent else "it has stopped, or the connection was cut"
+            raise TemporaryError(f"{url} broke off the backup: {cause}; nothing was kept, so run it again") from None
+    if last != SETTINGS:
+        cause = (folder / last).read_text(errors="replace")[:500] if last == BACKUP_FAILED else "it ended early"
+        raise ServiceError(f"{url} could not finish the backup: {cause}")
 
 
 def _unpack(stream: IO[bytes], folder: Path) -> str | None:

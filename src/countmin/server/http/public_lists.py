@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+import weakref
 
 from starlette.responses import Response
 
@@ -36,9 +37,10 @@ class PublicLists:
             try:
                 return json_reply(questions.public(board, Period(last), prefix, shown))
             except RefusalError as refusal:
-                return refusal
+                return type(refusal)(*refusal.args)  # without the traceback, which holds the board
 
-        if (answer := self._answers.get(asked := (board, board.hidden, shown, last, prefix))) is None:
+        asked = weakref.ref(board), board.hidden.digest, shown, last, prefix
+        if (answer := self._answers.get(asked)) is None:
             if self._waiting >= MOST_WAITING:
                 raise UnavailableError("the public list is busy; ask again in a moment")
             self._answers[asked] = answer = asyncio.wrap_future(board.ask(work))

@@ -3,6 +3,7 @@
 import asyncio
 import threading
 import time
+import weakref
 from array import array
 from collections import OrderedDict
 from collections.abc import Hashable, Sequence
@@ -50,7 +51,7 @@ class Ranks:
 
     def _some_lists(self, board: Board, asked: Asked, steps: list[TimeRange], past: Snapshot) -> list[Sequence[int]]:
         """Those of the first steps, for one turn."""
-        lists, end, of = [], time.monotonic() + TURN, (board.name, past.manifest.seed, board.hidden.digest, asked.group)
+        lists, end, of = [], time.monotonic() + TURN, (weakref.ref(board), board.hidden.digest, asked.group)
         for view in past.views(steps):
             lists.append(self._list(view, of))
             if time.monotonic() > end:

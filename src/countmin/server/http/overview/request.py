@@ -95,7 +95,7 @@ class Overview:
         """Screens that show the same share an answer for `every` seconds, within one bucket and one set of terms."""
 
         def answer() -> Any:
-            state = board.hidden, board.windows[0].newest, board.clock() // every
+            state = board.hidden.digest, board.windows[0].newest, board.clock() // every
             return self._shared(part, weakref.ref(board), state, *arguments)
 
         return await asyncio.wrap_future(board.ask(answer))

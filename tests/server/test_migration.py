@@ -18,12 +18,14 @@ from unittest import mock
 import msgspec
 import pytest
 from server.ledgers import START, Books
+from server.running import DAY, YEAR, Running
 
 from countmin import Trending
 from countmin.periods import Period
 from countmin.server.boards import questions, store
 from countmin.server.boards.registry import DEFAULT, Boards
-from countmin.server.boards.settings import FORMAT, SettingsAsked
+from countmin.server.boards.settings import FORMAT, PublicList, PublicListAsked, SettingsAsked
+from countmin.server.boards.writer import NumberedPost
 from countmin.server.http.bodies import Form, open_body
 from countmin.trending import shape
 
@@ -116,6 +118,39 @@ def test_a_kill_at_any_step_from_format_2_loses_nothing(tmp_path):
         with contextlib.closing(Books(copy)) as books:
             assert books.counts() == {"surge": 900, "tea": 452, "北京": 8}
         assert json.loads((copy / "settings.json").read_text())["format"] == FORMAT
+
+
+def test_a_kill_at_any_step_from_format_4_loses_nothing(folder, tmp_path):
+    with (
+        contextlib.closing(sqlite3.connect(shutil.copytree(GOLDEN / "format-4", folder) / "events.sqlite")) as old,
+        old,
+    ):
+        old.execute("INSERT INTO receipts VALUES (NULL, ?, ?, 0, 3, 2, 0, 1)", (b"receipt", b"digest"))
+    for copy in killed_at_each_step(folder, START, tmp_path):
+        with contextlib.closing(Books(copy)) as books:
+            assert books.counts() == {"tea": 3, "rum": 2}
+            assert books.ledger.store.receipt(b"receipt") == (b"digest", (3, 2, 0, 1), None)
+        assert json.loads((copy / "settings.json").read_text())["format"] == FORMAT
+
+
+def write_sample_5(path):
+    """What format 5 adds: a jump on trial, a sender's receipt, a late user in the journal, and a strict public list."""
+    with Running(path, windows=[600], memory=40_000, keep=DAY, timezone="UTC", public=PublicListAsked(9, 2)) as service:
+        service.post([{"key": "tea", "user": user} for user in ("ann", "bo")], b"receipt")
+        service.restart_at(START + YEAR)
+        service.post([{"key": "rum", "user": "ann"}, {"key": "old", "user": "bo", "time": 0}], NumberedPost(b"a", 7))
+        service.crash()
+
+
+def test_a_folder_of_format_5_opens_whole(folder):
+    write_sample_5(folder)
+    with Running(folder, memory=None) as service:
+        assert service.post([{"key": "tea", "user": user} for user in ("ann", "bo")], b"receipt").replayed
+        with pytest.raises(ValueError, match="after its sender's post 7"):
+            service.post([], NumberedPost(b"a", 6))
+        assert service.post([{"key": key, "user": "ann"} for key in ("tea", "rum")]).tally.repeats == 2
+        assert (service.counts(), service.counts(day="today")) == ({"tea": 2, "rum": 1}, {"tea": 2, "rum": 1})
+        assert service.board.settings.public == PublicList(9, 2, require_user=True)
 
 
 @pytest.mark.parametrize(("stored", "in_effect"), [(600, None), (60, 60)])

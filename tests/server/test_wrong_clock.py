@@ -1,11 +1,16 @@
 """A clock that is wrong for a while, at a start or in a run, keeps nobody out and costs the windows nothing."""
 
+import sqlite3
+from unittest import mock
+
 import pytest
 from server.ledgers import START
 from server.running import DAY, HOUR, YEAR, Running
 
+from countmin.server.boards.errors import UnavailableError
 from countmin.server.boards.jumps import MOST_JUMPS
 from countmin.server.boards.settings import SettingsAsked
+from countmin.server.boards.store import Store
 
 ERRORS = [20 * 60, 8 * HOUR, YEAR, -20 * 60, -8 * HOUR, -YEAR, -START]
 WINDOWS = {"windows": [HOUR, DAY], "bucket": 60}
@@ -129,3 +134,18 @@ def test_the_buckets_from_before_a_jump_leave_the_disk_after_an_hour_of_running(
         assert (service.counts(), stored_buckets(service)) == ({}, MOST_JUMPS)
         run_for(service, 300)
         assert stored_buckets(service) == 0
+
+
+@pytest.mark.parametrize("error", [YEAR, -YEAR])
+def test_no_post_is_taken_until_a_jump_is_on_disk(folder, error):
+    with Running(folder, **WINDOWS) as service:
+        service.post(by("before"))
+        service.board.between_posts(lambda ledger: ledger.checkpoint())
+        for now in (START + error, START + 60):
+            with mock.patch.object(Store, "put_state", side_effect=sqlite3.OperationalError("disk is full")):
+                service.now = now
+                with pytest.raises(UnavailableError, match="disk is full"):
+                    service.post(by("refused"))
+            service.post(by("taken"))
+        service.restart_at(service.now, crash=True)
+        assert service.counts() == service.counts(last=DAY) == {"before": 1, "taken": 2}

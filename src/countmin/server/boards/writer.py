@@ -116,7 +116,8 @@ class Writer:
             return None
 
     def _write_group(self) -> None:
-        request = self._next(min(self._ledger.until_next_bucket(), self._next_judging - time.monotonic(), PAUSE))
+        until_next_bucket = PAUSE if self.trouble else self._ledger.until_next_bucket()  # a full disk may hold it back
+        request = self._next(min(until_next_bucket, self._next_judging - time.monotonic(), PAUSE))
         if not request:
             return
         group, replies = _Group(), [request.reply]

@@ -128,8 +128,8 @@ def serve(
 
             stack.enter_context(announcing(boards, webhook, total=not no_traffic_alarms))
         source = "simulated searches" if demo else for_terminal(path)
-        click.echo(f"Serving {source} at {url_of(listener)} ({_summary(boards)})", err=True)
-        run(boards, listener, tokens)
+        announcement = f"Serving {source} at {url_of(listener)} ({_summary(boards)})"
+        run(boards, listener, tokens, lambda: click.echo(announcement, err=True))
 
 
 def _summary(boards: Boards) -> str:

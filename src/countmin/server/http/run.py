@@ -6,7 +6,9 @@ import functools
 import gc
 import logging
 import resource
+import signal
 import socket
+from collections.abc import Callable
 
 import uvicorn
 
@@ -59,7 +61,8 @@ def _allow_more_files() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 2 * MOST_CONNECTIONS)), hard))
 
 
-def run(boards: Boards, listener: socket.socket, tokens: Tokens) -> None:
+def run(boards: Boards, listener: socket.socket, tokens: Tokens, announce: Callable[[], None]) -> None:
+    """Serve until a signal comes. `announce` is called once SIGTERM can no longer interrupt the start."""
     files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
 
     def room() -> int:
@@ -82,7 +85,10 @@ def run(boards: Boards, listener: socket.socket, tokens: Tokens) -> None:
         timeout_graceful_shutdown=GRACE,
     )
     gc.freeze()
-    uvicorn.Server(config).run([listener])
+    server = uvicorn.Server(config)
+    signal.signal(signal.SIGTERM, server.handle_exit)
+    announce()
+    server.run([listener])
 
 
 def _give_back_large_blocks() -> None:

@@ -6,4 +6,5 @@ Whatever can refuse a post does so before the commit. `questions` reads the wind
 reads the history, and both give `answers`.
 
 A post may bring `sketches` in place of events, and `advances` of its source's offsets. `backup` copies the folder.
+`jumps` lets the ledger undo a step of the clock, and `public` decides what a public list may show.
 """

@@ -83,15 +83,24 @@ def test_a_log_brings_its_own_times(shared, board, tmp_path):
 def test_rows_that_cannot_count_cost_only_themselves_and_are_reported(shared, board):
     now = int(time.time())
     odd = [(now, "x" * 8193, ""), (now, "caf\udce9", ""), (now, "a", "\udcff"), (now - 9000, "old", "")]
-    write("a.csv", [*[(now, "tea", "")] * 9, *odd, (now + 9000, "ahead", ""), (now, "y" * 8192, "")])
+    write("a.csv", [*[(now, "tea", "")] * 9, *odd, (now, "y" * 8192, "")])
     said = send(shared.url, "a.csv", "--board", board, *TIMED, "--user", "user")
     assert re.search(
         r'skipped 3 malformed rows, the first at a.csv, line 11: the key "x+\.\.\." is over .* 8 KiB', said
     )
-    assert "skipped 1 future event" in said
     assert "left out 1 late event" in said
     assert f"sent 11 events to the board {board}: 10 counted, 1 late" in said
     assert shared.get(f"/boards/{board}/top")["total"] == 10
+
+
+@pytest.mark.parametrize("name", ["a.csv", "-"])
+def test_rows_that_are_ahead_of_the_senders_clock_count_as_of_now(shared, board, tmp_path, name):
+    now = int(time.time())
+    write("a.csv", [(now + 600, "ahead", ""), (now + 9000, "ahead", ""), ("9999-01-01T00:00:00Z", "far", "")])
+    data = (tmp_path / "a.csv").read_bytes() if name == "-" else None
+    said = send(shared.url, name, "--board", board, "-f", "csv", *TIMED, data=data)
+    assert "ahead of this machine's clock" in said
+    assert shared.counts(board, last="5m") == {"ahead": 2, "far": 1}
 
 
 @pytest.mark.parametrize(

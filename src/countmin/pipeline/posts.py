@@ -23,13 +23,15 @@ from countmin.pipeline.rows import Rows
 from countmin.pipeline.sorting import Sorted
 from countmin.pipeline.timeline import Timeline
 from countmin.readers.batch import Batch, Role, TopicProgress
-from countmin.readers.dates import microseconds
+from countmin.readers.dates import SECOND, microseconds
 from countmin.readers.faults import Fault, InputError, OptionError, quote
 from countmin.readers.source import Source
-from countmin.server.boards.limits import LARGEST_COUNT, LONGEST_GROUP, LONGEST_KEY, count_too_large
+from countmin.readers.stages.times import AHEAD, cap_times, latest_believable
+from countmin.server.boards.limits import END_OF_SECONDS, LARGEST_COUNT, LONGEST_GROUP, LONGEST_KEY, count_too_large
 from countmin.units import format_size
 
 PIECE = 96 << 10  # bytes
+LATEST = (END_OF_SECONDS - 1) * SECOND  # the service takes a later time for one in milliseconds, and refuses it
 _LONGEST = {Role.KEY: LONGEST_KEY, Role.USER: LONGEST_KEY, Role.GROUP: LONGEST_GROUP}
 
 
@@ -53,6 +55,7 @@ class Posts:
     """Take `of_files` and then `of_pipes`, or else `of_topic`. A row that the service would refuse is skipped.
 
     Rows without a time get that of this machine: a pipe's as they arrive, and all those of files one and the same.
+    Rows from the future are given too, since only the board's clock decides what is ahead.
     """
 
     def __init__(self, rows: Rows, zone: tzinfo | None = None) -> None:
@@ -69,6 +72,7 @@ class Posts:
             )
         self.left_from: int | None = None  # the time of the files' first row that was not given
         self.reader.last_stage, self._began = self._fit, now()
+        self.reader.keeps_future = True
 
     @classmethod
     def for_board(cls, rows: Rows, zone_of_history: Callable[[], tzinfo | None]) -> "Posts":
@@ -147,10 +151,12 @@ class Posts:
         if Role.GROUP in batch.columns:  # rows are sorted with one such column
             users = batch.texts(Role.USER) if Role.USER in batch.columns else Texts.of([None] * batch.size)
             batch = batch.with_column(Role.USER, join((users, batch.texts(Role.GROUP)), BEFORE_GROUP))
-        if Role.TIME in batch.columns:
-            return batch
-        moment = microseconds(now() if source.live else self._began)
-        return batch.with_column(Role.TIME, Numbers.repeat(moment, batch.size))
+        if Role.TIME not in batch.columns:
+            moment = microseconds(now() if source.live else self._began)
+            return batch.with_column(Role.TIME, Numbers.repeat(moment, batch.size))
+        if batch.numbers(Role.TIME).between(latest_believable() + 1):
+            return cap_times(batch, LATEST, LATEST)._replace(remarks=(*batch.remarks, AHEAD))
+        return batch
 
 
 def _cause(role: Role, texts: Texts, row: int) -> str:

@@ -35,6 +35,9 @@ class Reader:
     With `for_window`, a log gives its own times unasked, and rows that no window can count are skipped. A caller may
     set `last_stage`, `after_time_of_day` if times without a date go on from an earlier one, `joins_files` to False
     if every batch must be of one file, and `stored_offsets` to a function that says where a topic goes on.
+
+    A topic that goes on from stored offsets is never read again, so its rows from the future count as of now. With
+    `keeps_future`, those of any source keep their times, for a caller that goes by another clock.
     """
 
     def __init__(self, sources: Sequence[Source], options: Options, for_window: bool = False) -> None:
@@ -44,6 +47,7 @@ class Reader:
         self.last_stage: Callable[[Batch, Source], Batch] | None = None
         self.after_time_of_day: int | None = None
         self.joins_files = True
+        self.keeps_future = False
         self.stored_offsets: Callable[[str], Offsets | None] | None = None
         self._options, self._for_window = options, for_window
         for source in sources:
@@ -102,6 +106,8 @@ class Reader:
 
         batches = batches_of(topic, self.inputs[topic], partial(self._read, topic), self.stored_offsets)
         for turn, batch in enumerate(batches):
+            if self.stored_offsets and not self.keeps_future:
+                batch = times.future_as_now(batch)
             yield Part(turn, partial(batch._replace))
 
     def _settings_of(self, source: Source) -> tuple[Options, list[str]]:
@@ -130,7 +136,9 @@ class Reader:
         batch = keys.choose_keys(batch, options)
         batch = weights.read_weights(batch, options).only(*COLUMNS)
         if self._for_window:
-            batch = times.skip_future(weights.skip_negative(batch))
+            batch = weights.skip_negative(batch)
+            if not (self.keeps_future or (source.has_messages and self.stored_offsets)):
+                batch = times.skip_future(batch)
         if options.ngram and options.format != "words":
             batch = words.split_keys(batch, options.ngram)
         batch = keys.normalize_words(batch, options)

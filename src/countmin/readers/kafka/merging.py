@@ -22,7 +22,7 @@ from countmin.readers.kafka.messages import Messages
 from countmin.readers.kafka.subscription import Partition, Subscription
 from countmin.readers.kafka.topic import Topic
 from countmin.readers.options import MESSAGE_TIME, Options
-from countmin.readers.stages.times import TimeContext
+from countmin.readers.stages.times import TimeContext, latest_believable
 from countmin.units import format_size
 
 Stages = Callable[[Callable[[], Batch], Options, TimeContext], Batch]
@@ -61,7 +61,8 @@ class _Held:
 def batches_of(topic: Topic, options: Options, stages: Stages, stored: Stored | None) -> Iterator[Batch]:
     """Each has the progress after it, and while the topic is quiet they are empty.
 
-    With `stored`, a later run goes on from there. So a partition then ends at its very first row from `until` on.
+    With `stored`, a later run goes on from there. So a partition then ends at its very first row from `until` on,
+    unless that row is from the future: every later run would end there too.
     """
     since = None if options.since is None else options.since - DISORDER
     with closing(Subscription(topic, stored or (lambda source: None), since, options.until)) as subscription:
@@ -137,7 +138,7 @@ class _Merge:
             held.rows_past_end = batch.size - 1 - near[-1] if near else held.rows_past_end + batch.size
             held.ends_at = offsets[-1] if held.rows_past_end >= ROWS_PAST_END else None
             return batch.keep(kept := own.between(most=self._until - 1)), times.take(kept)
-        if not (past := own.between(self._until)):
+        if not (past := own.between(self._until, latest_believable())):
             return batch, times
         held.ends_at, kept = offsets[past[0]], Numbers.range(0, past[0])
         return batch.keep(kept)._replace(filtered=batch.filtered), times.take(kept)  # the rest waits for the next run

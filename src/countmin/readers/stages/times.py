@@ -32,6 +32,10 @@ REPEATED_HOUR = (
     "hour unless the rows before it in its file had passed it. If the clock never changed, "
     f"give {option('timezone', 'UTC')}"
 )
+AHEAD = (
+    "some rows are dated over five minutes ahead of this machine's clock, and count no later than now; "
+    f"check the clocks, and {option('timezone')}"
+)
 
 
 class LastTimes(NamedTuple):
@@ -200,6 +204,28 @@ def skip_timeless(batch: Batch, options: Options) -> Batch:
     )
     times = batch.numbers(Role.TIME)
     return batch.skip_missing(times, Fault.MALFORMED, lambda row: f"the time {quote(texts[row])} {rule}")
+
+
+def cap_times(batch: Batch, latest: int, instead: int) -> Batch:
+    """Give the rows that are dated after `latest` the time `instead`."""
+    times = batch.numbers(Role.TIME)
+    if not (later := times.between(latest + 1)):
+        return batch
+    times = times.replace(later, Numbers.repeat(instead, len(later)))
+    return batch.with_column(Role.TIME, times)._replace(span=times.extremes())
+
+
+def latest_believable() -> int:
+    """The time after which a row is from the future, by this machine's clock."""
+    return int(time.time() * SECOND) + FUTURE_LEEWAY
+
+
+def future_as_now(batch: Batch) -> Batch:
+    """Give the rows from the future the present time, with a remark."""
+    latest = latest_believable()
+    if not batch.span or batch.span[1] <= latest:
+        return batch
+    return cap_times(batch, latest, latest - FUTURE_LEEWAY)._replace(remarks=(*batch.remarks, AHEAD))
 
 
 def skip_future(batch: Batch, present: int | None = None) -> Batch:

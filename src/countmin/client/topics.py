@@ -29,7 +29,7 @@ from countmin.readers.faults import InputError
 
 MOVED = 412
 UNDER_WAY = 2  # posts
-PIECE = 896 << 10  # bytes; with its offsets and its last event, a post is then within the 1 MiB that nginx takes
+PIECE = 896 << 10  # bytes of events and offsets; with its last event, a post is then within the 1 MiB that nginx takes
 REPORT_EVERY = 2  # seconds between two posts while there are no events, which bring the offsets and the lag
 STAND_BY = 3  # seconds for which another sender must have moved no offset
 LAST_WAIT = 2  # seconds for the answer to a post, once the rows have been stopped
@@ -124,7 +124,8 @@ class TopicSender:
 
     def _begin(self, piece: TopicPiece) -> _Post:
         after, lag = piece.progress
-        advance = {"before": self._stored, "after": after, "lag": lag, "if_counted": not self._has_counted}
+        before = self._stored and self._stored.without_marks()
+        advance = {"before": before, "after": after, "lag": lag, "if_counted": not self._has_counted}
         request = "POST", "/offsets", b"\n".join([msgspec.json.encode(advance), piece.lines]), once(JSON_LINES)
         self._to_try.put(post := _Post(request, piece, Future()))
         self._stored = after if self._has_counted else self._stored

@@ -9,6 +9,7 @@ from datetime import tzinfo
 from functools import partial
 from typing import NamedTuple
 
+from msgspec import json
 from msgspec.structs import replace
 
 from countmin._kernel.columns.json_events import BEFORE_GROUP, encode_events, unfit_texts
@@ -179,6 +180,7 @@ def _topic_pieces(batch: Batch, size: int, remark: Callable[[str], None]) -> Ite
     assert batch.progress is not None
     columns, partitions, offsets = columns_of(batch), batch.numbers(Role.PARTITION), batch.numbers(Role.OFFSET)
     start, (reached, lag) = 0, batch.progress
+    size = max(size - len(json.encode([reached.without_marks(), reached])), size // 2)  # a post has both
 
     def begins_message(row: int) -> bool:
         return row == batch.size or (partitions[row], offsets[row]) != (partitions[row - 1], offsets[row - 1])

@@ -9,7 +9,7 @@ from countmin.server.boards.errors import ConflictError, MovedError
 
 
 class TopicAdvance(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """The events are those from the offsets `before`, which the board must have, to `after`."""
+    """The events are those from the offsets `before`, which the board must have but for their marks, to `after`."""
 
     before: Offsets | None
     after: Offsets
@@ -23,7 +23,7 @@ class TopicAdvance(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return self.after.source
 
     def applied_to(self, stored: Offsets | None) -> Offsets | None:
-        if stored != self.before:
+        if (stored and stored.without_marks()) != (self.before and self.before.without_marks()):
             raise MovedError("the board is at other offsets of this source; GET /offsets, and go on from those")
         return self.after
 

@@ -20,9 +20,10 @@ process.roles=broker,controller
 node.id=1
 controller.quorum.voters=1@127.0.0.1:{controller}
 controller.listener.names=CONTROLLER
-listeners=PLAINTEXT://127.0.0.1:{plain},CONTROLLER://127.0.0.1:{controller},SASL_SSL://127.0.0.1:{guarded}
-advertised.listeners=PLAINTEXT://127.0.0.1:{plain},SASL_SSL://127.0.0.1:{guarded}
-listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL
+listeners=PLAINTEXT://127.0.0.1:{plain},CONTROLLER://127.0.0.1:{controller},SASL_SSL://127.0.0.1:{guarded},\\
+    FAR://127.0.0.1:{far}
+advertised.listeners=PLAINTEXT://127.0.0.1:{plain},SASL_SSL://127.0.0.1:{guarded},FAR://127.0.0.1:{relay}
+listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL,FAR:SSL
 sasl.enabled.mechanisms=PLAIN
 listener.name.sasl_ssl.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required \\
     user_counter="{password}";
@@ -31,6 +32,8 @@ ssl.keystore.location={folder}/key-and-certificate.pem
 log.dirs={folder}/logs
 auto.create.topics.enable=false
 log.retention.ms=-1
+log.cleaner.backoff.ms=200
+log.cleaner.dedupe.buffer.size=4000000
 offsets.topic.replication.factor=1
 offsets.topic.num.partitions=1
 transaction.state.log.replication.factor=1
@@ -55,15 +58,20 @@ def free_ports(count):
 
 
 class Broker:
-    """`address` is open to anyone, and `guarded_address` takes TLS and the user `counter`."""
+    """`address` is open to anyone, and `guarded_address` takes TLS and the user `counter`.
+
+    `far_port` takes TLS, and tells its clients to come through `relay_port`.
+    """
 
     def __init__(self, folder):
         from confluent_kafka.admin import AdminClient
 
-        plain, controller, guarded = free_ports(3)
+        plain, controller, guarded, self.far_port, self.relay_port = free_ports(5)
         self.address, self.guarded_address = f"127.0.0.1:{plain}", f"127.0.0.1:{guarded}"
         self._settings, self._log, self._names = folder / "broker.properties", folder / "log", itertools.count()
         ports = {"plain": plain, "controller": controller, "guarded": guarded}
+        ports |= {"far": self.far_port, "relay": self.relay_port}
+        self.data = folder / "logs"
         self._settings.write_text(_SETTINGS.format(folder=folder, password=PASSWORD, **ports))
         self.certificate = self._make_certificate(folder)
         command = [*_JAVA, "kafka.tools.StorageTool", "format", "-t", CLUSTER, "-c", self._settings]
@@ -114,11 +122,12 @@ class Broker:
                     return
             time.sleep(0.05)
 
-    def new_topic(self, partitions=1, name=None):
+    def new_topic(self, partitions=1, name=None, settings=None):
         from confluent_kafka.admin import NewTopic
 
         topic = KafkaTopic(self, name or f"topic-{next(self._names)}")
-        self._until(lambda: self.admin.create_topics([NewTopic(topic.name, partitions)])[topic.name].result() is None)
+        wanted = NewTopic(topic.name, partitions, config=settings or {})
+        self._until(lambda: self.admin.create_topics([wanted])[topic.name].result() is None)
         self._until(lambda: len(topic.ends()) == partitions)
         return topic
 
@@ -155,6 +164,17 @@ class KafkaTopic:
 
         for future in self.broker.admin.delete_records([TopicPartition(self.name, partition, offset)]).values():
             future.result()
+
+    def segment(self, partition=0):
+        """The file of the partition's first messages."""
+        return self.broker.data / f"{self.name}-{partition}" / f"{0:020}.log"
+
+    def cut_to(self, size):
+        """The broker crashes, and only so many bytes of the first partition had reached its disk."""
+        self.broker.kill()
+        os.truncate(self.segment(), size)
+        self.broker.start()
+        self.broker._until(self.ends)
 
     def grow_to(self, partitions):
         from confluent_kafka.admin import NewPartitions

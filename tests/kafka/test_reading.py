@@ -217,8 +217,8 @@ def test_top_ends_on_ctrl_c_and_tells_of_bad_messages_meanwhile(broker):
 class Following:
     """Reads a topic on a thread."""
 
-    def __init__(self, topic):
-        self.rows, self.keys = countmin.read(topic.url), []
+    def __init__(self, url, **options):
+        self.rows, self.keys = countmin.read(url, **options), []
         self._thread = threading.Thread(target=self._run)
 
     def _run(self):
@@ -236,7 +236,7 @@ class Following:
 
 def test_new_partitions_are_read_from_their_start(broker):
     (topic := broker.new_topic()).write(["first"])
-    with Following(topic) as reader:
+    with Following(topic.url) as reader:
         eventually(lambda: reader.keys)
         topic.grow_to(3)
         topic.write(["second", "third"], partition=2)
@@ -247,7 +247,7 @@ def test_new_partitions_are_read_from_their_start(broker):
 
 def test_a_topic_that_is_made_anew_is_read_from_its_start(broker):
     (topic := broker.new_topic(2)).write(["old"] * 2)
-    with Following(topic) as reader:
+    with Following(topic.url) as reader:
         eventually(lambda: len(reader.keys) == 2)
         topic.make_anew(2)
         for partition in range(2):
@@ -261,7 +261,7 @@ def test_a_topic_that_is_made_anew_is_read_from_its_start(broker):
 def test_the_reader_leaves_no_thread_behind(broker):
     (topic := broker.new_topic()).write(["tea"])
     before = set(threading.enumerate())
-    with Following(topic) as reader:
+    with Following(topic.url) as reader:
         eventually(lambda: reader.keys)
     assert eventually(lambda: set(threading.enumerate()) <= before)
 
@@ -286,7 +286,7 @@ def test_tls_and_sasl_come_from_a_file(broker, tmp_path):
 
 
 def test_what_cannot_be_read_is_named(broker, monkeypatch, tmp_path):
-    monkeypatch.setattr("countmin.readers.kafka.subscription.PATIENCE", 1)
+    monkeypatch.setattr("countmin.readers.kafka.brokers.PATIENCE", 1)
     (topic := broker.new_topic()).write(["a,b"])
     (file := tmp_path / "keys").write_text("tea\n")
     for paths, options, kind, message in [

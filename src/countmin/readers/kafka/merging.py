@@ -57,6 +57,16 @@ class _Held:
     ends_at: int | None = None  # the offset at which `until` was reached
     rows_past_end: int = 0
 
+    def forget_from(self, offset: int) -> None:
+        """Give up the rows from this offset on, since other messages have taken their place."""
+        runs, self.runs = self.runs, deque()
+        for run in runs:
+            kept = run.batch.numbers(Role.OFFSET).between(most=offset - 1)
+            if len(kept) > run.taken:
+                self.runs.append(_Run(run.batch.take(kept), run.times.take(kept), run.nbytes, run.taken))
+        if self.ends_at is not None and self.ends_at >= offset:
+            self.ends_at, self.rows_past_end = None, 0
+
 
 def batches_of(topic: Topic, options: Options, stages: Stages, stored: Stored | None) -> Iterator[Batch]:
     """Each has the progress after it, and while the topic is quiet they are empty.
@@ -92,8 +102,10 @@ class _Merge:
 
     def step(self) -> Iterator[Batch]:
         polled, subscription = self._subscription.poll(), self._subscription
-        if self._partitions is not subscription.partitions:
-            self._partitions, self._held = subscription.partitions, defaultdict(_Held)
+        self._partitions = subscription.partitions
+        while subscription.rewinds:
+            number, offset = subscription.rewinds.popitem()
+            self._held[number].forget_from(offset)
         for messages in polled:
             if (held := self._held[messages.partition]).ends_at is None:
                 account = self._hold(messages, held)
@@ -208,11 +220,13 @@ class _Merge:
 
     def _progress(self) -> TopicProgress | None:
         """None until the brokers have answered."""
+        if not self._partitions:
+            return None
+        subscription = self._subscription
         reached = {number: self._next_to_give(each) for number, each in self._partitions.items()}
         lag = sum(max(0, each.end - reached[number]) for number, each in self._partitions.items())
-        return (
-            TopicProgress(Offsets(self._subscription.source, self._subscription.id, reached), lag) if reached else None
-        )
+        marks = {number: each.marks for number, each in self._partitions.items() if each.marks}
+        return TopicProgress(Offsets(subscription.source, subscription.id, reached, marks), lag)
 
     def _next_to_give(self, partition: Partition) -> int:
         held = self._held[partition.number]

@@ -2,10 +2,12 @@
 
 from collections.abc import Collection, Generator
 from functools import cached_property
+from zlib import crc32
 
 from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
 from countmin._kernel.scan.messages import one_line_each, sizes_of
+from countmin.offsets import Mark
 from countmin.readers.blocks import MAX_RECORD
 from countmin.readers.faults import Place
 from countmin.readers.source import Source
@@ -23,6 +25,10 @@ class Messages(Source):
 
     def placed(self, row: int) -> Place:
         return Place(self.origin.source, f"{self.name}, partition {self.partition}", self.offsets[row], "offset")
+
+    def mark(self, row: int) -> Mark:
+        """What tells this message from another at its offset. Marks are stored, so they must stay as they are."""
+        return Mark(self.offsets[row], crc32(self._values[row] or b"", crc32(str(self.written[row]).encode())))
 
     def without(self, rows: Collection[int]) -> "Messages":
         kept = Numbers.range(0, len(self.offsets)).blanked(Numbers.of(rows)).present()

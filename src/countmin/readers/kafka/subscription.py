@@ -1,81 +1,55 @@
 """The committed messages of all partitions of a topic, from chosen offsets on, through any outage of its brokers.
 
 It joins no consumer group, and stores no offset in Kafka: whoever counts the messages knows where to go on.
+
+Each time that it opens the topic, `continuity` checks that the partitions still hold what was read. In between, it
+takes a quick look at the topic twice a second. After a failure, or anything new but messages, it opens the topic again.
 """
 
 import time
-from collections.abc import Callable, Iterable
-from concurrent.futures import Future, wait
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
-from countmin._kernel.scan.messages import columns_of_messages
-from countmin.errors import missing_extra
 from countmin.messages import number_of, option
-from countmin.offsets import Offsets
+from countmin.offsets import Marks, Offsets
 from countmin.readers.dates import SECOND
 from countmin.readers.faults import InputError
+from countmin.readers.kafka.brokers import Brokers, Fetcher, KafkaError, KafkaException
+from countmin.readers.kafka.continuity import NO_ID, Changes, Logs, is_same_topic, marks_after
 from countmin.readers.kafka.messages import Messages
 from countmin.readers.kafka.topic import Topic
 from countmin.units import format_time
 
-try:
-    from confluent_kafka import (
-        Consumer,
-        IsolationLevel,
-        KafkaError,
-        KafkaException,
-        Message,
-        TopicCollection,
-        TopicPartition,
-    )
-    from confluent_kafka.admin import AdminClient, OffsetSpec
-except ImportError as error:
-    raise missing_extra("kafka", error) from error
-
-Answer = TypeVar("Answer")
-
-AT_ONCE = 8_000  # messages; 12,000 are no faster, and take 35 MB more
-FETCH = 4 << 20  # bytes
-WAIT = 0.05  # seconds for that many
-PATIENCE = 10  # seconds for an answer from the brokers
 # librdkafka waits half a second after a failed fetch. So no message of a new topic is taken for the deleted one's.
 LOOK_EVERY = 0.5
-
-_DEFAULTS = {"client.id": "countmin", "log_level": 0, "reconnect.backoff.max.ms": 1000}
-_CONSUMER_DEFAULTS = {
-    "group.id": "countmin",  # librdkafka needs one
-    "queued.min.messages": AT_ONCE,
-    "queued.max.messages.kbytes": 8 << 10,
-    "fetch.max.bytes": FETCH,
-    "fetch.wait.max.ms": 50,
-    "fetch.queue.backoff.ms": 2,
-}
-_FIXED = {
-    "isolation.level": "read_committed",
-    "enable.auto.commit": False,
-    "enable.auto.offset.store": False,
-    "enable.partition.eof": True,
-    "auto.offset.reset": "error",
-    "allow.auto.create.topics": False,
-    "message.max.bytes": 1_000_000,  # a producer's, from a file that both use, would have to be below FETCH
-}
-_REFUSALS = (KafkaError._AUTHENTICATION, KafkaError._SSL)
+OPEN_EVERY = 900  # seconds; it keeps the landmark among the recent messages, which the brokers have at hand
 
 
 @dataclass
 class Partition:
     number: int
     next: int  # the offset of the next message to read
-    end: int  # past its last committed message, at the last look
+    marks: Marks | None = None
+    end: int = 0  # past its last committed message, at the last look
+    epoch: int = 0  # its leader's, at the last look
     is_paused: bool = False
     last_end: int | None = None  # past its last message, committed or not, once the time `until` has come
+
+
+class _Landmark(NamedTuple):
+    """A message that the brokers can find by its time, for as long as the topic is the same one."""
+
+    time: int
+    partition: int
+    offset: int
 
 
 class Subscription:
     """It begins at the `stored` offsets, or at the time `since` if that is later, or else at the start.
 
-    `partitions` is another dict after the topic was made anew.
+    `remarks` and `rewinds` are for the caller to take. The latter has each partition that is read again from an offset,
+    because other messages have taken the place of those that were given from there on.
     """
 
     def __init__(
@@ -83,56 +57,48 @@ class Subscription:
     ) -> None:
         self.partitions: dict[int, Partition] = {}
         self.remarks: list[str] = []
-        self.source = self.id = ""
-        self._topic, self._stored_for, self._since, self._until = topic, stored, since, until
-        self._stored: dict[int, int] = {}
-        self._error: Any = None  # the last that librdkafka has told of
-        self._taken: list[Any] = []
-        self._next_look, self._is_cut_off, self._waits_for_commit = 0.0, False, False
-        self._consumer: Any = None
-        self._admin = self._client(AdminClient, {})
-
-    def _client(self, kind: Callable[[dict[str, Any]], Any], defaults: dict[str, Any]) -> Any:
-        ours = _FIXED | {"bootstrap.servers": self._topic.brokers, "error_cb": self._note_error}
-        try:
-            return kind(_DEFAULTS | defaults | self._topic.properties.values | ours)
-        except KafkaException as error:
-            raise self._topic.properties.refusal(error.args[0].str()) from None
-        except (AttributeError, TypeError, ValueError) as error:
-            raise self._topic.properties.refusal(str(error)) from None
-
-    def _note_error(self, error: Any) -> None:
-        if error.code() != KafkaError._ALL_BROKERS_DOWN:
-            self._error = error
+        self.rewinds: dict[int, int] = {}
+        self.source, self.id = "", NO_ID
+        self.looked_at = 0.0  # when the partitions' ends were asked for, by `time.monotonic`
+        self._topic, self._stored_for, self._until = topic, stored, until
+        self._since = None if since is None else since // 1000
+        self._stored: dict[int, Partition] = {}
+        self._brokers = Brokers(topic)
+        self._fetcher: Fetcher | None = None
+        self._landmark: _Landmark | None = None
+        self._opened_at = 0.0
+        self._is_cut_off = self._waits_for_commit = self._has_explained_gaps = False
 
     def close(self) -> None:
-        consumer, self._consumer, self._taken = self._consumer, None, []
-        if consumer is not None:
-            consumer.close()
+        fetcher, self._fetcher = self._fetcher, None
+        if fetcher:
+            fetcher.close()
 
     def pause(self, partition: Partition, is_paused: bool) -> None:
-        if partition.is_paused != is_paused and self._consumer is not None:
-            change = self._consumer.pause if is_paused else self._consumer.resume
-            change([TopicPartition(self._topic.topic, partition.number)])
+        if partition.is_paused != is_paused and self._fetcher:
+            self._fetcher.pause(partition.number, is_paused)
         partition.is_paused = is_paused
 
     def poll(self) -> list[Messages]:
         """Those that come within a moment, by partition."""
-        if self._consumer is not None and not self._taken:
-            self._taken = self._consumer.consume(AT_ONCE, WAIT)
-        if self._consumer is None or time.monotonic() >= self._next_look:
+        fetcher = self._fetcher
+        taken, notices = fetcher.take() if fetcher else ([], [])
+        if not fetcher or time.monotonic() >= self.looked_at + LOOK_EVERY:
             try:
                 self._look()
-            except KafkaException as error:
-                self._note_failure(error.args[0])
-                return []
-        taken, self._taken = self._taken, []
-        return self._by_partition(taken)
+            except KafkaException as failure:
+                self._note_failure(failure)
+        if not fetcher or fetcher is not self._fetcher:  # the next one fetches them again
+            return []
+        for messages in taken:
+            self._note_read(messages, fetcher.epoch_of_last(messages.partition))
+        for notice in notices:
+            self._heed(notice)
+        return taken
 
-    def _note_failure(self, error: Any) -> None:
-        name, cause = self._topic.name, self._topic.properties.without_secrets((self._error or error).str())
-        if error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
-            cause = "the cluster has no such topic"
+    def _note_failure(self, failure: KafkaException) -> None:
+        self.close()
+        name, cause = self._topic.name, self._brokers.cause_of(failure)
         if not self._topic.was_reached:
             raise InputError(f"cannot read {name}: {cause}; check the address, and any {option('kafka_config')}")
         if not self._is_cut_off:
@@ -142,85 +108,124 @@ class Subscription:
 
     def _look(self) -> None:
         """Ask the brokers what the topic is now, and read on from where each partition stands."""
-        began, asked_at, name = time.monotonic(), time.time(), self._topic.topic
-        (described,) = self._answers(self._admin.describe_topics(TopicCollection([name])).values())
-        if not self.source:
-            (cluster,) = self._answers([self._admin.describe_cluster()])
-            if stored := self._stored_for(source := f"kafka/{cluster.cluster_id}/{name}"):
-                self.id, self._stored = stored.id, stored.next
-            self.source = source
-        if self.id != str(described.topic_id):
-            if self.id:
-                self.remarks.append(f"{self._topic.name} was deleted and made anew, so it is read from its start")
-            self.close()
-            self.id, self.partitions, self._stored = str(described.topic_id), {}, {}
-        ends = self._offsets((each.id for each in described.partitions), OffsetSpec.latest())
-        if self._consumer is None or ends.keys() - self.partitions.keys():
-            self._assign(ends)
-        for number, end in ends.items():
-            self.partitions[number].end = end
+        began, asked_at = time.monotonic(), time.time()
+        if not self._fetcher or began >= self._opened_at + OPEN_EVERY or not self._has_only_grown():
+            self._open()
         if self._until is not None and asked_at * SECOND >= self._until:
             self._note_last_ends()
-        self._next_look = began + LOOK_EVERY
-        self._topic.was_reached, self._is_cut_off, self._error = True, False, None
+        self._brokers.forget_errors()
+        self.looked_at, self._topic.was_reached, self._is_cut_off = began, True, False
+
+    def _has_only_grown(self) -> bool:
+        """Whether the topic is as it was at the last look, but for more messages. If so, note its new ends."""
+        ends, partitions = self._brokers.ends(), self.partitions
+        if ends.keys() != partitions.keys():
+            return False
+        if any(ends[n].epoch != each.epoch or ends[n].offset < each.end for n, each in partitions.items()):
+            return False
+        has_grown = any(ends[number].offset > each.end for number, each in partitions.items())
+        if (self._landmark or has_grown) and self._may_be_another_topic():
+            return False
+        for number, end in ends.items():
+            partitions[number].end = end.offset
+        return True
+
+    def _may_be_another_topic(self) -> bool:
+        if landmark := self._landmark:
+            return self._find_landmark({landmark.partition: landmark.time}) != landmark
+        if self._new_landmark(self.partitions):  # it has its first timestamps, so it can be opened with a landmark
+            return True
+        return is_same_topic(self.id, self._brokers.topic_id()) is False
+
+    def _new_landmark(self, numbers: Collection[int]) -> _Landmark | None:
+        """One where reading has come to, if there is one, and otherwise any."""
+        read = self.partitions or self._stored
+        newest = {number: each.marks.newest for number, each in read.items() if each.marks}
+        near = self._find_landmark({number: newest.get(number, self._since or 0) for number in numbers})
+        return near or self._find_landmark(dict.fromkeys(numbers, 0))
+
+    def _find_landmark(self, times: dict[int, int]) -> _Landmark | None:
+        found = self._brokers.first_dated(times)
+        return max((_Landmark(each.time, number, each.offset) for number, each in found.items()), default=None)
 
     def _note_last_ends(self) -> None:
         """An open transaction holds back all that was written after its first message."""
         unsure = [n for n, each in self.partitions.items() if each.last_end is None or each.end < each.last_end]
-        ends = self._offsets(unsure, OffsetSpec.latest(), IsolationLevel.READ_UNCOMMITTED) if unsure else {}
-        for number, end in ends.items():
+        for number, end in self._brokers.uncommitted_ends(unsure).items():
             earlier, partition = self.partitions[number].last_end, self.partitions[number]
-            partition.last_end = end if earlier is None else min(earlier, end)
+            partition.last_end = end.offset if earlier is None else min(earlier, end.offset)
             if earlier is not None and partition.end <= partition.next < earlier and not self._waits_for_commit:
                 self.remarks.append(f"waited for an open transaction in partition {number} of {self._topic.name}")
                 self._waits_for_commit = True
 
-    def _answers(self, futures: Iterable["Future[Answer]"]) -> list[Answer]:
-        futures, deadline = list(futures), time.monotonic() + PATIENCE
-        while wait(futures, WAIT).not_done:
-            self._admin.poll(0)
-            if time.monotonic() > deadline or (self._error and self._error.code() in _REFUSALS):
-                raise KafkaException(KafkaError(KafkaError._TIMED_OUT, f"no broker answered in {PATIENCE}s"))
-        return [future.result() for future in futures]
-
-    def _offsets(self, numbers: Iterable[int], which: Any, seen: Any = IsolationLevel.READ_COMMITTED) -> dict[int, int]:
-        asked = {TopicPartition(self._topic.topic, number): which for number in numbers}
-        found = self._admin.list_offsets(asked, isolation_level=seen)
-        return {key.partition: each.offset for key, each in zip(found, self._answers(found.values()), strict=True)}
-
-    def _assign(self, ends: dict[int, int]) -> None:
+    def _open(self) -> None:
+        """Find where each partition goes on, and fetch from there. After a failure, it can be called again."""
         self.close()
-        firsts = starts = self._offsets(ends, OffsetSpec.earliest())
-        if self._since is not None:
-            found = self._offsets(ends, OffsetSpec.for_timestamp(max(self._since // 1000, 0)))
-            starts = {
-                number: min(start, ends[number]) if start >= 0 else ends[number] for number, start in found.items()
-            }
-        for number, end in ends.items():
-            partition = self.partitions.setdefault(number, Partition(number, self._stored.get(number, -1), end))
-            first, where = firsts[number], f"partition {number} of {self._topic.name}"
-            if 0 <= partition.next < first == starts[number]:
-                dropped = number_of(first - partition.next, "message")
-                self.remarks.append(f"the brokers dropped up to {dropped} of {where} before they were counted")
-            elif partition.next > end:
-                lost = number_of(partition.next - end, "message")
-                self.remarks.append(f"the brokers lost the last {lost} of {where}, so it is read on from offset {end}")
-            partition.next = min(max(partition.next, starts[number]), max(end, first))
-            partition.is_paused = False
-        share = min(max(FETCH // len(ends), 64 << 10), 1 << 20)  # a merge holds some of every partition at once
-        self._consumer = self._client(Consumer, _CONSUMER_DEFAULTS | {"max.partition.fetch.bytes": share})
-        self._consumer.assign([TopicPartition(self._topic.topic, n, each.next) for n, each in self.partitions.items()])
+        if not self.source:
+            self._take_stored(f"kafka/{self._brokers.cluster_id()}/{self._topic.topic}")
+        ends, read = self._brokers.ends(), self.partitions or self._stored
+        self._landmark = self._new_landmark(ends)  # before the checks, so that no new topic slips in between
+        present_id = self._brokers.topic_id()
+        self._fetcher = fetcher = self._brokers.fetcher(len(ends))
+        logs = Logs(self._brokers, fetcher, ends)
+        marks = {number: each.marks for number, each in read.items()}
+        changes = logs.changes_since(marks, is_same_topic(self.id, present_id))
+        kept = {number: each for number, each in read.items() if number not in changes.anew}
+        reached = {n: min(each.next, changes.cuts.get(n, logs.ends[n])) for n, each in kept.items()}
+        oldest = {number: max(reached.get(number, 0), start) for number, start in logs.starts.items()}
+        places = oldest if self._since is None else logs.seek(self._since, oldest)
 
-    def _by_partition(self, taken: list[Any]) -> list[Messages]:
-        numbers, offsets, written, values, notices = columns_of_messages(taken, Message)
-        found = []
-        for number in set(numbers.runs(1)[0]):
-            rows = numbers.between(number, number)
-            found.append(Messages(self._topic, number, offsets.take(rows), written.take(rows), values.take(rows)))
-            self.partitions[number].next = offsets[rows[-1]] + 1
-        for notice in notices:
-            self._heed(notice)
-        return found
+        self._remark_on_losses(kept, changes, reached, {n: at for n, at in oldest.items() if at == places[n]})
+        self.rewinds |= dict.fromkeys(changes.anew, 0) | {n: at for n, at in reached.items() if at < kept[n].next}
+        self.partitions = {number: kept.get(number) or Partition(number, 0) for number in ends}
+        for number, partition in self.partitions.items():
+            partition.next, partition.is_paused = places[number], False
+            partition.end, partition.epoch = ends[number].offset, ends[number].epoch
+        self.id = self.id if present_id == NO_ID and not changes.anew else present_id
+        self._opened_at, self._has_explained_gaps = time.monotonic(), False
+        fetcher.begin_at(places)
+
+    def _take_stored(self, source: str) -> None:
+        if stored := self._stored_for(source):
+            self.id = stored.id
+            self._stored = {n: Partition(n, offset, stored.marks.get(n)) for n, offset in stored.next.items()}
+        self.source = source
+
+    def _remark_on_losses(
+        self, kept: dict[int, Partition], changes: Changes, reached: dict[int, int], oldest: dict[int, int]
+    ) -> None:
+        """Up to `reached`, the logs are what was read. `oldest` is the first wanted offset that they still have."""
+        if changes.anew:
+            self.remarks.append(f"{self._topic.name} was deleted and made anew, so it is read from its start")
+        for number, offset in reached.items():
+            where = f"partition {number} of {self._topic.name}"
+            if offset < kept[number].next:
+                lost = number_of(kept[number].next - offset, "message")
+                self.remarks.append(f"the brokers lost the last {lost} of {where}, so it goes on at offset {offset}")
+            if offset < oldest.get(number, 0):
+                dropped = number_of(oldest[number] - offset, "message")
+                self.remarks.append(f"the brokers dropped up to {dropped} of {where} before they were counted")
+
+    def _note_read(self, messages: Messages, epoch: int) -> None:
+        partition, after = self.partitions[messages.partition], messages.offsets[-1] + 1
+        if after - partition.next > len(messages.offsets) and not self._has_explained_gaps:
+            self._explain_gaps()
+        partition.next, partition.marks = after, marks_after(partition.marks, messages, epoch)
+
+    def _explain_gaps(self) -> None:
+        """Offsets without a message are left by compaction, and by transactions, which lose nothing."""
+        name, self._has_explained_gaps = self._topic.name, True
+        try:
+            if self._brokers.is_compacted():
+                self.remarks.append(
+                    f"{name} is compacted, and has offsets without a message: the brokers drop a message once a later "
+                    "one has its key, even before it is counted; give a topic of events cleanup.policy=delete"
+                )
+        except KafkaException:
+            self.remarks.append(
+                f"{name} has offsets without a message, which were lost if it is compacted; "
+                "let this user describe the topic's configuration, to tell that from transactions"
+            )
 
     def _heed(self, notice: Any) -> None:
         code, name = notice.error().code(), self._topic.name

@@ -30,8 +30,9 @@ class Board:
     """
 
     def __init__(self, name: str, folder: Folder, settings: Settings, clock: Callable[[], float]) -> None:
-        self.name, self.folder, self.clock, self.activity = name, folder, clock, Activity()
+        self.name, self.folder, self.clock = name, folder, clock
         self._ledger = Ledger(folder, settings, clock)
+        self.activity = Activity(self._ledger.offsets_at_start)
         self._writer = Writer(name, self._ledger, self.activity)
         self._questions = ThreadPoolExecutor(1, f"questions of {name}")
         self._closed, self._closing, self._changing = False, threading.Lock(), threading.RLock()

@@ -58,6 +58,7 @@ class Ledger:
                 unless_open.callback(self.close)
                 self._prepare_tables()
                 self._recover()
+                self.offsets_at_start = self.store.all_offsets()
             except (sqlite3.Error, FormatError, msgspec.DecodeError) as error:
                 raise folder.damage(error) from None
             folder.check_commit(self._rows)

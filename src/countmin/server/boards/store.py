@@ -223,6 +223,10 @@ class Store:
         found = list(self._checked("offsets", "SELECT * FROM offsets WHERE source = ?", source))
         return msgspec.msgpack.decode(found[0][1], type=Offsets) if found else None
 
+    def all_offsets(self) -> list[Offsets]:
+        found = self._checked("offsets", "SELECT * FROM offsets")
+        return [msgspec.msgpack.decode(data, type=Offsets) for _, data in found]
+
     def put_offsets(self, reached: Iterable[Offsets]) -> None:
         self._put("offsets", ((each.source, msgspec.msgpack.encode(each)) for each in reached))
 

@@ -176,7 +176,7 @@ class Writer:
         else:
             admitted = admit(post.read(now), now, self._ledger, room)
         if isinstance(advance, TopicAdvance):
-            self._activity.note_lag(advance.source, advance.lag)
+            self._activity.note_lag(advance)
             if advance.if_counted and not (admitted.tally.accepted or admitted.tally.repeats):
                 reached = None
         if reached:

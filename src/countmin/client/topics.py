@@ -123,9 +123,15 @@ class TopicSender:
         return self._stored
 
     def _begin(self, piece: TopicPiece) -> _Post:
-        after, lag = piece.progress
+        after, lag, lag_as_of = piece.progress
         before = self._stored and self._stored.without_marks()
-        advance = {"before": before, "after": after, "lag": lag, "if_counted": not self._has_counted}
+        advance = {
+            "before": before,
+            "after": after,
+            "lag": lag,
+            "lag_age": time.monotonic() - lag_as_of,
+            "if_counted": not self._has_counted,
+        }
         request = "POST", "/offsets", b"\n".join([msgspec.json.encode(advance), piece.lines]), once(JSON_LINES)
         self._to_try.put(post := _Post(request, piece, Future()))
         self._stored = after if self._has_counted else self._stored

@@ -179,7 +179,7 @@ def _topic_pieces(batch: Batch, size: int, remark: Callable[[str], None]) -> Ite
     """A message may have several rows, such as its words, and they stay in one piece."""
     assert batch.progress is not None
     columns, partitions, offsets = columns_of(batch), batch.numbers(Role.PARTITION), batch.numbers(Role.OFFSET)
-    start, (reached, lag) = 0, batch.progress
+    start, reached = 0, batch.progress.offsets
     size = max(size - len(json.encode([reached.without_marks(), reached])), size // 2)  # a post has both
 
     def begins_message(row: int) -> bool:
@@ -195,5 +195,5 @@ def _topic_pieces(batch: Batch, size: int, remark: Callable[[str], None]) -> Ite
             remark(f"skipped the message at {place}: its events take over {format_size(size)}")
         left = Numbers.range(end, batch.size)
         firsts = dict(zip(reversed(list(partitions.take(left))), reversed(list(offsets.take(left))), strict=True))
-        yield TopicPiece(lines, events, TopicProgress(replace(reached, next=reached.next | firsts), lag))
+        yield TopicPiece(lines, events, batch.progress._replace(offsets=replace(reached, next=reached.next | firsts)))
         start = end

@@ -36,6 +36,7 @@ class TopicProgress(NamedTuple):
 
     offsets: Offsets
     lag: int
+    lag_as_of: float  # when the brokers were asked, by `time.monotonic`
 
 
 class Batch(NamedTuple):

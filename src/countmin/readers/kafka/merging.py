@@ -226,7 +226,7 @@ class _Merge:
         reached = {number: self._next_to_give(each) for number, each in self._partitions.items()}
         lag = sum(max(0, each.end - reached[number]) for number, each in self._partitions.items())
         marks = {number: each.marks for number, each in self._partitions.items() if each.marks}
-        return TopicProgress(Offsets(subscription.source, subscription.id, reached, marks), lag)
+        return TopicProgress(Offsets(subscription.source, subscription.id, reached, marks), lag, subscription.looked_at)
 
     def _next_to_give(self, partition: Partition) -> int:
         held = self._held[partition.number]

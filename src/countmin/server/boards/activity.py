@@ -2,8 +2,11 @@
 
 import collections
 import time
+from collections.abc import Iterable
 from typing import NamedTuple
 
+from countmin.offsets import Offsets
+from countmin.server.boards.advances import TopicAdvance, is_of_topic
 from countmin.server.boards.events import PostCounts
 
 SECONDS = 60
@@ -21,17 +24,25 @@ class Traffic(NamedTuple):
         return Traffic(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
 
 
-class Activity:
-    """One thread writes; any may read."""
+class Lag(NamedTuple):
+    """How many messages of a topic were still to come, and when, by `time.monotonic`."""
 
-    def __init__(self) -> None:
+    messages: int | None
+    as_of: float
+
+
+class Activity:
+    """One thread writes; any may read. The lags of the `stored` topics are unknown, and age from the start."""
+
+    def __init__(self, stored: Iterable[Offsets]) -> None:
         self.total, self.replays = Traffic(), 0
         self._seconds: collections.deque[tuple[int, Traffic]] = collections.deque(maxlen=SECONDS + 1)
         self._since = int(time.monotonic())
-        self.lags: dict[str, tuple[int, float]] = {}  # by topic, with when its sender said so; replaced, never changed
+        self.lags = {each.source: Lag(None, time.monotonic()) for each in stored if is_of_topic(each)}
 
-    def note_lag(self, source: str, messages: int) -> None:
-        self.lags = self.lags | {source: (messages, time.monotonic())}
+    def note_lag(self, advance: TopicAdvance) -> None:
+        """`lags` is replaced, never changed, since other threads go through it."""
+        self.lags = self.lags | {advance.source: Lag(advance.lag, time.monotonic() - advance.lag_age)}
 
     def observe(self, tally: PostCounts, weight: int) -> None:
         traffic, second = Traffic(tally.accepted, tally.late, tally.repeats or 0, weight), int(time.monotonic())

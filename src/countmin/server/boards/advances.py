@@ -14,6 +14,7 @@ class TopicAdvance(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     before: Offsets | None
     after: Offsets
     lag: Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1, description="How many messages are still to come.")] = 0
+    lag_age: Annotated[float, msgspec.Meta(ge=0, description="How many seconds ago the brokers said so.")] = 0
     if_counted: Annotated[
         bool, msgspec.Meta(description="The offsets move only if an event is accepted or a repeat.")
     ] = False
@@ -28,6 +29,11 @@ class TopicAdvance(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return self.after
 
 
+def is_of_topic(offsets: Offsets) -> bool:
+    """A source of numbered batches has no id, and one partition."""
+    return bool(offsets.id) or offsets.next.keys() != {0}
+
+
 class BatchAdvance(NamedTuple):
     """The events are those of one of a source's batches, whose numbers rise."""
 
@@ -36,7 +42,7 @@ class BatchAdvance(NamedTuple):
 
     def applied_to(self, stored: Offsets | None) -> Offsets | None:
         """None if that batch has been counted."""
-        if stored and (stored.id or stored.next.keys() != {0}):
+        if stored and is_of_topic(stored):
             raise ConflictError("that source is a topic; give the batches another name")
         return None if stored and self.batch < stored.next[0] else Offsets(self.source, "", {0: self.batch + 1})
 

@@ -43,12 +43,15 @@ class Metrics(Collector):
         memory = gauge("window_bytes", "Memory of the window.", "window")
         once_per = gauge("once_per_seconds", "For how long the window really leaves a user's repeats out.", "window")
         lag = gauge("lag_messages", "Messages of a topic that are still to come, as its sender last said.", "source")
-        lag_age = gauge("lag_age_seconds", "How long ago the topic's sender said that.", "source")
+        lag_age = gauge(
+            "lag_age_seconds", "How long ago the brokers told the sender that, or else the server started.", "source"
+        )
         for board in self._boards:
             name = [board.name]
-            for source, (messages, said_at) in board.activity.lags.items():
-                lag.add_metric([*name, source], messages)
-                lag_age.add_metric([*name, source], time.monotonic() - said_at)
+            for source, (messages, as_of) in board.activity.lags.items():
+                lag_age.add_metric([*name, source], time.monotonic() - as_of)
+                if messages is not None:
+                    lag.add_metric([*name, source], messages)
             for outcome in ("accepted", "late", "repeats"):
                 events.add_metric([*name, outcome], getattr(board.activity.total, outcome))
             replays.add_metric(name, board.activity.replays)

@@ -36,7 +36,7 @@ def test_a_batch_that_spans_days_reaches_every_window_and_the_history_once(spark
     with driver_dies():
         run(stream, crashing_after(sink), checkpoint)
     run(stream, sink, checkpoint)
-    assert [server.counts(last=last) for last in ("1h", "1d", "8d")] == [{"7": 1}, {"7": 11}, {"7": 111}]
+    assert [server.counts(last=last) for last in ("1h", "1d", "8d")] == [{"7": 10_001}, {"7": 10_011}, {"7": 10_111}]
 
 
 def test_kafka_to_spark_to_the_service_counts_each_user_once_through_a_restart_of_each(spark, broker, server, tmp_path):
@@ -59,12 +59,12 @@ def test_kafka_to_spark_to_the_service_counts_each_user_once_through_a_restart_o
     write(("ahead", "cy"), at=time.time() + 1800)
     with driver_dies():
         start(crashing_after)
-    assert server.counts() == {"tea": 2, "milk": 3}
+    assert server.counts() == {"tea": 2, "milk": 3, "ahead": 1}
     server.crash_and_restart()
     broker.crash_and_restart()
     write(("TEA", "ann"), ("tea", "cy"), ("milk", "ann"), partition=1)
     start()
-    assert server.counts() == server.counts(last="1d") == server.counts(last="8d") == {"tea": 3, "milk": 4}
+    assert server.counts() == server.counts(last="1d") == server.counts(last="8d") == {"tea": 3, "milk": 4, "ahead": 1}
 
 
 def test_users_need_times_and_the_stream_without_repeats(classic, server, monkeypatch):

@@ -1,4 +1,6 @@
 import json
+import random
+from collections import Counter, defaultdict
 
 import pytest
 from prerequisites import leave_out
@@ -82,6 +84,36 @@ def test_a_replayed_batch_counts_once_and_a_new_checkpoint_is_no_replay(source, 
     assert_bounded(load(path), truth)
     assert load(path).late == 1
     assert load(path).metadata == {f"spark.query.{first}": "1", f"spark.query.{second}": "0"}
+
+
+def test_a_user_counts_once_in_each_once_per_however_the_batches_fall(spark, arrive, tmp_path):
+    draw, path = random.Random(0), tmp_path / "hot.cms"
+    hourly = [{"key": 2**62 + 1, "user": "bot", "at": START + 3600 * hour} for hour in range(10)]
+    batches = [
+        [
+            {"key": draw.randrange(3), "user": draw.choice("ab-"), "at": START + draw.randrange(36_000)}
+            for _ in range(200)
+        ]
+        for _ in range(2)
+    ]
+    far_ahead = [{"key": 0, "user": user, "at": 253_370_764_800} for user in "ab"]
+    batches[0] += hourly
+    batches.insert(1, far_ahead)
+    counted, truth = defaultdict(list), Counter()
+    for row in (row for batch in batches[::2] for row in sorted(batch, key=lambda row: row["at"])):
+        earlier = counted[row["key"], row["user"]]
+        if row["user"] == "-" or all(abs(row["at"] - other) >= 600 for other in earlier):
+            earlier.append(row["at"])
+            truth[row["key"]] += 1
+
+    like = Trending("1d", once_per="10m")
+    sink = trending_sink(path, "key", like, time="at", user="user", **told(tmp_path / "checkpoint"))
+    stream = spark.readStream.schema("key long, user string, at long").json(str(tmp_path / "in"))
+    for number, batch in enumerate(batches):
+        arrive(str(number), batch)
+        run(sink.without_repeats(stream), sink, tmp_path / "checkpoint")
+    assert dict(load(path).most_common()) == truth
+    assert (truth[2**62 + 1], load(path).future) == (10, 2)
 
 
 def test_a_stateful_query_keeps_its_state_through_a_replay(source, arrive, tmp_path):

@@ -12,21 +12,19 @@ from pyspark import StorageLevel
 from pyspark.cloudpickle import dumps
 from pyspark.sql import Column, DataFrame, functions, types
 
-from countmin._kernel.window.ring import FUTURE_LEEWAY
 from countmin.client.client import Client
 from countmin.clusters.packed import PackedSketch
 from countmin.clusters.partials import Template
 from countmin.clusters.roles import Role, by_role, check_roles
 from countmin.clusters.saved_window import SavedWindow
 from countmin.clusters.sink_calls import SinkCall
+from countmin.spark import repeats
 from countmin.spark.batches import on_connect, read_all, sink_call
 from countmin.spark.columns import resolve, select_roles
 from countmin.spark.counting import PARTIALS, by_name, count_rows, merged_by_number, partial_row
-from countmin.trending.shape import MICROSECONDS
 from countmin.trending.trending import Trending
 
 _MOST_SPANS = 10**6  # of a window's length, in one batch
-_KEY, _USER, _TIME = "countmin_key", "countmin_user", "countmin_time"  # the columns that `without_repeats` adds
 
 
 def trending_sink(
@@ -76,44 +74,38 @@ class TrendingSink:
         self._like, self._token = PackedSketch(like.empty_like(), dumps), uuid.uuid4().hex
 
     def without_repeats(self, stream: DataFrame) -> DataFrame:
-        """The stream less a user's repeats of a key within `once_per`, by Spark's `dropDuplicatesWithinWatermark`."""
+        """The stream's keys and times, less a user's repeats of a key within `once_per`. Only this sink can read it."""
         if self._user is None:
             raise ValueError("repeats are those of a user; name the users' column as user= of trending_sink")
-        like, key = self._like.empty_like(), resolve(stream, "column", self._columns["column"], None).cast("string")
-        if like.rules.shapes_keys:
-            spelling = like.rules.spelling
-            key = functions.udf(lambda text: text and spelling(text))(key)
-        user = resolve(stream, "user", self._user, None).cast("string")
-        time = resolve(stream, "time", self._columns["time"], None).cast("timestamp")
-        # One row from the far future would move the watermark past all others, for good.
-        rows = stream.where(time.cast("double") <= functions.unix_timestamp() + FUTURE_LEEWAY / MICROSECONDS)
-        rows = rows.withColumns({_USER: functions.coalesce(user, functions.lit("")), _TIME: time})
-        is_anonymous = functions.col(_USER).isin("", "-")
-        known = rows.where(~is_anonymous).withColumn(_KEY, key)
-        known = known.withWatermark(_TIME, f"{round(like.once_per * 1000)} milliseconds")
-        return known.dropDuplicatesWithinWatermark([_KEY, _USER]).drop(_KEY).union(rows.where(is_anonymous))
+        key = resolve(stream, "column", self._columns["column"], None)
+        user = resolve(stream, "user", self._user, None)
+        time = resolve(stream, "time", self._columns["time"], None)
+        return repeats.without_repeats(stream, key, user, time, self._like.empty_like())
 
     def __call__(self, batch: DataFrame, batch_id: int) -> None:
-        if self._user is not None and _USER not in batch.columns:
+        if self._user is not None and repeats.KEY not in batch.columns:
             raise ValueError("with user=, the stream must be that of the sink's without_repeats(stream)")
+        columns = self._columns if self._user is None else by_role(repeats.KEY, None, repeats.TIME)
         call = sink_call(batch, batch_id, self._checkpoint, self._is_connect, self._token)
         if isinstance(self._target, Client):
-            self._add_to_board(self._target, batch, call)
+            self._add_to_board(self._target, select_roles(batch, columns, None), call)
             return
 
         def count(window: Trending) -> Trending:
-            return count_rows(select_roles(batch, self._columns, window.key_type), Template(window, dumps, follow=True))
+            return count_rows(select_roles(batch, columns, window.key_type), Template(window, dumps, follow=True))
 
         if not SavedWindow(self._target, self._like.empty_like(), self._clock).add_once(call, count):
             read_all(batch)
 
-    def _add_to_board(self, client: Client, batch: DataFrame, call: SinkCall) -> None:
+    def _add_to_board(self, client: Client, rows: DataFrame, call: SinkCall) -> None:
         """The board may reach back further than one window, so each window's length of the batch has its own sketch."""
-        like, rows = self._like.empty_like(), select_roles(batch, self._columns, None)
+        like = self._like.empty_like()
         if isinstance(rows.schema["column"].dataType, types.IntegralType):
             rows = rows.withColumn("column", functions.col("column").cast("string"))
         span = functions.floor(functions.col("time").cast("double") / like.window) if "time" in rows.columns else None
         rows = rows.withColumn("number", functions.lit(0) if span is None else span).dropna(subset="number")
+        if span is not None:  # only now, since a replay must give each row the same number
+            rows = rows.withColumn("time", repeats.ahead_as_now(functions.col("time")))
         sketches = _counted_by_number(rows, Template(like, dumps)).persist(StorageLevel.DISK_ONLY)
         try:
             for place, number in enumerate(sorted(row.number for row in sketches.select("number").collect())):

@@ -1,6 +1,7 @@
 """The brokers cut, compact or replace the messages that a reader had come to."""
 
 import json
+import signal
 import time
 from collections import Counter
 
@@ -67,10 +68,27 @@ def test_a_cut_under_a_running_sender(broker, serve):
     topic.write(["lost"] * 50)
     with Sender(server.url, topic.url) as sender:
         eventually(lambda: server.counts() == {"kept": 50, "lost": 50})
+        sender.send_signal(signal.SIGSTOP)  # so that the log has grown past its offset when it looks again
         topic.cut_to(size)
         topic.write(["new"] * 200)
+        sender.send_signal(signal.SIGCONT)
         eventually(lambda: server.counts() == {"kept": 50, "lost": 50, "new": 200})
         eventually(lambda: "lost the last 50 messages" in sender.log)
+
+
+def test_rows_that_wait_to_be_merged_give_way_to_those_at_their_offsets(broker, monkeypatch):
+    (topic := broker.new_topic()).write(["kept"] * 3)
+    size = topic.segment().stat().st_size
+    topic.write(["lost"] * 3)
+    monkeypatch.setattr("countmin.readers.kafka.merging._Merge._merged", lambda self: None)
+    with Following(topic.url) as reader:
+        eventually(lambda: reader.rows.sources[0].position == 6 * len("kept\n"))
+        topic.cut_to(size)
+        topic.write(["new"] * 5)
+        eventually(lambda: any("lost the last 3 messages" in remark for remark in reader.rows.remarks))
+        monkeypatch.undo()
+        eventually(lambda: len(reader.keys) >= 8)
+    assert reader.keys == ["kept"] * 3 + ["new"] * 5
 
 
 def test_a_run_that_stopped_before_the_cut_goes_on_where_it_was(broker, past):

@@ -27,6 +27,7 @@ except ImportError as error:
 __all__ = ["Brokers", "Fetcher", "KafkaError", "KafkaException", "Position", "Sample"]
 
 Answer = TypeVar("Answer")
+Futures = Mapping[Any, Future[Any]]  # by TopicPartition
 
 AT_ONCE = 8_000  # messages; 12,000 are no faster, and take 35 MB more
 FETCH = 4 << 20  # bytes
@@ -77,6 +78,7 @@ class Brokers:
     def __init__(self, topic: Topic) -> None:
         self._topic = topic
         self._error: Any = None  # the last that librdkafka has told of
+        self._numbers: set[int] = set()  # of the partitions, as last seen
         self._admin = self._client(AdminClient, {})
 
     def _client(self, kind: Callable[[dict[str, Any]], Any], defaults: dict[str, Any]) -> Any:
@@ -123,27 +125,33 @@ class Brokers:
 
     def ends(self) -> dict[int, Position]:
         """For every partition, the place past its last committed message."""
+        asked = self._ask_positions(dict.fromkeys(self._numbers, OffsetSpec.latest()))  # both take one round trip
         topic = self._admin.list_topics(self._topic.topic, PATIENCE).topics[self._topic.topic]
         if topic.error:
             raise KafkaException(topic.error)
-        return self._positions(dict.fromkeys(topic.partitions, OffsetSpec.latest()))
+        if topic.partitions.keys() != self._numbers:
+            self._numbers = set(topic.partitions)
+            asked = self._ask_positions(dict.fromkeys(self._numbers, OffsetSpec.latest()))
+        return self._positions(asked)
 
     def uncommitted_ends(self, numbers: Iterable[int]) -> dict[int, Position]:
-        return self._positions(dict.fromkeys(numbers, OffsetSpec.latest()), IsolationLevel.READ_UNCOMMITTED)
+        wanted = dict.fromkeys(numbers, OffsetSpec.latest())
+        return self._positions(self._ask_positions(wanted, IsolationLevel.READ_UNCOMMITTED))
 
     def starts(self, numbers: Iterable[int]) -> dict[int, Position]:
-        return self._positions(dict.fromkeys(numbers, OffsetSpec.earliest()))
+        return self._positions(self._ask_positions(dict.fromkeys(numbers, OffsetSpec.earliest())))
 
     def first_dated(self, times: Mapping[int, int]) -> dict[int, Position]:
         """The first message with a timestamp from that time on, in each of these partitions that has one."""
-        found = self._positions({number: OffsetSpec.for_timestamp(max(at, 0)) for number, at in times.items()})
+        wanted = {number: OffsetSpec.for_timestamp(max(at, 0)) for number, at in times.items()}
+        found = self._positions(self._ask_positions(wanted))
         return {number: position for number, position in found.items() if position.offset >= 0}
 
-    def _positions(self, wanted: Mapping[int, Any], seen: Any = IsolationLevel.READ_COMMITTED) -> dict[int, Position]:
-        if not wanted:
-            return {}
+    def _ask_positions(self, wanted: Mapping[int, Any], seen: Any = IsolationLevel.READ_COMMITTED) -> Futures:
         asked = {TopicPartition(self._topic.topic, number): which for number, which in wanted.items()}
-        futures = self._admin.list_offsets(asked, isolation_level=seen)
+        return self._admin.list_offsets(asked, isolation_level=seen) if asked else {}
+
+    def _positions(self, futures: Futures) -> dict[int, Position]:
         return {
             key.partition: Position(each.offset, _epoch(each.leader_epoch), each.timestamp)
             for key, each in zip(futures, self._answers(futures.values()), strict=True)

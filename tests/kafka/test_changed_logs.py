@@ -73,7 +73,8 @@ def test_a_cut_under_a_running_sender(broker, serve):
         topic.write(["new"] * 200)
         sender.send_signal(signal.SIGCONT)
         eventually(lambda: server.counts() == {"kept": 50, "lost": 50, "new": 200})
-        eventually(lambda: "lost the last 50 messages" in sender.log)
+        sender.terminate()
+        assert "lost the last 50 messages" in sender.ended(130)
 
 
 def test_rows_that_wait_to_be_merged_give_way_to_those_at_their_offsets(broker, monkeypatch):

@@ -169,6 +169,9 @@ def service() -> Iterator[str]:
     yield from ("### Statuses", table(["Status", "Meaning"], sorted(statuses.items())))
     yield "### Bodies and answers"
     for name, schema in sorted(document["components"]["schemas"].items()):
+        if schema["type"] == "array":
+            yield " ".join([f"**{name}** is an array.", *schema["description"].split()])
+            continue
         described = {
             field: each.get("description")
             or next((one["description"] for one in each.get("anyOf", ()) if "description" in one), "")

@@ -19,7 +19,7 @@ class Mark(msgspec.Struct, frozen=True, array_like=True):
 class Marks(msgspec.Struct, frozen=True, array_like=True):
     """The first and the last message that were read from a partition, by which a reader knows it again.
 
-    `epoch` is that of the leader that took the last, and `newest` the latest timestamp of all. Each is -1 if unknown.
+    Then come the epoch of the leader that took the last, and the newest timestamp of all. Each is -1 if unknown.
     """
 
     first: Mark

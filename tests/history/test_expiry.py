@@ -4,7 +4,8 @@ import contextlib
 
 import pytest
 from history.pasts import DAY, HOUR
-from server.ledgers import Books
+from server.ledgers import START, Books
+from server.running import YEAR, Running
 
 from countmin import History
 from countmin.history import base, group_names
@@ -101,3 +102,17 @@ def test_a_board_that_is_full_of_groups_takes_new_ones_when_theirs_have_expired(
         books.post([{"key": "tea", "group": "d"}])
         books.restart()
         assert [each.group for each in questions.groups(books.board, Period(), None).groups] == ["d"]
+
+
+def test_a_second_start_of_a_board_a_year_ahead_erases_nothing(tmp_path):
+    with Running(tmp_path / "data", keep=7 * DAY, timezone="UTC") as service:
+        service.post([{"key": "tea"}])
+        service.restart_at(START + YEAR)
+        service.post([{"key": "ahead"}])
+        service.board.between_posts(lambda ledger: ledger.checkpoint(clear=True))  # saves the doubted clock
+        service.set_clock(START + 60)
+        service.set_clock(START + DAY + 60)
+        service.post([{"key": "milk"}])  # which ends the doubt, but only in the journal
+        service.restart_at(service.now + YEAR, crash=True)
+        service.restart_at(START + DAY + 120)
+        assert service.counts(last=5 * DAY) == {"tea": 1, "milk": 1}

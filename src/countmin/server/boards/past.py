@@ -49,8 +49,9 @@ class BoardHistory(HistoryBase):
         made_with: dict[str, Any] = (
             {} if is_history(str(path)) else {"memory": settings.history_memory, "seed": settings.seed}
         )
-        self._board_clock, self._arrival = clock, int(clock())
+        self._board_clock = clock
         super().__init__(path, timezone=settings.timezone, keep=settings.keep, **made_with)
+        self._arrival = self._manifest.doubted_clock or self._manifest.trusted_clock or int(clock())
         self.hidden = hidden
         self.failure: str | None = None
         self._board_rules, self._between_posts = settings.rules, threading.RLock()
@@ -204,7 +205,7 @@ class BoardHistory(HistoryBase):
         return MAX_TOTAL - 1  # the board has dated its events
 
     def _clock(self) -> int:
-        """The arrival of the last row, so that counting the journal again lets the same days expire."""
+        """The arrival of the last row, and not the present, so that a restart lets the same days expire."""
         return self._arrival
 
     def _require_whole(self) -> None:

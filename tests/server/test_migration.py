@@ -142,8 +142,9 @@ def write_sample_5(path):
         service.crash()
 
 
-def test_a_folder_of_format_5_opens_whole(folder):
-    write_sample_5(folder)
+@pytest.mark.parametrize("sample", ["format-5", "a new one"])
+def test_a_folder_of_format_5_opens_whole(folder, sample):
+    write_sample_5(folder) if sample == "a new one" else shutil.copytree(GOLDEN / sample, folder)
     with Running(folder, memory=None) as service:
         assert service.post([{"key": "tea", "user": user} for user in ("ann", "bo")], b"receipt").replayed
         with pytest.raises(ValueError, match="after its sender's post 7"):

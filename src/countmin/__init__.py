@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from countmin.trending.trending import Trending
     from countmin.trending.window import Point
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "Alarms",
     "Change",

@@ -11,7 +11,7 @@ from bench import workloads
 from bench.harness import Table, against, run_process
 from bench.window import batch_of, measure, true_leaders
 from bench.workloads import START
-from countmin.units import format_duration, parse_duration
+from countmin.text.units import format_duration, parse_duration
 
 EVENTS = 30_000_000
 PARTS = 300

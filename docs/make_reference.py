@@ -21,7 +21,14 @@ from countmin.server.http.app import operations_of
 from countmin.server.http.metrics import Metrics
 
 PACKAGE = Path(countmin.__file__).parent
-INTERNAL = {"Rows.start", "Rows.count_into", "Rows.count_again", "TopDistinct.changes"}
+INTERNAL = {
+    "Rows.start",
+    "Rows.count_into",
+    "Rows.count_into_history",
+    "Rows.record_into",
+    "Rows.count_again",
+    "TopDistinct.changes",
+}
 CLUSTERS = {
     "countmin.spark": ("spark/*.py", ["sketch", "with_estimates", "trending_sink", "without_repeats", "record"]),
     "countmin.dask": ("dask.py", ["sketch"]),

@@ -8,7 +8,7 @@ import time
 from datetime import UTC, datetime
 from pathlib import Path
 
-from countmin.simulation import SURGES, Simulator
+from countmin.server.simulation import SURGES, Simulator
 
 RATE = 4000  # searches a second
 HOUR = 3600

@@ -6,9 +6,9 @@ import unicodedata
 import pytest
 from fuzzing import rounds
 
-from countmin import spellings
 from countmin._kernel.columns.texts import Texts
-from countmin.normalize import normalize
+from countmin.keys import spellings
+from countmin.keys.normalize import normalize
 
 CHARACTERS = [chr(code) for code in range(sys.maxunicode + 1) if unicodedata.category(chr(code)) not in ("Cs", "Co")]
 ASSIGNED = [character for character in CHARACTERS if unicodedata.category(character) != "Cn"]

@@ -3,7 +3,7 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from countmin.units import parse_duration, parse_size
+from countmin.text.units import parse_duration, parse_size
 
 
 @pytest.mark.parametrize(

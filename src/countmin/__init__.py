@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from countmin.errors import FormatError, IncompatibleSketchError
+from countmin.errors import FormatError, IncompatibleSketchError, InputError, OptionError
 from countmin.rules import Rules
 from countmin.sketches.base import Sketch
 from countmin.sketches.ruled import Found
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from countmin.pipeline.distinct_groups import DistinctGroup, distinct_by_group
     from countmin.pipeline.replay import replay, replay_spikes
     from countmin.pipeline.rows import Rows, read
-    from countmin.readers.faults import InputError, OptionError
     from countmin.sketches.changes import Change, Changes
     from countmin.sketches.count_min import CountMinSketch, Estimate
     from countmin.sketches.count_sketch import CountSketch
@@ -90,7 +89,6 @@ _NAMES_IN = {
     "countmin.pipeline.distinct_groups": ["DistinctGroup", "distinct_by_group"],
     "countmin.pipeline.replay": ["replay", "replay_spikes"],
     "countmin.pipeline.rows": ["Rows", "read"],
-    "countmin.readers.faults": ["InputError", "OptionError"],
     "countmin.sketches.changes": ["Change", "Changes"],
     "countmin.sketches.count_min": ["CountMinSketch", "Estimate"],
     "countmin.sketches.count_sketch": ["CountSketch"],

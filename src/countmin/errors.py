@@ -1,5 +1,18 @@
 """The errors that are particular to countmin."""
 
+from countmin.text.messages import Message
+
+
+class InputError(ValueError):
+    """The input cannot be read as asked. The message names the place, the rule and the way out."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(Message(message))
+
+
+class OptionError(InputError):
+    """An option is wrong, or cannot take effect."""
+
 
 class FormatError(ValueError):
     """The bytes are not a whole, undamaged sketch that this release can read."""

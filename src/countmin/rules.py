@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Self
 
-from countmin.compound import join_key, split_key
 from countmin.errors import IncompatibleSketchError
-from countmin.messages import Message, option
-from countmin.normalize import VERSION, normalize
-from countmin.units import format_time
+from countmin.keys.compound import join_key, split_key
+from countmin.keys.networks import network
+from countmin.keys.normalize import VERSION, normalize
+from countmin.text.messages import Message, option
+from countmin.text.units import format_time
 
 MOST_SPANS = 1000
 
@@ -59,16 +60,15 @@ class Rules:
     def keys_for(self, text: str) -> list[str]:
         """The keys that a row with this key counts for. A part in which nothing can be extracted stays as it is."""
         parts = self._parts(text)
-        if self.extract or self.subnet:
-            from countmin.readers.stages import derive
+        for part, pattern in self.extract:
+            from countmin.keys.regex import first_group
 
-            for part, pattern in self.extract:
-                if part <= len(parts):
-                    parts[part - 1] = derive.first_group(parts[part - 1], pattern)
-            if self.subnet:
-                parts = [derive.network(part, self.subnet) or part for part in parts]
+            if part <= len(parts):
+                parts[part - 1] = first_group(parts[part - 1], pattern)
+        if self.subnet:
+            parts = [network(part, self.subnet) or part for part in parts]
         if self.ngram:
-            from countmin.readers.stages.words import ngrams_of
+            from countmin.keys.words import ngrams_of
 
             keys = [self.spelling(ngram) for ngram in ngrams_of(parts[0], self.ngram, self.version)]
         else:

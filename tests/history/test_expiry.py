@@ -9,9 +9,9 @@ from server.running import YEAR, Running
 
 from countmin import History
 from countmin.history import base, group_names
-from countmin.periods import Period
 from countmin.server.boards import questions
 from countmin.server.boards.errors import ConflictError
+from countmin.timeline.query import Period
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -13,8 +13,8 @@ from countmin import History
 from countmin.history import late_counts, writer
 from countmin.history.backlog import Backlog
 from countmin.history.folder import HistoryFolder
-from countmin.periods import Period
 from countmin.server.boards import past, questions
+from countmin.timeline.query import Period
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

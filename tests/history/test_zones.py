@@ -10,7 +10,8 @@ import pytest
 from history.pasts import DAY, HOUR, at
 
 from countmin import FormatError, History
-from countmin.history import calendar, partials
+from countmin.history import partials
+from countmin.timeline import calendar
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

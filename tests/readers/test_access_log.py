@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 import countmin
-from countmin.readers.faults import InputError
+from countmin.errors import InputError
 
 LOG = (
     '10.0.0.1 - frank [17/May/2015:10:05:03 +0200] "GET /a?q=1 HTTP/1.1" 200 512 "http://r/" "Agent \\"X\\" 1"\n'

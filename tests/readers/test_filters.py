@@ -9,8 +9,8 @@ from fuzzing import rounds
 
 import countmin
 from countmin import InputError
-from countmin.compound import join_key
-from countmin.normalize import normalize
+from countmin.keys.compound import join_key
+from countmin.keys.normalize import normalize
 
 OPERATORS = {
     "=": operator.eq,

@@ -7,7 +7,7 @@ import threading
 import pytest
 
 import countmin
-from countmin.readers.faults import InputError
+from countmin.errors import InputError
 
 
 def test_values_are_text_as_typed(read):

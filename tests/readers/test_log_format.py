@@ -1,6 +1,6 @@
 import pytest
 
-from countmin.readers.faults import OptionError
+from countmin.errors import OptionError
 from countmin.readers.formats.log_format import check
 
 FORMAT = (

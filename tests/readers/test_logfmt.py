@@ -1,6 +1,6 @@
 import pytest
 
-from countmin.readers.faults import InputError
+from countmin.errors import InputError
 
 
 @pytest.mark.parametrize(

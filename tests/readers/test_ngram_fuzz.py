@@ -8,8 +8,8 @@ from fuzzing import rounds
 
 from countmin._kernel.columns.texts import Texts
 from countmin._kernel.scan.ngrams import Kind
+from countmin.keys.words import classify, splitter
 from countmin.readers.formats import running_text
-from countmin.readers.stages.words import classify, splitter
 
 PIECES = [*(c.encode() for c in "aZ1 \n北京。é\u0301\U00020000'’“@{"), b"\xff", b"\xe5", b"\x80", b"\xf4\x90\x80\x80"]
 PIECES += [b"word", b"AVeryLongWordIndeed", b" "]

@@ -1,6 +1,6 @@
 import pytest
 
-from countmin.readers.faults import InputError, OptionError
+from countmin.errors import InputError, OptionError
 from countmin.readers.formats.pattern import check
 
 LOG = "[14:00] (GET) /北京 [Client 192.0.2.1]\r\n\nnoise\n[14:01] (PUT) /é [Client 192.0.2.1]\n"

@@ -7,8 +7,8 @@ from fuzzing import rounds
 
 from countmin import InputError
 from countmin._kernel.columns.texts import Texts
-from countmin.readers import re2, regex
-from countmin.readers.plain_patterns import matcher_for
+from countmin.keys import re2, regex
+from countmin.keys.plain_patterns import matcher_for
 
 ITEMS = [
     *"aabbk s=.北é",

@@ -10,7 +10,7 @@ from fuzzing import rounds
 
 import countmin
 from countmin import InputError
-from countmin.compound import join_key
+from countmin.keys.compound import join_key
 from countmin.readers import formats
 from countmin.readers.formats import small_tables
 from countmin.readers.options import Options

@@ -6,8 +6,8 @@ from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
 from countmin._kernel.scan.networks import networks
 from countmin._kernel.scan.numerals import may_be_numbers, read_units, ungrouped
+from countmin.keys.networks import network
 from countmin.readers.numerals import read_number
-from countmin.readers.stages.derive import network
 
 
 def column(texts):

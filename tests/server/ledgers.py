@@ -6,7 +6,6 @@ from functools import partial
 from types import SimpleNamespace
 
 from countmin import Trending
-from countmin.periods import Period
 from countmin.server.boards import questions, sketches
 from countmin.server.boards.admission import admit, admit_sketch
 from countmin.server.boards.board import Board
@@ -15,6 +14,7 @@ from countmin.server.boards.ledger import Ledger
 from countmin.server.boards.settings import Settings, SettingsAsked
 from countmin.server.boards.store import Receipt
 from countmin.server.http.bodies import Form, open_body
+from countmin.timeline.query import Period
 
 START = 1_700_000_040  # of a minute
 _OF_A_BOARD = ("windows", "hidden", "history", "settings")

@@ -5,11 +5,11 @@ import shutil
 
 from server.ledgers import START
 
-from countmin.periods import Period
 from countmin.server.boards import questions
 from countmin.server.boards.registry import DEFAULT, Boards
 from countmin.server.boards.settings import SettingsAsked
 from countmin.server.http.bodies import Form, opener_of
+from countmin.timeline.query import Period
 
 HOUR, DAY, YEAR = 3600, 86400, 365 * 86400
 

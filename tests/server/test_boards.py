@@ -15,13 +15,13 @@ import pytest
 from server.servers import PATIENCE, SLOW, YEAR, refusal
 
 import countmin
-from countmin.periods import Period
 from countmin.server.boards import questions
 from countmin.server.boards.errors import ConflictError
 from countmin.server.boards.limits import MOST_BOARDS
 from countmin.server.boards.registry import DEFAULT, Boards
 from countmin.server.boards.settings import SettingsAsked
 from countmin.server.http.bodies import Form, open_body
+from countmin.timeline.query import Period
 
 HOUR, DAY = 3600, 86400
 

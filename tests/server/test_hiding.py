@@ -10,9 +10,10 @@ import pytest
 from server.ledgers import Books
 from streams import check_bounds, check_ranking
 
-from countmin import Client, Trending, spellings
+from countmin import Client, Trending
 from countmin._kernel.columns.texts import Texts
-from countmin.normalize import normalize, plain
+from countmin.keys import spellings
+from countmin.keys.normalize import normalize, plain
 from countmin.server.boards.hidden import Hidden, Term
 
 

@@ -20,11 +20,11 @@ from server.servers import refusal
 
 from countmin import Client, History
 from countmin.history.folder import HistoryFolder
-from countmin.offsets import Offsets
-from countmin.periods import Period
 from countmin.server.boards import ledger, questions
 from countmin.server.boards.errors import UnavailableError
 from countmin.server.boards.hidden import Hidden, Term
+from countmin.storage.offsets import Offsets
+from countmin.timeline.query import Period
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -9,12 +9,12 @@ from unittest import mock
 import pytest
 from server.ledgers import START, Books
 
-from countmin.report import iso_time
 from countmin.server.boards import store
 from countmin.server.boards.folder import Folder
 from countmin.server.boards.ledger import Ledger
 from countmin.server.boards.settings import Settings, SettingsAsked
 from countmin.server.boards.window import BoardWindow
+from countmin.text.report import iso_time
 
 ONE = (1, 0, 0, None)  # the tally of one event that counts
 

@@ -21,12 +21,12 @@ from server.ledgers import START, Books
 from server.running import DAY, YEAR, Running
 
 from countmin import Trending
-from countmin.periods import Period
 from countmin.server.boards import questions, store
 from countmin.server.boards.registry import DEFAULT, Boards
 from countmin.server.boards.settings import FORMAT, PublicList, PublicListAsked, SettingsAsked
 from countmin.server.boards.writer import NumberedPost
 from countmin.server.http.bodies import Form, open_body
+from countmin.timeline.query import Period
 from countmin.trending import shape
 
 GOLDEN = Path(__file__).parent / "folders"

@@ -15,7 +15,7 @@ from server.servers import Server, eventually
 import countmin
 from countmin import Client, Trending
 from countmin.cli import cli
-from countmin.periods import Within
+from countmin.timeline.query import Within
 
 DAY = 86400
 BUCKET, BUCKETS = 50 * DAY, 24  # no bucket ends during a test

@@ -9,12 +9,12 @@ from incidents import Traffic, climb
 from server.servers import PATIENCE, eventually
 from streams import NOON
 
-from countmin.periods import Period
-from countmin.report import iso_time
 from countmin.server.boards import questions, webhook
 from countmin.server.boards.registry import DEFAULT, Boards
 from countmin.server.boards.settings import SettingsAsked
 from countmin.server.http.bodies import Form, open_body
+from countmin.text.report import iso_time
+from countmin.timeline.query import Period
 
 DAY = 86400
 

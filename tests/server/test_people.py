@@ -10,10 +10,10 @@ from server.ledgers import START
 from server.running import DAY, HOUR, YEAR, Running
 
 from countmin import Client, ServiceError, Trending
-from countmin.periods import Period
 from countmin.server.boards import questions, sketches
 from countmin.server.boards.errors import UserRequiredError
 from countmin.server.boards.settings import PublicListAsked, SettingsAsked
+from countmin.timeline.query import Period
 
 
 def searches(key, users, **more):

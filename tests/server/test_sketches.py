@@ -11,10 +11,10 @@ from server.senders import passed_on, stand_in
 
 import countmin
 from countmin import Client, ServiceError, TopK, Trending
-from countmin.periods import Period
 from countmin.server.boards import questions
 from countmin.server.boards.errors import ConflictError
 from countmin.server.boards.hidden import Hidden
+from countmin.timeline.query import Period
 
 pytestmark = pytest.mark.filterwarnings("ignore:the history counts from")
 BINARY = {"Content-Type": "application/octet-stream"}

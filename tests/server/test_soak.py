@@ -18,11 +18,11 @@ from fuzzing import rounds
 from server.exact_board import Event, ExactHistory, ExactWindow
 from server.running import DAY, HOUR, YEAR, Running
 
-from countmin.periods import Period
 from countmin.server.boards import questions, store
 from countmin.server.boards.events import Events, Post
 from countmin.server.boards.settings import SettingsAsked
 from countmin.server.boards.writer import NumberedPost
+from countmin.timeline.query import Period
 
 KEEP = 7 * DAY
 CHECKED_DAYS = 5  # a clock that is ahead by hours may let the oldest day go that much sooner

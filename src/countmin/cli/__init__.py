@@ -16,7 +16,7 @@ import click
 
 import countmin
 from countmin.cli.output import note, with_flags
-from countmin.escape import for_terminal
+from countmin.text.escape import for_terminal
 
 # Each is the function of that name in the module of that name, imported only when it runs.
 COMMANDS = "top diff trending spikes record forget query merge info serve send backup completion".split()  # noqa: SIM905

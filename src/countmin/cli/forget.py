@@ -4,8 +4,8 @@ import click
 
 import countmin
 from countmin.cli import output
-from countmin.messages import number_of
-from countmin.readers.folders import is_history
+from countmin.storage.histories import is_history
+from countmin.text.messages import number_of
 
 
 @click.command()

@@ -11,11 +11,11 @@ from abc import ABC, abstractmethod
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from countmin import report
 from countmin.cli import doubts, output
 from countmin.cli.lists import KeyList
 from countmin.cli.spelling import Interval, Spelling
 from countmin.cli.windows import Run
+from countmin.text import report
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

@@ -9,9 +9,9 @@ from decimal import Decimal
 
 import click
 
-from countmin import report
-from countmin.escape import for_csv, for_terminal, for_tsv
-from countmin.messages import Message
+from countmin.text import report
+from countmin.text.escape import for_csv, for_terminal, for_tsv
+from countmin.text.messages import Message
 
 Cell = str | int | float | bool | Decimal
 

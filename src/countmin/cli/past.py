@@ -13,9 +13,9 @@ from countmin import OptionError
 from countmin.cli import output, values
 from countmin.cli.options import stacked
 from countmin.cli.spelling import Spelling
-from countmin.messages import option
-from countmin.readers.folders import is_history
 from countmin.readers.keywords import checked
+from countmin.storage.histories import is_history
+from countmin.text.messages import option
 
 history_options = stacked(
     click.option("--last", type=values.DURATION, help="Of a history, only this long back from its newest hour."),

@@ -18,7 +18,7 @@ from countmin.cli.options import output_option, period_options
 from countmin.cli.output import Cell, RowWriter, note, print_json
 from countmin.cli.past import Past, every_option, history_options, past_among
 from countmin.cli.spelling import Interval, Spelling
-from countmin.compound import join_key
+from countmin.keys.compound import join_key
 
 FIGURES = Found._fields[1:]
 

@@ -11,8 +11,8 @@ from countmin import Rows
 from countmin.cli import INTERRUPTED, output, values
 from countmin.cli.options import input_options, threads_option
 from countmin.cli.progress import Display
-from countmin.messages import number_of
-from countmin.readers.folders import is_history
+from countmin.storage.histories import is_history
+from countmin.text.messages import number_of
 
 
 @click.command()

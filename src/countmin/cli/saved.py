@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import countmin
 from countmin import InputError, OptionError, Rows
 from countmin.cli.output import with_flags
-from countmin.messages import option
 from countmin.storage import MAGIC
-from countmin.units import format_size
+from countmin.text.messages import option
+from countmin.text.units import format_size
 
 if TYPE_CHECKING:
     from countmin.readers.source import Source

@@ -16,9 +16,9 @@ from urllib.parse import urlsplit
 import click
 
 from countmin.cli import values
-from countmin.escape import for_terminal
-from countmin.messages import number_of
-from countmin.units import format_duration, format_size
+from countmin.text.escape import for_terminal
+from countmin.text.messages import number_of
+from countmin.text.units import format_duration, format_size
 
 if TYPE_CHECKING:
     from countmin.server.boards.registry import Boards

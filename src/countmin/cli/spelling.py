@@ -5,8 +5,8 @@ from datetime import UTC, datetime, tzinfo
 from decimal import Decimal
 
 from countmin import Rules
-from countmin.compound import split_key
-from countmin.report import iso_time
+from countmin.keys.compound import split_key
+from countmin.text.report import iso_time
 
 Interval = tuple[float, float]  # in epoch seconds
 

@@ -14,8 +14,8 @@ from rich.text import Text
 from countmin import Entry
 from countmin.cli.output import Cell, grouped
 from countmin.cli.spelling import Interval, Spelling
-from countmin.escape import for_terminal
-from countmin.messages import number_of
+from countmin.text.escape import for_terminal
+from countmin.text.messages import number_of
 
 if TYPE_CHECKING:
     from countmin import DistinctRanking

@@ -15,7 +15,7 @@ from countmin.cli.hot_lists import Leaders, Risers
 from countmin.cli.options import limit_option
 from countmin.cli.progress import Display
 from countmin.cli.windows import Run, window_options
-from countmin.units import format_duration
+from countmin.text.units import format_duration
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from countmin.units import parse_duration, parse_size
+from countmin.text.units import parse_duration, parse_size
 
 
 class ParsedBy(click.ParamType):  # type: ignore[type-arg]  # generic only in recent releases

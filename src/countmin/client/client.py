@@ -17,19 +17,19 @@ from countmin.client.connection import Address, Connections
 from countmin.client.events import line_of, lines_of, spelled
 from countmin.client.outbox import Outbox, Tally, once, tally_of
 from countmin.client.termination import flush_on_termination
-from countmin.messages import number_of
-from countmin.periods import Duration, Period, Time, Within, lacks_zone
 from countmin.server.boards.limits import LONGEST_LIST
 from countmin.sketches import checks
 from countmin.sketches.columns import RowStream
 from countmin.sketches.ranking import Entry, RankedPoint, Ranking
 from countmin.sketches.tabular import Dated, Tabular
+from countmin.text.messages import number_of
+from countmin.text.units import parse_duration, parse_size
+from countmin.timeline.query import Duration, Period, Time, Within, lacks_zone
 from countmin.trending.rising import Riser
 from countmin.trending.spikes import Spike
 from countmin.trending.surges import Surge
 from countmin.trending.trending import Trending
 from countmin.trending.window import Point
-from countmin.units import parse_duration, parse_size
 
 Key = str | bytes | int
 Day = str | date
@@ -120,8 +120,8 @@ class Client:
             raise TypeError("these rows bring their own counts, times and users; name their columns in read()")
 
     def _add_rows(self, rows: Any) -> None:
+        from countmin.client.posts import Posts
         from countmin.client.topics import TopicSender
-        from countmin.pipeline.posts import Posts
 
         outbox = self._outbox
         posts = Posts.for_board(rows, lambda: outbox.connections.zone(self._timeout))

@@ -88,7 +88,7 @@ class Connections:
 
     def zone(self, patience: float = 0) -> tzinfo | None:
         """That of the board's history, if it has one. It is asked for again until `patience` seconds have passed."""
-        from countmin.readers.keywords import zone_named
+        from countmin.text.zones import zone_named
 
         settings = self.ask_until(time.monotonic() + patience, "GET", "")
         return zone_named(settings["timezone"]) if isinstance(settings, dict) and "timezone" in settings else None

@@ -13,7 +13,7 @@ from countmin._kernel.core.clock import now
 from countmin._kernel.core.values import epoch_microseconds, whole_count
 from countmin.server.boards.limits import END_OF_SECONDS, LARGEST_COUNT, LONGEST_GROUP, LONGEST_KEY, count_too_large
 from countmin.sketches.columns import is_arrow, looks_like_counts, to_column
-from countmin.units import format_size
+from countmin.text.units import format_size
 
 _NULL, _ENDED = object(), object()
 _NO_USER = ("", "-")

@@ -21,7 +21,7 @@ from typing import NamedTuple, cast
 
 from countmin.client.connection import LONGEST_RETRY_AFTER, Connections, ServiceError, TemporaryError
 from countmin.client.events import names_user
-from countmin.messages import number_of
+from countmin.text.messages import number_of
 
 LARGEST_POST = 1_000_000  # bytes; nginx takes up to 1 MiB by default
 JSON_LINES = "application/x-ndjson"

@@ -8,13 +8,13 @@ from contextlib import closing, suppress
 
 from countmin.client.connection import Address, Connections, ServiceError, TemporaryError
 from countmin.client.outbox import Outbox
+from countmin.client.posts import Posts
 from countmin.client.topics import TopicSender
-from countmin.messages import number_of, option
-from countmin.pipeline.posts import Posts
+from countmin.errors import InputError
 from countmin.pipeline.rows import Rows
-from countmin.readers.dates import SECOND
-from countmin.readers.faults import InputError
-from countmin.report import iso_time
+from countmin.text.messages import number_of, option
+from countmin.text.report import iso_time
+from countmin.text.units import MICROS_PER_SECOND
 
 ROOM = 4 << 20  # bytes of events that wait to be posted
 DELAY = 0.05  # seconds for which a pipe's rows wait for more
@@ -137,9 +137,9 @@ class Sending:
         if not all(options.time for options in self._posts.reader.inputs.values()):
             return []
         if before_loss is None and self._posts.left_from is not None:
-            since = option("since", iso_time(self._posts.left_from / SECOND, zone))
+            since = option("since", iso_time(self._posts.left_from / MICROS_PER_SECOND, zone))
             return [f"to send the rest of the files, add {since}"]
         if before_loss and (starts := [start for before, start in self._unanswered if before <= before_loss]):
-            reached = iso_time(starts[-1] / SECOND, zone)
+            reached = iso_time(starts[-1] / MICROS_PER_SECOND, zone)
             return [f"the rows before {reached} were sent, and some of the later ones may have been"]
         return []

@@ -22,10 +22,10 @@ import msgspec
 
 from countmin.client.connection import ServiceError, TemporaryError
 from countmin.client.outbox import JSON_LINES, Outbox, once, tally_of
-from countmin.offsets import Offsets
-from countmin.pipeline.posts import Posts, TopicPiece
+from countmin.client.posts import Posts, TopicPiece
+from countmin.errors import InputError
 from countmin.pipeline.rows import Rows
-from countmin.readers.faults import InputError
+from countmin.storage.offsets import Offsets
 
 MOVED = 412
 UNDER_WAY = 2  # posts

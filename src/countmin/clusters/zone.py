@@ -4,10 +4,11 @@ import bisect
 import time
 from datetime import datetime, timedelta, tzinfo
 
-_DAY = 86400
-_FIRST = -130 * 365 * _DAY  # about 1840: the zone database has no change before 1844
-_AHEAD = 2 * 365 * _DAY  # a window counts no event that is ahead of its worker's clock, so this is ample
-_STEP = 3 * _DAY  # no two changes in the database are closer
+from countmin.text.units import DAY
+
+_FIRST = -130 * 365 * DAY  # about 1840: the zone database has no change before 1844
+_AHEAD = 2 * 365 * DAY  # a window counts no event that is ahead of its worker's clock, so this is ample
+_STEP = 3 * DAY  # no two changes in the database are closer
 _EPOCH = datetime(1970, 1, 1)
 
 

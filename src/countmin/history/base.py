@@ -1,4 +1,4 @@
-"""Opening a history, adding to it, and taking its snapshots."""
+"""Opening a history, and adding to it."""
 
 from __future__ import annotations
 
@@ -6,11 +6,10 @@ import atexit
 import math
 import os
 import weakref
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from datetime import date, tzinfo
-from functools import partial
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from countmin._kernel.columns.column import Column, OneTime
 from countmin._kernel.core.clock import now
@@ -18,25 +17,17 @@ from countmin._kernel.history.events import RecorderBase, TimesAndGroups
 from countmin._kernel.history.open_buckets import OpenBuckets
 from countmin._kernel.leaders.groups import GroupNumbers
 from countmin._kernel.window.ring import FUTURE_LEEWAY
-from countmin.errors import FormatError
-from countmin.history.backlog import Backlog
 from countmin.history.folder import HistoryFolder
-from countmin.history.late_counts import LateCounts
 from countmin.history.manifest import Manifest
-from countmin.history.open_day import stored_users
 from countmin.history.settings import HistoryOptions
-from countmin.history.snapshot import Snapshot
-from countmin.history.view import Keys
 from countmin.history.writer import HistoryWriter
-from countmin.periods import Duration, epoch_seconds
-from countmin.readers.dates import SECOND
 from countmin.rules import Rules
 from countmin.sketches.checks import MAX_TOTAL
 from countmin.sketches.columns import RowStream, feed, is_arrow
-from countmin.sketches.ruled import KEY_TYPE_NAMES, KEY_TYPES, Key, Ruled
+from countmin.sketches.ruled import KEY_TYPE_NAMES, KEY_TYPES, Ruled
 from countmin.storage import saved_rules
-
-Answer = TypeVar("Answer")
+from countmin.text.units import MICROS_PER_SECOND
+from countmin.timeline.query import Duration, epoch_seconds
 
 _writing: weakref.WeakSet[HistoryBase] = weakref.WeakSet()
 
@@ -120,9 +111,7 @@ class HistoryBase(RecorderBase, Ruled):
     def update(self, keys: Any, counts: Any = None, at: Any = None, *, users: Any = None, groups: Any = None) -> None:
         """Count a batch, as a Trending does, or the rows of `countmin.read`. A null among `groups` is no group."""
         if isinstance(keys, RowStream) and all(column is None for column in (counts, at, users, groups)):
-            from countmin.pipeline.record.run import count_rows
-
-            count_rows(self, keys)
+            keys.count_into_history(self)
             return
         if at is not None and (isinstance(at, str) or not (isinstance(at, Iterable | Column) or is_arrow(at))):
             at = self._epoch_seconds(at)
@@ -233,34 +222,6 @@ class HistoryBase(RecorderBase, Ruled):
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.path!r}, timezone={self._calendar.name!r})"
 
-    def _ask(self, question: Callable[[Snapshot], Answer], group: Key | None) -> Answer:
-        """A question is asked again if a writer has replaced a file before it was read."""
-        name, failed = None if group is None else _name_of(group), None
-        while True:
-            try:
-                with closing(self._snapshot(name)) as snapshot:
-                    return question(snapshot)
-            except FormatError as error:
-                if str(error) == failed:
-                    raise
-                failed = str(error)
-
-    def _snapshot(
-        self, group: bytes | None, present: int | None = None, hidden: Callable[[list[Any]], bytes] | None = None
-    ) -> Snapshot:
-        with self._lock:
-            self._leave_parents_writer()
-            late, in_memory = self._writer.as_of_now(group) if self._writer else (self._stored_late_counts(), {})
-            keys = Keys(late.manifest.seed, self._kind, self._hashed, hidden)
-            snapshot = Snapshot(self._folder, late, self._calendar, in_memory, keys, group, present)
-            snapshot.hold_newest_files()
-            return snapshot
-
-    def _stored_late_counts(self) -> LateCounts:
-        manifest = self._refresh()
-        backlog, users_of = Backlog(self._folder, manifest.waiting).with_all({}), partial(stored_users, self._folder)
-        return LateCounts(backlog, manifest, self._calendar, self._kind, backlog.stored_group_names, users_of)
-
     # What the kernel and the rules call.
 
     @property
@@ -281,7 +242,7 @@ class HistoryBase(RecorderBase, Ruled):
 
     def _latest(self) -> int:
         """The time of the last event that is not in the future."""
-        return int(now()) + FUTURE_LEEWAY // SECOND
+        return int(now()) + FUTURE_LEEWAY // MICROS_PER_SECOND
 
     def _clock(self) -> int:
         """The latest time by which days may expire."""
@@ -301,15 +262,6 @@ class HistoryBase(RecorderBase, Ruled):
 
 def _is_numpy_time(at: object) -> bool:
     return type(at).__name__ == "datetime64"
-
-
-def _name_of(group: Key) -> bytes:
-    if isinstance(group, bool) or not (isinstance(group, str | bytes) or hasattr(group, "__index__")):
-        raise TypeError(f"a group must be str, bytes or int, not {type(group).__name__}")
-    name = group if isinstance(group, bytes) else str(group).encode(errors="surrogateescape")
-    if not name:
-        raise ValueError("no group has an empty name; leave it out to ask about all events")
-    return name
 
 
 @atexit.register

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import msgspec
 
-from countmin.messages import option
-from countmin.readers.faults import InputError
-from countmin.readers.formats.columns import loose
+from countmin.errors import InputError
+from countmin.keys.normalize import loose
+from countmin.text.messages import option
 
 UNNAMED = ""  # a column whose name is not known, and which so passes for any
 

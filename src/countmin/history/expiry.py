@@ -7,8 +7,9 @@ a longer step it waits, until a write finds that the new time has lasted for a d
 
 from msgspec.structs import replace
 
-from countmin.history.calendar import DAY, EARLIEST, HOUR, Calendar
 from countmin.history.manifest import Manifest, StoredDay
+from countmin.text.units import DAY, HOUR
+from countmin.timeline.calendar import EARLIEST, Calendar
 
 LONGEST_STEP = 2 * DAY
 PATIENCE = DAY

@@ -11,8 +11,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from countmin.history import manifest as manifests
 from countmin.history.manifest import FILE_NAME, Manifest, StoredFile
 from countmin.history.sections import Section, SectionReader, SectionWriter, damage
-from countmin.readers.folders import HISTORY_MANIFEST
 from countmin.storage import atomic_write, lock_folder, sync_file, sync_folder
+from countmin.storage.histories import HISTORY_MANIFEST
 
 LOCK = "countmin-history.lock"
 

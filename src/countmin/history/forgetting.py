@@ -4,10 +4,10 @@ import dataclasses
 from datetime import date
 
 from countmin.history.base import HistoryBase
-from countmin.history.calendar import TimeRange, date_named
 from countmin.history.recorded import read_recorded
-from countmin.messages import Message, option
 from countmin.rules import Rules
+from countmin.text.messages import Message, option
+from countmin.timeline.calendar import TimeRange, date_named
 
 
 def forget(history: HistoryBase, since: str | date, until: str | date) -> int:

@@ -7,11 +7,11 @@ from countmin._kernel.core.sink import Sink
 from countmin._kernel.history.open_buckets import OpenBuckets
 from countmin._kernel.leaders.groups import GROUP_LIMIT
 from countmin.errors import TooManyGroupsError
-from countmin.history.calendar import EARLIEST, Calendar
 from countmin.history.folder import HistoryFolder
 from countmin.history.manifest import StoredFile
-from countmin.readers.faults import quote
 from countmin.sketches.groups import router_within
+from countmin.text.messages import quote
+from countmin.timeline.calendar import EARLIEST, Calendar
 
 MOST_GROUPS = GROUP_LIMIT - 1  # the number 0 stands for none
 LONGEST_NAME = 1024

@@ -8,27 +8,26 @@ from datetime import date
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 from countmin._kernel.core.base import shaped
-from countmin.history.base import HistoryBase
 from countmin.history.forgetting import forget
+from countmin.history.readable import ReadableHistory
 from countmin.history.snapshot import Asked, Snapshot
-from countmin.periods import Duration, Time, Within
 from countmin.sketches import checks
 from countmin.sketches.changes import Changes
+from countmin.sketches.columns import RowStream
 from countmin.sketches.ranking import ListsPairs, RankedPoint, Ranking
 from countmin.sketches.ruled import KEY_TYPE_NAMES, Found, Key, as_text
 from countmin.sketches.tabular import Tabular
-from countmin.units import format_duration, format_size
+from countmin.text.units import format_duration, format_size
+from countmin.timeline.query import Duration, Time, Within
 
 if TYPE_CHECKING:
     import pyarrow
-
-    from countmin.pipeline.rows import Rows
 
 Answer = TypeVar("Answer")
 Day = str | date
 
 
-class History(ListsPairs, HistoryBase):
+class History(ListsPairs, ReadableHistory):
     """A folder that answers for any past hour or day, with bounds that always hold. This makes it, or opens it.
 
     Days and hours are those of `timezone`, by default the machine's. Days are kept for `keep`, by default 400d, and
@@ -47,16 +46,16 @@ class History(ListsPairs, HistoryBase):
     ([('tea', 2), ('milk', 1)], 6, {'south': 2, 'north': 1})
     """
 
-    def record(self, rows: Rows, *, renamed: bool = False) -> None:
+    def record(self, rows: RowStream, *, renamed: bool = False) -> None:
         """Count the rows of `countmin.read` that no earlier call has counted, and flush. If it fails, it adds nothing.
 
         A recorded file is known by its first rows and its last, wherever they stand in a later file. A topic goes on
         from the offsets that were flushed with its rows. `rows.remarks` says what was skipped. The rows must have the
         columns of the earlier ones, unless `renamed` says that they are the same columns under other names.
         """
-        from countmin.pipeline.record.run import record
-
-        record(self, rows, renamed)
+        if not isinstance(rows, RowStream):
+            raise TypeError("record() takes the rows of countmin.read(); update() takes keys")
+        rows.record_into(self, renamed)
 
     def forget(self, since: Day, until: Day) -> int:
         """Remove the days from `since` to just before `until`, all or none, and return how many had events.

@@ -12,13 +12,13 @@ from countmin._kernel.history.seen import SeenUsers
 from countmin._kernel.leaders.tracker import Tracker
 from countmin.history.backlog import Backlog
 from countmin.history.buckets import BucketInMemory
-from countmin.history.calendar import Calendar, TimeRange
 from countmin.history.counts import CountsInMemory
 from countmin.history.manifest import Manifest, StoredDay, StoredFile, StoredHour
 from countmin.history.open_day import ENTRY_BYTES
 from countmin.history.sections import Section
 from countmin.history.settings import USERS_SHARE
 from countmin.sketches import layout
+from countmin.timeline.calendar import Calendar, TimeRange
 
 NOT_STORED = StoredFile("only waiting events", Section(0, 0, 0, 0))  # stands for the file of such a day or hour
 

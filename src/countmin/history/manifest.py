@@ -8,11 +8,12 @@ import msgspec
 from zlib_ng.zlib_ng import crc32
 
 from countmin.errors import FormatError
-from countmin.history.calendar import DAY, EARLIEST, LATEST, ONE_DAY, Calendar
 from countmin.history.columns import UNNAMED, CountedColumns
 from countmin.history.sections import Section, Whole, damage
 from countmin.sketches import checks, layout
 from countmin.storage import saved_rules
+from countmin.text.units import DAY
+from countmin.timeline.calendar import EARLIEST, LATEST, ONE_DAY, Calendar
 
 FORMAT = 2
 FILE_NAME = r"(\d{4}-\d\d-\d\d\.(day|hour\d\d|users)|groups|recorded|waiting)\.\d+"

@@ -5,13 +5,13 @@ from typing import Any
 from countmin._kernel.leaders.groups import GroupRouter
 from countmin._kernel.leaders.tracker import Tracker
 from countmin.history.buckets import BucketIndex, BucketInMemory, BucketOnDisk, GroupIndex
-from countmin.history.calendar import TimeRange
 from countmin.history.counts import CountsInMemory
 from countmin.history.group_names import GroupNames
 from countmin.history.manifest import Manifest
 from countmin.history.sections import Section, SectionWriter
 from countmin.history.settings import GROUPS_SHARE
 from countmin.sketches.groups import ASSURED_BYTES, layouts_within, router_within
+from countmin.timeline.calendar import TimeRange
 
 
 class OpenBucket:

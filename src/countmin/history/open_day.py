@@ -7,11 +7,11 @@ import msgspec
 
 from countmin._kernel.history.seen import SeenUsers
 from countmin.history.buckets import BucketOnDisk
-from countmin.history.calendar import Calendar, TimeRange
 from countmin.history.folder import HistoryFolder
 from countmin.history.manifest import StoredDay, StoredFile, StoredHour
 from countmin.history.open_bucket import OpenBucket
 from countmin.history.sections import Section, SectionReader, SectionWriter
+from countmin.timeline.calendar import Calendar, TimeRange
 
 ENTRY_BYTES = 8
 OPEN_DAY, OPEN_HOUR = (StoredFile(name, Section(0, 0, 0, 0)) for name in ("open day", "open hour"))

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import msgspec
 
 from countmin.history import spans
-from countmin.history.calendar import EARLIEST
 from countmin.history.folder import HistoryFolder
 from countmin.history.manifest import Manifest, StoredFile
 from countmin.history.spans import Spans
-from countmin.readers.dates import SECOND
+from countmin.text.units import MICROS_PER_SECOND
+from countmin.timeline.calendar import EARLIEST
 
 
 class RecordedInput(msgspec.Struct, array_like=True, gc=False):
@@ -76,7 +76,9 @@ class Recorded(msgspec.Struct, gc=False):
     def forget(self, start: int, end: int) -> None:
         """The history no longer has the rows between these two seconds."""
         for each in self:
-            each.counted = spans.without(each.counted, spans.between(start * SECOND, end * SECOND))
+            each.counted = spans.without(
+                each.counted, spans.between(start * MICROS_PER_SECOND, end * MICROS_PER_SECOND)
+            )
 
     def write(self, folder: HistoryFolder) -> StoredFile | None:
         return folder.write("recorded", lambda file: file.put_value(self)) if any(self) else None

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from countmin.history.calendar import DAY, machine_zone, name_of_zone
 from countmin.history.manifest import LEAST_MEMORY, LONGEST_KEEP, Manifest
-from countmin.messages import Message, option
-from countmin.periods import Duration
 from countmin.rules import Rules
 from countmin.sketches import checks, layout
 from countmin.storage import saved_rules
-from countmin.units import format_duration, parse_duration
+from countmin.text.messages import Message, option
+from countmin.text.units import DAY, format_duration, parse_duration
+from countmin.text.zones import machine_zone, name_of_zone
+from countmin.timeline.query import Duration
 
 KEEP = 400 * DAY
 MEMORY = 32 << 20

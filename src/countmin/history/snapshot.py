@@ -11,14 +11,14 @@ from typing import NamedTuple
 from countmin._kernel.core import clock
 from countmin.errors import FormatError
 from countmin.history.buckets import Bucket, BucketOnDisk
-from countmin.history.calendar import DAY, HOUR, Calendar, TimeRange, date_named, within_calendar
 from countmin.history.folder import HistoryFolder
 from countmin.history.late_counts import NOT_STORED, LateCounts
 from countmin.history.manifest import StoredDay, StoredFile, StoredHour
 from countmin.history.view import Keys, View
-from countmin.messages import number_of
-from countmin.periods import Duration, Period, Time
-from countmin.units import format_duration, parse_duration
+from countmin.text.messages import number_of
+from countmin.text.units import DAY, HOUR, format_duration, parse_duration
+from countmin.timeline.calendar import Calendar, TimeRange, date_named, within_calendar
+from countmin.timeline.query import Duration, Period, Time
 
 _MAY_REPEAT = (
     "a user may count more than once for a key: some days had more users than the history's memory holds, or events "

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from countmin.history.calendar import DAY, HOUR, TimeRange
+from countmin.text.units import DAY, HOUR
+from countmin.timeline.calendar import TimeRange
 
 
 class Standing(NamedTuple):

@@ -16,7 +16,6 @@ from countmin._kernel.leaders.tracker import Tracker
 from countmin.history import expiry
 from countmin.history.backlog import Backlog, Chunks
 from countmin.history.buckets import Bucket
-from countmin.history.calendar import DAY, EARLIEST, HOUR, TimeRange
 from countmin.history.columns import CountedColumns
 from countmin.history.folder import HistoryFolder
 from countmin.history.group_names import GroupNames
@@ -26,6 +25,8 @@ from countmin.history.open_bucket import OpenBucket
 from countmin.history.open_day import OPEN_DAY, OPEN_HOUR, OpenDay, bucket_in, stored_users
 from countmin.history.settings import USERS_SHARE
 from countmin.sketches.checks import MAX_TOTAL
+from countmin.text.units import DAY, HOUR
+from countmin.timeline.calendar import EARLIEST, TimeRange
 
 MOST_LEFT_WAITING = 16 << 20  # bytes of events that a commit may store uncounted; a question counts them anew
 HELD_FOR = 7 * DAY  # back from the newest event; an older one can no longer be taken back

@@ -8,17 +8,16 @@ from contextlib import contextmanager
 from typing import Any
 
 from countmin._kernel.core.base import PairBase
-from countmin.errors import TooManyGroupsError
-from countmin.messages import option
+from countmin.errors import InputError, OptionError, TooManyGroupsError
 from countmin.pipeline.passes import Pass
 from countmin.readers import formats
 from countmin.readers.batch import Batch, Role
-from countmin.readers.dates import SECOND
-from countmin.readers.faults import InputError, OptionError
 from countmin.readers.options import Options
 from countmin.readers.reader import Reader
 from countmin.sketches.base import Sketch
 from countmin.sketches.columns import feed
+from countmin.text.messages import option
+from countmin.text.units import MICROS_PER_SECOND
 
 COPIES = 24 * 1024 * 1024  # bytes of sketches in all threads together, unless the user chooses the threads
 LEADERS = 100  # whose text is looked at
@@ -59,7 +58,7 @@ def taking_rows(sketch: Sketch, current: Pass) -> Iterator[None]:
         current.so_far = None
     account = reader.account
     if span := account.spans.get(False):
-        rules = dataclasses.replace(rules, dates=((span[0] / SECOND, span[1] / SECOND),))
+        rules = dataclasses.replace(rules, dates=((span[0] / MICROS_PER_SECOND, span[1] / MICROS_PER_SECOND),))
     account.conclusions += sketch._doubts_about(rules)
     sketch.rules = sketch.rules.merged(dataclasses.replace(rules, dateless=sketch.rules.dateless))
     current.finish()

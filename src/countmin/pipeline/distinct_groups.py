@@ -6,16 +6,15 @@ from countmin._kernel.columns.texts import Texts
 from countmin._kernel.leaders.groups import GROUP_LIMIT
 from countmin._kernel.leaders.pair_groups import leaders_by_group
 from countmin._kernel.scan.keys import join
-from countmin.compound import split_key
-from countmin.errors import TooManyGroupsError
-from countmin.messages import option
+from countmin.errors import OptionError, TooManyGroupsError
+from countmin.keys.compound import split_key
 from countmin.pipeline.counting import advice_on_groups, count_batch, remark_on_encoding, remark_on_groups
 from countmin.pipeline.rows import Rows
 from countmin.readers.batch import Batch, Role
-from countmin.readers.faults import OptionError
 from countmin.sketches import checks
 from countmin.sketches.distinct import DistinctRanking, TopDistinct
 from countmin.sketches.ruled import as_text
+from countmin.text.messages import option
 
 
 class DistinctGroup(NamedTuple):

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from countmin._kernel.columns.numbers import Numbers
-from countmin.pipeline.cuts import Cuts
 from countmin.pipeline.sorting import END_OF_TIME, Sorted
 from countmin.readers.dates import microseconds
 from countmin.sketches.columns import feed
+from countmin.timeline.cuts import Cuts
 from countmin.trending.trending import Trending
 
 

@@ -4,10 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from countmin.pipeline.pages import Page
 from countmin.pipeline.sorting import END_OF_TIME, Sorted, Sorter
-from countmin.readers.dates import SECOND
+from countmin.text.units import MICROS_PER_SECOND
 
 MOST_HELD = 256 * 1024 * 1024  # bytes; a busier stream has a shorter grace
-CATCHING_UP = 2 * SECOND  # a pipe whose times move more than this between two looks is an old log, not a live one
+CATCHING_UP = (
+    2 * MICROS_PER_SECOND
+)  # a pipe whose times move more than this between two looks is an old log, not a live one
 
 
 class Pipes:

@@ -8,25 +8,25 @@ from datetime import UTC
 from enum import Enum, auto
 
 from countmin._kernel.window.ring import FUTURE_LEEWAY
-from countmin.messages import option
-from countmin.periods import Duration
+from countmin.errors import InputError, OptionError
 from countmin.pipeline.counting import check_roles, taking_rows
-from countmin.pipeline.cuts import Cuts
 from countmin.pipeline.intervals import Closed, Intervals
+from countmin.pipeline.ordering import Timeline
 from countmin.pipeline.passes import Pass
 from countmin.pipeline.replay_remarks import ReplayRemarks
 from countmin.pipeline.rows import Rows
 from countmin.pipeline.sorting import OutOfOrderError, Sorted
-from countmin.pipeline.timeline import Timeline
 from countmin.readers.account import Account
 from countmin.readers.batch import Batch
-from countmin.readers.dates import SECOND, microseconds
-from countmin.readers.faults import InputError, OptionError
+from countmin.readers.dates import microseconds
+from countmin.text.messages import option
+from countmin.text.units import MICROS_PER_SECOND, format_duration, parse_duration
+from countmin.timeline.cuts import Cuts
+from countmin.timeline.query import Duration
 from countmin.trending.alarms import Alarms
 from countmin.trending.shape import LONGEST_WINDOW
 from countmin.trending.spikes import LEAST_HISTORY, LIFT, THRESHOLD, Spike
 from countmin.trending.trending import Trending
-from countmin.units import format_duration, parse_duration
 
 GRACE = 60  # seconds
 
@@ -205,7 +205,7 @@ class Replay:
             if intervals.newest is None:
                 return
             quiet = microseconds(time.monotonic() - intervals.newest_came)
-            now = min(intervals.newest + quiet, now + FUTURE_LEEWAY - SECOND)
+            now = min(intervals.newest + quiet, now + FUTURE_LEEWAY - MICROS_PER_SECOND)
         yield from intervals.move_to(now if until is None else min(now, until - 1))
 
     def _watch(self, batch: Batch) -> None:

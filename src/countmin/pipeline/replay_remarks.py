@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from countmin.messages import number_of, option
 from countmin.pipeline.intervals import Intervals
 from countmin.pipeline.passes import Pass
 from countmin.readers.batch import Batch, Role
 from countmin.readers.dates import microseconds
 from countmin.readers.faults import Place
+from countmin.text.messages import number_of, option
+from countmin.text.units import format_duration
 from countmin.trending.trending import Trending
-from countmin.units import format_duration
 
 
 class ReplayRemarks:

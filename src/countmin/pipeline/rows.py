@@ -11,13 +11,11 @@ from contextlib import closing
 from datetime import date, tzinfo
 from typing import TYPE_CHECKING, Any
 
-from countmin.messages import Message
+from countmin.errors import InputError, OptionError
 from countmin.pipeline import counting
 from countmin.pipeline.passes import Pass
 from countmin.pipeline.threads import default_threads
 from countmin.readers.account import Account, Skipped
-from countmin.readers.dates import SECOND
-from countmin.readers.faults import InputError, OptionError
 from countmin.readers.inputs import sources_of
 from countmin.readers.keywords import checked
 from countmin.readers.options import Options
@@ -26,6 +24,8 @@ from countmin.readers.source import Source
 from countmin.rules import Rules
 from countmin.sketches import checks
 from countmin.sketches.columns import RowStream
+from countmin.text.messages import Message
+from countmin.text.units import MICROS_PER_SECOND
 
 if TYPE_CHECKING:
     import pyarrow
@@ -184,7 +184,7 @@ class Rows(RowStream):
         """The first and the last time of the rows, in epoch seconds, if all have dates or none has."""
         if len(spans := list(self._account.spans.values())) != 1:
             return None
-        return spans[0][0] / SECOND, spans[0][1] / SECOND
+        return spans[0][0] / MICROS_PER_SECOND, spans[0][1] / MICROS_PER_SECOND
 
     @property
     def dateless(self) -> bool:
@@ -221,6 +221,18 @@ class Rows(RowStream):
             return
         with counting.advice_on_groups(self.options), counting.taking_rows(sketch, current):
             counting.count_as_read(sketch, current, None if self.threads else counting.COPIES)
+
+    def count_into_history(self, history: Any) -> None:
+        """The same as `history.update(rows)`."""
+        from countmin.pipeline.record.run import count_rows
+
+        count_rows(history, self)
+
+    def record_into(self, history: Any, renamed: bool) -> None:
+        """The same as `history.record(rows)`."""
+        from countmin.pipeline.record.run import record
+
+        record(history, self, renamed)
 
     def count_again(self, sketch: Any, counter: Any) -> None:
         counting.check_roles(sketch, self.options)

@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
-from countmin.messages import Message, option
+from countmin.errors import InputError
 from countmin.readers.batch import Batch, Span, TopicProgress
-from countmin.readers.faults import Fault, InputError, NoEffect, Place, Skip
+from countmin.readers.faults import Fault, NoEffect, Place, Skip
+from countmin.text.messages import Message, option
 
 
 class Reason(NamedTuple):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Iterator
 from queue import SimpleQueue
 from typing import Any, NamedTuple
 
-from countmin.readers.faults import InputError
+from countmin.errors import InputError
 from countmin.storage.envelope import ZSTD
 
 SUFFIX = r"\.(gz|bz2|xz|zstd?)"

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
-from countmin.readers.faults import Fault, NoEffect, Place, Skip, quote
+from countmin.readers.faults import Fault, NoEffect, Place, Skip
+from countmin.text.messages import quote
 
 if TYPE_CHECKING:
-    from countmin.offsets import Offsets
+    from countmin.storage.offsets import Offsets
 
 Span = tuple[int, int]  # the first and the last of some times
 

@@ -11,10 +11,11 @@ from itertools import chain
 from typing import NamedTuple
 
 from countmin._kernel.scan.blocks import count_lines
-from countmin.messages import option
-from countmin.readers.faults import InputError, Place
+from countmin.errors import InputError
+from countmin.readers.faults import Place
 from countmin.readers.source import CHUNK, Source
 from countmin.storage import MAGIC
+from countmin.text.messages import option
 
 Chunks = Iterator[bytes | bytearray]
 

@@ -4,9 +4,10 @@ import re
 from decimal import Decimal
 from typing import NamedTuple
 
-from countmin.messages import option
-from countmin.readers.faults import AmbiguousValueError, OptionError, quote
+from countmin.errors import OptionError
+from countmin.readers.faults import AmbiguousValueError
 from countmin.readers.numerals import read_number
+from countmin.text.messages import option, quote
 
 # Such a right side was meant as a number, and as text it would give a wrong answer.
 LIKE_A_NUMBER = r"[+-]?[$€£¥]?\d[\d,.'_ ]*[A-Za-z%]{0,3}"
@@ -53,7 +54,7 @@ class Condition(NamedTuple):
                     "to compare it as text, or use ~ with (a|b) for one of several values"
                 )
         if operator.endswith("~"):
-            from countmin.readers import regex
+            from countmin.keys import regex
 
             regex.check("where", value)
         return cls(column, operator, value, number)
@@ -72,7 +73,7 @@ class Extraction(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Extraction":
-        from countmin.readers import regex
+        from countmin.keys import regex
 
         column, mark, pattern = text.partition("=")
         if not (column.strip() and mark):

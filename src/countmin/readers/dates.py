@@ -11,13 +11,12 @@ from typing import NamedTuple
 
 from countmin._kernel.scan.time_formats import CODES
 from countmin._kernel.window.ring import FUTURE_LEEWAY
-from countmin.messages import option
-from countmin.readers.faults import AmbiguousValueError, quote
+from countmin.readers.faults import AmbiguousValueError
 from countmin.readers.numerals import PLAIN
 from countmin.readers.time_grammar import NO_DATE, NO_YEAR, recognize
+from countmin.text.messages import option, quote
+from countmin.text.units import MICROS_PER_DAY, MICROS_PER_SECOND
 
-SECOND = 1_000_000
-DAY = 86_400 * SECOND
 EPOCH = datetime(1970, 1, 1)
 EPOCH_UNITS = {"epoch": 1, "epoch-ms": 1000}  # in a second
 NEXT_UNIT = 10**11  # as seconds the year 5138, as milliseconds 1973
@@ -79,7 +78,7 @@ def _names_utc(spelling: str) -> bool:
 
 def latest_reading(zone: tzinfo | None) -> datetime:
     """The last minute on a zone's clocks that is not in the future."""
-    return _latest_reading(int(time.time() + FUTURE_LEEWAY / SECOND) // 60 * 60, zone, time.tzname)
+    return _latest_reading(int(time.time() + FUTURE_LEEWAY / MICROS_PER_SECOND) // 60 * 60, zone, time.tzname)
 
 
 @lru_cache(maxsize=64)
@@ -95,8 +94,11 @@ def since_epoch(moment: datetime) -> int:
 def instants(local: int, zone: tzinfo | None) -> tuple[int, int] | None:
     """The two instants that a clock's reading may mean. They differ only in the hour that daylight saving repeats."""
     try:
-        moment = (EPOCH + timedelta(seconds=local // SECOND)).replace(tzinfo=zone)
-        first, second = (int(moment.replace(fold=fold).timestamp()) * SECOND + local % SECOND for fold in (0, 1))
+        moment = (EPOCH + timedelta(seconds=local // MICROS_PER_SECOND)).replace(tzinfo=zone)
+        first, second = (
+            int(moment.replace(fold=fold).timestamp()) * MICROS_PER_SECOND + local % MICROS_PER_SECOND
+            for fold in (0, 1)
+        )
     except (OverflowError, ValueError, OSError):
         return None
     return first, max(first, second)
@@ -108,7 +110,7 @@ def _from_number(text: str, per_second: int | None) -> Reading | None:
         _refuse_date(text)
     number = Decimal(text)
     per_second = per_second or next((unit for unit in (1, 10**3, 10**6) if abs(number) < NEXT_UNIT * unit), 10**9)
-    at = int(number * SECOND / per_second)
+    at = int(number * MICROS_PER_SECOND / per_second)
     return Reading(at, TimeKind.ZONED) if abs(at) < 2**62 else None
 
 
@@ -148,7 +150,7 @@ def _parse(text: str, time_format: str | None) -> Reading | Unsettled | None:
 
 def _reading(moment: datetime) -> Reading:
     if moment.date() == NO_DATE:
-        return Reading(since_epoch(moment) % DAY, TimeKind.DATELESS)
+        return Reading(since_epoch(moment) % MICROS_PER_DAY, TimeKind.DATELESS)
     return Reading(since_epoch(moment), TimeKind.ZONED if moment.tzinfo else TimeKind.LOCAL)
 
 
@@ -189,4 +191,4 @@ def _in_named_zone(moment: datetime, name: str, zone: tzinfo | None, text: str) 
 
 
 def microseconds(seconds: float) -> int:
-    return round(seconds * SECOND)
+    return round(seconds * MICROS_PER_SECOND)

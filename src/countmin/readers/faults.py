@@ -3,24 +3,7 @@
 from enum import Enum
 from typing import NamedTuple
 
-from countmin.messages import Message
-
-
-def quote(value: bytes | bytearray | str, limit: int = 60) -> str:
-    """A value of the input for a message: quoted, and cut short."""
-    text = value if isinstance(value, str) else value.decode(errors="surrogateescape")
-    return f'"{text[:limit]}{"..." if len(text) > limit else ""}"'
-
-
-class InputError(ValueError):
-    """The input cannot be read as asked. The message names the place, the rule and the way out."""
-
-    def __init__(self, message: str) -> None:
-        super().__init__(Message(message))
-
-
-class OptionError(InputError):
-    """An option is wrong, or cannot take effect."""
+from countmin.errors import InputError
 
 
 class AmbiguousValueError(ValueError):

@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from countmin.readers.faults import InputError
+from countmin.errors import InputError
+from countmin.storage.histories import is_history
 
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 DELTA_LOG, STREAM_LOG, HUDI_LOG = "_delta_log", "_spark_metadata", ".hoodie"
-HISTORY_MANIFEST = "countmin-history.json"
 
 
 class DeltaTable(NamedTuple):
@@ -49,10 +49,6 @@ def files_in(folder: str) -> list[Member]:
     if not files:
         raise InputError(f"{folder} is a folder with no files to read; hidden and removed ones are left out")
     return [file for file in files if not file.is_empty] or files
-
-
-def is_history(path: str) -> bool:
-    return os.path.isfile(os.path.join(path, HISTORY_MANIFEST))
 
 
 def hive_columns(folders: list[str]) -> dict[str, str]:

@@ -3,12 +3,12 @@
 import os
 from collections.abc import Sequence
 
-from countmin.messages import option
+from countmin.errors import OptionError
 from countmin.readers import folders
-from countmin.readers.faults import OptionError
 from countmin.readers.kafka.properties import Properties
 from countmin.readers.kafka.topic import SCHEME, Topic
 from countmin.readers.source import Source
+from countmin.text.messages import option
 
 
 def sources_of(names: Sequence[str], kafka_config: str | None = None) -> list[Source]:

@@ -7,13 +7,15 @@ from datetime import UTC, date, datetime, tzinfo
 from typing import Any
 
 from countmin._kernel.scan.numerals import MOST_PLACES
-from countmin.messages import option
+from countmin.errors import OptionError
 from countmin.readers import dates
 from countmin.readers.conditions import Condition, Extraction
-from countmin.readers.faults import AmbiguousValueError, OptionError
+from countmin.readers.faults import AmbiguousValueError
 from countmin.readers.formats import FORMATS
 from countmin.readers.numerals import PLAIN, SEPARATORS
 from countmin.readers.options import Options
+from countmin.text.messages import option
+from countmin.text.zones import zone_named
 
 LONGEST_NGRAM = 16
 LEAST_EPOCH = 10**8  # seconds, in 1973
@@ -139,21 +141,6 @@ def _subnet(value: object) -> tuple[int, int]:
     if not found or int(found[1]) > 32 or int(found[2] or 0) > 128:
         raise ValueError(f"{text!r} is no size of a network; give up to 32 bits, or as in 24,48 up to 128 for IPv6 too")
     return int(found[1]), int(found[2] or 64)
-
-
-def zone_named(name: object) -> tzinfo:
-    if isinstance(name, tzinfo):
-        return name
-    if re.fullmatch(r"[+-]\d\d:?\d\d|(?i:utc|z)", text := _text(name)):
-        zone = datetime.strptime(text if text[0] in "+-" else "Z", "%z").tzinfo
-        assert zone is not None
-        return zone
-    from zoneinfo import ZoneInfo
-
-    try:
-        return ZoneInfo(text)
-    except (KeyError, ValueError, OSError):
-        raise ValueError(f"{name!r} is no time zone; give one such as Asia/Shanghai, UTC or +08:00") from None
 
 
 def _time_format(value: object) -> str:

@@ -3,8 +3,8 @@
 import re
 from decimal import Decimal
 
-from countmin.messages import option
-from countmin.readers.faults import AmbiguousValueError, quote
+from countmin.readers.faults import AmbiguousValueError
+from countmin.text.messages import option, quote
 
 PLAIN = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?")
 SEPARATORS = {",": ",", ".": ".", "_": "_", "'": "'’", " ": " \xa0\u2009\u202f"}  # each with its typographic forms

@@ -11,19 +11,19 @@ from typing import TYPE_CHECKING
 
 from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
-from countmin.messages import option
+from countmin.errors import OptionError
 from countmin.readers import formats
 from countmin.readers.account import Account
 from countmin.readers.batch import Batch, Part, Role
-from countmin.readers.faults import OptionError, quote
 from countmin.readers.kafka.topic import Topic
 from countmin.readers.options import MESSAGE_TIME, Options
 from countmin.readers.source import Source
 from countmin.readers.stages import derive, filters, keys, times, weights, words
 from countmin.rules import Rules
+from countmin.text.messages import option, quote
 
 if TYPE_CHECKING:
-    from countmin.offsets import Offsets
+    from countmin.storage.offsets import Offsets
 
 COLUMNS = (Role.KEY, Role.COUNT, Role.TIME, Role.USER, Role.GROUP)
 NEED_TIMES = ("since", "until", "time_format", "timezone")

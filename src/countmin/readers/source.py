@@ -11,8 +11,9 @@ from collections.abc import Generator, Mapping
 from contextlib import suppress
 
 from countmin._kernel.scan.blocks import unwritten
+from countmin.errors import InputError
 from countmin.readers import archives
-from countmin.readers.faults import InputError, Place
+from countmin.readers.faults import Place
 from countmin.readers.folders import DeltaTable
 
 CHUNK = 1024 * 1024

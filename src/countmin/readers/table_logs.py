@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from countmin.readers.faults import InputError
+from countmin.errors import InputError
 
 Action = dict[str, Any]
 Files = dict[str, dict[str, str]]  # each path with its partition's values

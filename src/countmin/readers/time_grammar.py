@@ -4,8 +4,8 @@ import re
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta, timezone
 
-from countmin.messages import option
-from countmin.readers.faults import AmbiguousValueError, quote
+from countmin.readers.faults import AmbiguousValueError
+from countmin.text.messages import option, quote
 
 NO_YEAR = 4  # a leap year, so it has every date
 NO_DATE = date(8, 1, 1)

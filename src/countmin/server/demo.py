@@ -21,14 +21,14 @@ from countmin.server.boards.events import Events, Post
 from countmin.server.boards.registry import DEFAULT, Boards
 from countmin.server.boards.settings import SettingsAsked
 from countmin.server.boards.window import BoardWindow
-from countmin.simulation import SURGES, PlannedSurge, Simulator
+from countmin.server.simulation import SURGES, PlannedSurge, Simulator
+from countmin.text.units import DAY, HOUR
 
 RATE = 400  # searches a second, on average over a day
 TERMS = 1500  # few enough that a week is simulated in a second or two
 MOST_COUNTS = 300_000  # of a term in a bucket; a board with many buckets gets fewer terms
 USERS = 50_000_000
 PAUSE = 0.1
-HOUR, DAY = 3600, 86400
 WINDOWS = (HOUR, DAY, 7 * DAY)
 HISTORY_DAYS, HISTORY_TERMS = 21, 200
 REGIONS = (b"north", b"south", b"east", b"west")

@@ -6,7 +6,7 @@ import operator
 from typing import Any
 
 from countmin._kernel.tables.table import DEPTH_LIMIT
-from countmin.units import format_size, parse_size
+from countmin.text.units import format_size, parse_size
 
 MAX_TOTAL = 2**62 - 1
 MAX_MEMORY = 64 << 30

@@ -29,6 +29,14 @@ class RowStream(ABC):
     def count_again(self, sketch: Any, counter: Any) -> None:
         """Pass the rows that `sketch` has counted to an exact counter of its leaders."""
 
+    @abstractmethod
+    def count_into_history(self, history: Any) -> None:
+        """Count every row in a history, whether or not it has them already."""
+
+    @abstractmethod
+    def record_into(self, history: Any, renamed: bool) -> None:
+        """Count the rows that a history lacks, and flush it."""
+
 
 def is_instance(value: object, module: str, *classes: str) -> bool:
     """`isinstance`, without importing the classes' module."""

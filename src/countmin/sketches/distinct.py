@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import warnings
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from countmin._kernel.core.base import PairBase
 from countmin._kernel.leaders.pair_sample import LEAST_MEMORY, MOST_MEMORY, PairSample
@@ -18,10 +18,7 @@ from countmin.sketches.ruled import Key
 from countmin.sketches.tabular import Tabular
 from countmin.storage import SavedFile
 from countmin.storage.envelope import Bytes
-from countmin.units import format_size
-
-if TYPE_CHECKING:
-    from countmin.pipeline.rows import Rows
+from countmin.text.units import format_size
 
 
 class DistinctEntry(NamedTuple):
@@ -130,7 +127,7 @@ class TopDistinct(ListsLeaders, PairBase, Sketch, kind=8):
             warnings.warn(f"top({n}) leaves out {lack}; give it more memory", stacklevel=2)
         return ranking
 
-    def recount(self, rows: "Rows", n: int = 10) -> DistinctRanking:
+    def recount(self, rows: RowStream, n: int = 10) -> DistinctRanking:
         """The `n` leading keys with their exact counts, from a second pass over the rows that this sketch has counted.
 
         If the list is `proven`, it is the true top `n`: surely if the sketch is `exact`, when nothing is read, and

@@ -1,7 +1,7 @@
 """The leading keys of each group of a stream, in one pass."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import Any, NoReturn, Self
 
 from countmin._kernel.columns.column import Column
 from countmin._kernel.leaders import pooled
@@ -15,10 +15,7 @@ from countmin.sketches.ranking import Floors, ListsLeaders, Ranking, rank
 from countmin.sketches.ruled import Key, as_text
 from countmin.storage import SavedFile, pack_numbers
 from countmin.storage.envelope import Bytes
-from countmin.units import format_size
-
-if TYPE_CHECKING:
-    from countmin.pipeline.rows import Rows
+from countmin.text.units import format_size
 
 _FIRST_BYTES = 2048  # of a group's tracker: it holds 16 keys
 ASSURED_BYTES = 128 << 10  # 1,024 keys
@@ -140,7 +137,7 @@ class TopGroups(ListsLeaders, GroupBase, Sketch, kind=9):
         """The upper end of `bounds`."""
         return self.bounds(key, group=group)[1]
 
-    def recount(self, rows: "Rows", n: int = 10) -> dict[str, Ranking]:
+    def recount(self, rows: RowStream, n: int = 10) -> dict[str, Ranking]:
         """Each group's `n` leading keys with their exact counts, as from a TopK. The largest group is first."""
         from countmin.sketches.recount import check_same_total, recounter_of, require_rows
 

@@ -4,7 +4,7 @@ import html
 import re
 from collections.abc import Iterable, Sequence
 
-from countmin.units import format_time
+from countmin.text.units import format_time
 
 SHOWN_CHARACTERS = 200  # of a key
 

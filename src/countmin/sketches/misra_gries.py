@@ -2,19 +2,17 @@
 
 import os
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 from countmin._kernel.leaders.entries import ENTRY_BYTES
 from countmin._kernel.leaders.misra_gries import LONGEST_KEY, MisraGriesCounters
 from countmin.sketches import checks, payloads
 from countmin.sketches.base import Sketch
+from countmin.sketches.columns import RowStream
 from countmin.sketches.ranking import Floors, ListsLeaders, Ranking, rank
 from countmin.sketches.ruled import Key
 from countmin.storage import SavedFile
 from countmin.storage.envelope import Bytes
-
-if TYPE_CHECKING:
-    from countmin.pipeline.rows import Rows
 
 MAX_CAPACITY = 100_000_000
 
@@ -69,7 +67,7 @@ class MisraGries(ListsLeaders, Sketch, kind=5):
             rows, floors = best.rows(), self._floors()
         return rank(rows, best.rival, n, floors, strict=not allow_fewer)
 
-    def recount(self, rows: "Rows", n: int = 10) -> Ranking:
+    def recount(self, rows: RowStream, n: int = 10) -> Ranking:
         """The `n` leading keys with their exact counts, as from a TopK."""
         from countmin.sketches.recount import recount_keys
 

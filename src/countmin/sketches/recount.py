@@ -13,7 +13,7 @@ from countmin.sketches import checks
 from countmin.sketches.columns import RowStream
 from countmin.sketches.distinct import DistinctEntry, DistinctRanking, TopDistinct
 from countmin.sketches.ranking import Ranking, rank, to_key
-from countmin.units import format_size
+from countmin.text.units import format_size
 
 RECOUNT_CONFIDENCE = 1 - 1e-6  # that no key which a DistinctRecount leaves out belongs on a list that it calls complete
 

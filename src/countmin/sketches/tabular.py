@@ -2,7 +2,7 @@
 
 from typing import Any, TypeVar
 
-from countmin.units import format_duration, format_time
+from countmin.text.units import format_duration, format_time
 
 SHOWN_ROWS = 100
 

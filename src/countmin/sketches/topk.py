@@ -1,20 +1,18 @@
 """The leading keys of a stream."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 from countmin._kernel.leaders.signed import SignedTracker
 from countmin._kernel.leaders.tracker import Tracker
 from countmin.sketches import checks, layout, payloads
 from countmin.sketches.base import Sketch
+from countmin.sketches.columns import RowStream
 from countmin.sketches.ranking import Floors, ListsLeaders, Ranking, rank
 from countmin.sketches.ruled import Key
 from countmin.storage import SavedFile
 from countmin.storage.envelope import Bytes
-from countmin.units import format_size
-
-if TYPE_CHECKING:
-    from countmin.pipeline.rows import Rows
+from countmin.text.units import format_size
 
 # With this much for each key wanted, a tracker keeps 32 times as many keys, and has room for `k` keys of 2 KiB.
 BYTES_A_LISTED_KEY = 4096
@@ -112,7 +110,7 @@ class TopK(ListsLeaders, Sketch, kind=2):
             floors = self._floors()
         return rank(rows, rival, n, floors, strict=not (allow_fewer or start))
 
-    def recount(self, rows: "Rows", n: int = 10) -> Ranking:
+    def recount(self, rows: RowStream, n: int = 10) -> Ranking:
         """The `n` leading keys with their exact counts, from a second pass over the rows that this sketch has counted.
 
         The list's `proven` says whether it is surely the true top `n`. If it is so already, nothing is read.

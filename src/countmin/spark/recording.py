@@ -14,12 +14,13 @@ from pyspark.sql.utils import is_remote
 from countmin.clusters.partials import count_batch
 from countmin.clusters.roles import Role, by_role
 from countmin.history import partials
-from countmin.history.calendar import DAY, EARLIEST, LATEST
 from countmin.history.columns import UNNAMED, CountedColumns, checked
 from countmin.history.history import History
 from countmin.spark.batches import on_connect, read_all, sink_call
 from countmin.spark.columns import named, resolve, select_roles
 from countmin.spark.counting import by_name
+from countmin.text.units import DAY
+from countmin.timeline.calendar import EARLIEST, LATEST
 
 _FILES = "number integer, name string, data binary"
 _SHARES_OF_A_DAY = 8  # the most tasks that count one day of a history; the driver merges a partial day from each

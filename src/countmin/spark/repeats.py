@@ -16,7 +16,7 @@ from pyspark.sql import Column, DataFrame, functions
 from pyspark.sql.streaming.state import GroupState, GroupStateTimeout
 
 from countmin._kernel.window.ring import FUTURE_LEEWAY
-from countmin.trending.shape import MICROSECONDS
+from countmin.text.units import MICROS_PER_SECOND
 from countmin.trending.trending import Trending
 
 KEY, TIME = "countmin_key", "countmin_time"
@@ -25,7 +25,7 @@ _SHARDS = 256  # a checkpoint depends on it; each costs a batch one call of Pyth
 
 def is_ahead(time: Column) -> Column:
     """Whether a window would take this time for one from the future."""
-    return time.cast("double") > functions.current_timestamp().cast("double") + FUTURE_LEEWAY / MICROSECONDS
+    return time.cast("double") > functions.current_timestamp().cast("double") + FUTURE_LEEWAY / MICROS_PER_SECOND
 
 
 def ahead_as_now(time: Column) -> Column:
@@ -51,7 +51,7 @@ def without_repeats(stream: DataFrame, key: Column, user: Column, time: Column, 
     )
     shards = known.withColumn("shard", functions.pmod("pair", functions.lit(_SHARDS))).groupBy("shard")
     counted = shards.applyInPandasWithState(
-        partial(_count_shard, round(like.once_per * MICROSECONDS), round(like.window * MICROSECONDS)),
+        partial(_count_shard, round(like.once_per * MICROS_PER_SECOND), round(like.window * MICROS_PER_SECOND)),
         outputStructType="key binary, time long",
         stateStructType="pairs binary, moments binary",
         outputMode="append",

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from countmin.errors import FormatError
-from countmin.normalize import VERSION
+from countmin.keys.normalize import VERSION
 from countmin.rules import Rules
 
 _IN_METADATA = (

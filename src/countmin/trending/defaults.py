@@ -1,6 +1,6 @@
 """The window that the library, the commands and the service make of the options that they were given."""
 
-from countmin.units import parse_duration
+from countmin.text.units import parse_duration
 
 WINDOW = 3600  # seconds
 MEMORY = 32 << 20

@@ -14,12 +14,11 @@ from collections.abc import Callable, Iterable, Iterator
 
 from countmin._kernel.core.base import HashedKey
 from countmin._kernel.window.baseline import Baseline
-from countmin._kernel.window.peaks import DAY_MICROSECONDS
 from countmin._kernel.window.ring import Ring
 from countmin.sketches.checks import MAX_TOTAL
 from countmin.sketches.ranking import RawKey, to_key
+from countmin.text.units import MICROS_PER_DAY, MICROS_PER_SECOND
 from countmin.trending import surges
-from countmin.trending.shape import MICROSECONDS
 from countmin.trending.spikes import LEAST_HISTORY, PEAK_LIFT, Spike, oldest_bucket
 from countmin.trending.surges import CALM, SILENT, Surge, SurgeRun
 
@@ -38,7 +37,7 @@ class Judge:
     def __init__(self, ring: Ring, threshold: float, lift: float) -> None:
         self._threshold, self._lift = threshold, lift
         self._ring, self._shift = ring, ring.shift
-        self._longest = max(math.ceil(DAY_MICROSECONDS / ring.length), ring.size)  # buckets, until the new normal
+        self._longest = max(math.ceil(MICROS_PER_DAY / ring.length), ring.size)  # buckets, until the new normal
         self._runs: list[SurgeRun] = []
         self._seen: dict[int, tuple[int, int]] = {}  # each judged bucket's total, and the total before it, back then
         self._history: tuple[tuple[int, ...], Baseline] | None = None  # the latest, with what it was made from
@@ -239,7 +238,7 @@ class Judge:
         return tracker.total if raw is None else tracker.bounds(hashed(raw))[0]
 
     def _seconds(self, number: int) -> float:
-        return number * self._ring.length / MICROSECONDS
+        return number * self._ring.length / MICROS_PER_SECOND
 
     def _spike(self, run: SurgeRun, number: int, hashed: Hasher) -> Spike:
         key = None if run.raw is None else to_key(run.raw)

@@ -6,13 +6,14 @@ from collections.abc import Iterator
 
 from countmin._kernel.leaders.tracker import TABLE_DEPTH
 from countmin._kernel.tables.table import Table
-from countmin._kernel.window.peaks import DAY_MICROSECONDS, MOST_DAYS
+from countmin._kernel.window.peaks import MOST_DAYS
 from countmin._kernel.window.ring import Ring
 from countmin.sketches import payloads
 from countmin.sketches.checks import MAX_TOTAL
 from countmin.sketches.ranking import RawKey
 from countmin.storage import SavedFile, pack_numbers
 from countmin.storage.envelope import Bytes
+from countmin.text.units import MICROS_PER_DAY
 from countmin.trending import surges
 from countmin.trending.judge import Judge
 from countmin.trending.shape import CALENDAR
@@ -58,8 +59,8 @@ def dump_days(ring: Ring) -> dict[int, list[Bytes]]:
 
 def read_day(file: SavedFile, ring: Ring, age: int) -> None:
     first, last, traffic, floor = file.numbers(4)
-    file.require(0 <= age <= 2 * CALENDAR // DAY_MICROSECONDS, "a time is impossible")
-    file.require(0 <= first <= last < DAY_MICROSECONDS, "a time is impossible")
+    file.require(0 <= age <= 2 * CALENDAR // MICROS_PER_DAY, "a time is impossible")
+    file.require(0 <= first <= last < MICROS_PER_DAY, "a time is impossible")
     file.require(0 < traffic <= MAX_TOTAL and 0 <= floor <= traffic, "a peak is impossible")
     table = Table(ring.peaks.width, TABLE_DEPTH, True)
     payloads.read_table(file, table, traffic)
@@ -67,7 +68,7 @@ def read_day(file: SavedFile, ring: Ring, age: int) -> None:
 
 
 def _today(ring: Ring) -> int:
-    return ring.newest * ring.length // DAY_MICROSECONDS
+    return ring.newest * ring.length // MICROS_PER_DAY
 
 
 def _read_run(file: SavedFile, ring: Ring, key_type: type | None) -> SurgeRun:

@@ -10,25 +10,25 @@ from countmin.sketches import checks, layout, payloads
 from countmin.sketches.base import Shape
 from countmin.storage import SavedFile, pack_numbers
 from countmin.storage.envelope import UNCOMPRESSED, Bytes
+from countmin.text.units import MICROS_PER_DAY, MICROS_PER_SECOND, format_duration, format_size, parse_duration
 from countmin.trending.defaults import default_bucket
-from countmin.units import format_duration, format_size, parse_duration
 
-MICROSECONDS = 1_000_000
 CLOCKS: tuple[Literal["wall", "event"] | None, ...] = (None, "wall", "event")  # by their numbers in the kernel
 MAX_BUCKETS = 100_000
 SHORTEST_BUCKET = 1000  # microseconds
-LONGEST_WINDOW = 100 * 366 * 86400 * MICROSECONDS
-CALENDAR = 254_000_000_000 * MICROSECONDS  # no time is further from the epoch
+LONGEST_WINDOW = 100 * 366 * MICROS_PER_DAY
+CALENDAR = 254_000_000_000 * MICROS_PER_SECOND  # no time is further from the epoch
 
 
 def for_window(window: float | str | timedelta, bucket: float | str | timedelta, memory: int | str, seed: int) -> Shape:
-    span, length = (round(min(parse_duration(each) * MICROSECONDS, 2 * LONGEST_WINDOW)) for each in (window, bucket))
+    span, length = (
+        round(min(parse_duration(each) * MICROS_PER_SECOND, 2 * LONGEST_WINDOW)) for each in (window, bucket)
+    )
     if length < SHORTEST_BUCKET or span > LONGEST_WINDOW:
         raise ValueError(f"a bucket is at least 1ms and a window at most 100 years, not {bucket!r} and {window!r}")
     buckets, rest = divmod(span, length)
-    lengths = (
-        f"a window of {format_duration(span / MICROSECONDS)} in buckets of {format_duration(length / MICROSECONDS)}"
-    )
+    window, bucket = format_duration(span / MICROS_PER_SECOND), format_duration(length / MICROS_PER_SECOND)
+    lengths = f"a window of {window} in buckets of {bucket}"
     if rest or not buckets:
         raise ValueError(f"cannot count {lengths}: the window must be a whole number of buckets")
     if buckets > MAX_BUCKETS:
@@ -40,7 +40,7 @@ def for_window(window: float | str | timedelta, bucket: float | str | timedelta,
 
 
 def once_per_microseconds(once_per: float | str | timedelta) -> int:
-    span = round(min(parse_duration(once_per) * MICROSECONDS, 2 * LONGEST_WINDOW))
+    span = round(min(parse_duration(once_per) * MICROS_PER_SECOND, 2 * LONGEST_WINDOW))
     if not SHORTEST_BUCKET <= span <= LONGEST_WINDOW:
         raise ValueError(f"once_per must be from 1ms to 100 years, not {once_per!r}")
     return span
@@ -57,8 +57,8 @@ def long_keys_remark(ring: Ring, oldest: int, newest: int) -> str | None:
     """If these buckets counted keys that are too long for their size: a sentence that says so, and the way out."""
     if not ring.has_long_keys(oldest, newest):
         return None
-    bucket = ring.length / MICROSECONDS
-    usual = default_bucket(ring.size * ring.length / MICROSECONDS)
+    bucket = ring.length / MICROS_PER_SECOND
+    usual = default_bucket(ring.size * ring.length / MICROS_PER_SECOND)
     way_out = f"a bucket of {format_duration(usual)}, or more memory" if usual > bucket else "more memory"
     return (
         f"keys over {ring.tracker(newest).longest_key:,} bytes are counted, but missing from lists and alarms: "

@@ -9,17 +9,17 @@ from countmin._kernel.core.values import END_OF_TIME, epoch_microseconds
 from countmin._kernel.window.clocked import ClockedRing, TimedBase
 from countmin._kernel.window.ring import FUTURE_LEEWAY
 from countmin.errors import IncompatibleSketchError
-from countmin.periods import Duration
 from countmin.sketches.base import Sketch
 from countmin.sketches.columns import feed
 from countmin.storage import SavedFile
 from countmin.storage.envelope import UNCOMPRESSED, Bytes
+from countmin.text.units import MICROS_PER_SECOND, parse_duration
+from countmin.timeline.query import Duration
 from countmin.trending import saved_alarms
 from countmin.trending import shape as ring_shape
 from countmin.trending.defaults import default_bucket
-from countmin.trending.shape import CLOCKS, MICROSECONDS
+from countmin.trending.shape import CLOCKS
 from countmin.trending.window import Window
-from countmin.units import parse_duration
 
 _HALF_A_DAY = 12 * 3600
 
@@ -84,7 +84,7 @@ class Trending(TimedBase, Window, kind=3):
     @property
     def once_per(self) -> float:
         """In seconds. Setting it to another length forgets which users were counted."""
-        return self._sink.once_per / MICROSECONDS or self.window
+        return self._sink.once_per / MICROS_PER_SECOND or self.window
 
     @once_per.setter
     def once_per(self, once_per: Duration) -> None:

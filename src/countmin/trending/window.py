@@ -10,21 +10,20 @@ from countmin._kernel.core.values import epoch_microseconds
 from countmin._kernel.leaders import pooled
 from countmin._kernel.leaders.tracker import Tracker
 from countmin._kernel.window.ring import NEVER, Ring
-from countmin.periods import WHOLE, Duration, Period, Time
 from countmin.sketches import checks, layout
 from countmin.sketches.base import Sketch
 from countmin.sketches.ranking import Floors, ListsLeaders, Ranking, RawKey, rank
 from countmin.sketches.ruled import Key
 from countmin.sketches.tabular import Dated, Tabular
 from countmin.storage.envelope import Bytes
+from countmin.text.units import MICROS_PER_SECOND, format_duration, format_size, format_time
+from countmin.timeline.query import WHOLE, Duration, Period, Time
 from countmin.trending import saved_alarms
 from countmin.trending import shape as ring_shape
 from countmin.trending.judge import Judge
 from countmin.trending.rising import Riser, recent_buckets, risers
-from countmin.trending.shape import MICROSECONDS
 from countmin.trending.spikes import LIFT, THRESHOLD, Spike, check_rule
 from countmin.trending.surges import Surge
-from countmin.units import format_duration, format_size, format_time
 
 _JUDGED_BUCKETS = 240  # how many of the latest buckets a question about spikes judges; the work grows with the square
 _JUDGES = 4  # how many pairs of threshold and lift a window keeps its surges for
@@ -85,13 +84,13 @@ class Window(ListsLeaders, Sketch):
         return range(max(first, whole.start), min(stop, whole.stop))
 
     def _seconds(self, number: int) -> float:
-        return number * self._sink.length / MICROSECONDS
+        return number * self._sink.length / MICROS_PER_SECOND
 
     def _covered(self, buckets: range) -> tuple[float, float] | None:
         ring = self._sink
         if not ring.started:
             return None
-        return self._seconds(buckets.start), min(buckets.stop * ring.length, ring.cut) / MICROSECONDS
+        return self._seconds(buckets.start), min(buckets.stop * ring.length, ring.cut) / MICROS_PER_SECOND
 
     def _end_at(self, moment: int) -> None:
         """No event has reached this time, in microseconds, so answers end there until the next one comes."""
@@ -197,7 +196,7 @@ class Window(ListsLeaders, Sketch):
         ring = self._sink
         if not ring.filter or (span := ring.filter.remembers(ring.newest * ring.length)) == ring.filter.once_per:
             return None
-        return span / MICROSECONDS
+        return span / MICROS_PER_SECOND
 
     def _floors(self, buckets: range) -> Floors:
         trackers = [self._sink.tracker(number) for number in buckets]

@@ -5,7 +5,7 @@ from pathlib import Path
 from server.servers import Server, eventually
 
 from countmin.server.demo import BOT_TERM, HIDDEN_TERM, WITH_BOTS
-from countmin.simulation import SURGES
+from countmin.server.simulation import SURGES
 
 
 def test_the_demo_shows_everything_and_says_that_it_is_simulated(visit, expect):

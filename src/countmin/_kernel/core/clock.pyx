@@ -7,7 +7,7 @@ from libc.math cimport NAN, fabs
 
 import time
 
-from countmin.units import format_duration
+from countmin.text.units import format_duration
 
 cdef double TOLERANCE = 2  # seconds; a smaller step is followed at once
 cdef double PATIENCE = 180

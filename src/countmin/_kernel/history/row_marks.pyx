@@ -53,7 +53,7 @@ cdef struct Mark:
 
 
 @cython.final
-cdef class Marks:
+cdef class RowMarks:
     """A hash table of the marks of many files, behind a filter of eight bits a slot that stays in the cache."""
 
     cdef Mark* slots
@@ -133,14 +133,14 @@ cdef class RowSearch:
     `filled` is the number of rows up to the last that is not empty.
     """
 
-    cdef Marks marks
+    cdef RowMarks marks
     cdef u64[ROWS] recent  # the sums before the last rows
     cdef u64 sum
     cdef size_t rows
     cdef readonly size_t filled
     cdef readonly dict finds
 
-    def __cinit__(self, Marks marks not None):
+    def __cinit__(self, RowMarks marks not None):
         self.marks, self.finds = marks, {}
 
     def take(self, u64[::1] hashes not None):

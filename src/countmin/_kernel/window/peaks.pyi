@@ -2,7 +2,6 @@ from typing import final
 
 from countmin._kernel.tables.table import Table
 
-DAY_MICROSECONDS: int
 MOST_DAYS: int
 
 @final

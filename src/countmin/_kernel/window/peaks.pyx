@@ -10,7 +10,6 @@ from ..core.native cimport MAX_TOTAL, floor_divide
 from ..leaders.entries cimport key_of, upper
 from ..tables.table cimport USUAL_DEPTH, Grid, Reading, Table, least, raise_cells, usual
 
-DAY_MICROSECONDS = DAY
 MOST_DAYS = PLACES
 
 

@@ -12,11 +12,11 @@ from typing import NamedTuple
 from zlib_ng.zlib_ng import crc32
 
 from countmin._kernel.columns.numbers import Numbers
+from countmin.errors import InputError
 from countmin.history import spans
 from countmin.history.recorded import RecordedFile, RecordedInput
 from countmin.history.spans import Spans
 from countmin.readers.batch import Batch, Role
-from countmin.readers.faults import InputError
 from countmin.readers.options import Options
 from countmin.readers.source import Source
 

@@ -4,19 +4,19 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
-from countmin._kernel.history.row_marks import Marks
+from countmin._kernel.history.row_marks import RowMarks
 from countmin.history import spans
 from countmin.history.recorded import FileOfFormat1, Recorded, RecordedFile
 from countmin.history.spans import Spans
-from countmin.messages import number_of
 from countmin.pipeline.record.file_to_read import FileToRead, KnownLines
 from countmin.pipeline.record.format_1 import FilesOfFormat1
 from countmin.pipeline.record.overlaps import Overlap, compare
 from countmin.pipeline.record.scanned import ScannedFile
+from countmin.text.messages import number_of
 
 MOST_STAMPS = 8  # of one record; each copy of a file has its own
 
-Scan = Callable[[Sequence[FileToRead], Marks], Iterator[ScannedFile]]
+Scan = Callable[[Sequence[FileToRead], RowMarks], Iterator[ScannedFile]]
 
 
 class KnownFiles:
@@ -43,7 +43,7 @@ class KnownFiles:
         """Those that may have new rows, each with a note of its known lines."""
         by_stamp = {stamp: record for record in self._records for stamp in record.stamps}
         changed = [file for file in files if not (file.stamp in by_stamp and self._skip(file, by_stamp[file.stamp]))]
-        marks = Marks()
+        marks = RowMarks()
         for number, record in enumerate(self._records if changed else ()):
             _add_marks(marks, number, record)
         changed.sort(key=lambda file: file.source.size)  # a short file may hold no mark of a long one
@@ -70,7 +70,7 @@ class KnownFiles:
         self._skipped.append(file)
         return True
 
-    def _compare(self, scanned: ScannedFile, marks: Marks) -> None:
+    def _compare(self, scanned: ScannedFile, marks: RowMarks) -> None:
         file, digest = scanned.file, scanned.digest()
         if digest in self._of_this_run and _are_of_one_table(file, self._of_this_run[digest]):
             digest += file.path
@@ -89,7 +89,7 @@ class KnownFiles:
         file.record, file.first_line = record, scanned.first_line
         file.open_line = scanned.first_line + scanned.size - 1 if scanned.open_length else None
 
-    def _note_shared_rows(self, scanned: ScannedFile, marks: Marks, own: RecordedFile) -> None:
+    def _note_shared_rows(self, scanned: ScannedFile, marks: RowMarks, own: RecordedFile) -> None:
         file = scanned.file
         at_its_path = self._by_path.get(file.path, []) if file.path else []
         leads = [
@@ -148,7 +148,7 @@ class KnownFiles:
         self._recorded.of_format_1 = [record for record in self._recorded.of_format_1 if record.counted_times]
 
 
-def _add_marks(marks: Marks, owner: int, record: RecordedFile) -> None:
+def _add_marks(marks: RowMarks, owner: int, record: RecordedFile) -> None:
     marks.add(owner, memoryview(record.cuts).cast("Q"), memoryview(record.sums).cast("Q"))
 
 

@@ -14,15 +14,13 @@ from countmin._kernel.columns.json_events import unfit_texts
 from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.core.clock import now
 from countmin._kernel.window.ring import FUTURE_LEEWAY
+from countmin.errors import InputError, OptionError
 from countmin.history import columns, spans
 from countmin.history.base import HistoryBase
-from countmin.history.calendar import EARLIEST, LATEST
 from countmin.history.columns import CountedColumns
 from countmin.history.group_names import LONGEST_NAME
 from countmin.history.recorded import Recorded, read_recorded
 from countmin.history.spans import Spans
-from countmin.messages import number_of, option
-from countmin.offsets import Offsets
 from countmin.pipeline import counting
 from countmin.pipeline.record.file_to_read import FileToRead, KnownLines, rows_at
 from countmin.pipeline.record.files import KnownFiles
@@ -30,13 +28,16 @@ from countmin.pipeline.record.scanned import scan
 from countmin.pipeline.record.tables import TableToRead
 from countmin.pipeline.rows import Rows
 from countmin.readers.batch import Batch, Role
-from countmin.readers.dates import SECOND, microseconds
-from countmin.readers.faults import Fault, InputError, OptionError
+from countmin.readers.dates import microseconds
+from countmin.readers.faults import Fault
 from countmin.readers.folders import DeltaTable
 from countmin.readers.options import Options
 from countmin.readers.source import Source
 from countmin.readers.stages.times import skip_future
-from countmin.units import format_duration
+from countmin.storage.offsets import Offsets
+from countmin.text.messages import number_of, option
+from countmin.text.units import MICROS_PER_SECOND, format_duration
+from countmin.timeline.calendar import EARLIEST, LATEST
 
 RECENT = 300  # seconds; a pipe whose rows are this new brings them as they happen
 FLUSH_EVERY = 60  # seconds, for such a pipe
@@ -55,8 +56,6 @@ def record(history: HistoryBase, rows: Rows, renamed: bool) -> None:
     A pipe cannot be read again, so the rows of one that keeps pace with the clock are stored as they come. So are those
     of a topic, with its offsets.
     """
-    if not isinstance(rows, Rows):
-        raise TypeError("record() takes the rows of countmin.read(); update() takes keys")
     with history._all_or_nothing():
         _Recording(history, rows, renamed).record()
 
@@ -95,7 +94,9 @@ class _Run:
         """Note the rows' dates and what should be said of them. Raises InputError if they were mostly bad."""
         history, account = self._history, self._account
         if span := account.spans.get(False):
-            rules = dataclasses.replace(self._reader.rules, dates=((span[0] / SECOND, span[1] / SECOND),))
+            rules = dataclasses.replace(
+                self._reader.rules, dates=((span[0] / MICROS_PER_SECOND, span[1] / MICROS_PER_SECOND),)
+            )
             if self._has_unchecked_rows:
                 account.conclusions += history._doubts_about(dataclasses.replace(rules, columns=()))
             history.rules = history.rules.merged(rules)
@@ -136,7 +137,7 @@ class _Recording(_Run):
 
     def __init__(self, history: HistoryBase, rows: Rows, renamed: bool) -> None:
         super().__init__(history, rows, renamed)
-        self._began, self._next_flush = int(time.time() * SECOND), time.monotonic() + FLUSH_EVERY
+        self._began, self._next_flush = int(time.time() * MICROS_PER_SECOND), time.monotonic() + FLUSH_EVERY
         self._recorded: Recorded = read_recorded(history._folder, self._writer.manifest)
         self._known = KnownFiles(self._recorded, lambda digest: digest in self._writer.backlog.held)
         self._files: dict[int, FileToRead] = {}  # that are read, by their places among the sources
@@ -144,8 +145,11 @@ class _Recording(_Run):
         self._topics: set[str] = set()
         self._follows_live_pipe = False
         options = self._reader.shared_options
-        since = max(history._sink.oldest * SECOND, EARLIEST * SECOND if options.since is None else options.since)
-        self._period = spans.between(since, LATEST * SECOND if options.until is None else options.until)
+        since = max(
+            history._sink.oldest * MICROS_PER_SECOND,
+            EARLIEST * MICROS_PER_SECOND if options.since is None else options.since,
+        )
+        self._period = spans.between(since, LATEST * MICROS_PER_SECOND if options.until is None else options.until)
         self._reader.first_stage, self._reader.stored_offsets = self._new_rows, self._stored_offsets
 
     def record(self) -> None:
@@ -254,7 +258,10 @@ class _Recording(_Run):
             """The times of the period that are kept, and for files that have such rows, not in the future."""
             future = self._began + FUTURE_LEEWAY + 1
             has_future_rows = any(end > future for file in files for _, end in file.times)
-            return spans.common(self._period, ((kept_from * SECOND, future if has_future_rows else LATEST * SECOND),))
+            return spans.common(
+                self._period,
+                ((kept_from * MICROS_PER_SECOND, future if has_future_rows else LATEST * MICROS_PER_SECOND),),
+            )
 
         self._recorded.forget(EARLIEST, kept_from)
         self._known.remember(lambda file: counted([file]))

@@ -12,7 +12,7 @@ from contextlib import closing
 from itertools import groupby
 from typing import IO
 
-from countmin._kernel.history.row_marks import BASE, MARK_ROWS, Marks, RowSearch
+from countmin._kernel.history.row_marks import BASE, MARK_ROWS, RowMarks, RowSearch
 from countmin.history.folder import HistoryFolder
 from countmin.pipeline.passes import Pass
 from countmin.pipeline.record.file_to_read import FileToRead
@@ -38,7 +38,7 @@ def _factor_of(rows: int) -> int:
 class ScannedFile:
     """Its rows count from 0, which is the line `first_line`. `size` leaves out the empty lines at its end."""
 
-    def __init__(self, file: FileToRead, marks: Marks, folder: HistoryFolder) -> None:
+    def __init__(self, file: FileToRead, marks: RowMarks, folder: HistoryFolder) -> None:
         self.file, self._search, self._folder = file, RowSearch(marks), folder
         self._sums = array("Q", [0])  # before each row, for the first rows
         self._file: IO[bytes] | None = None
@@ -124,7 +124,7 @@ def _cuts_of(size: int) -> list[int]:
     return cuts[bisect_left(cuts, 0) : bisect_right(cuts, size)]
 
 
-def scan(files: Sequence[FileToRead], marks: Marks, current: Pass, folder: HistoryFolder) -> Iterator[ScannedFile]:
+def scan(files: Sequence[FileToRead], marks: RowMarks, current: Pass, folder: HistoryFolder) -> Iterator[ScannedFile]:
     """Each file that has rows, searched for the marks as they are when its turn comes. It lasts until the next."""
 
     def run(number: int, job: Callable[[], RowHashes]) -> tuple[int, RowHashes]:

@@ -3,18 +3,17 @@
 import os
 from collections.abc import Callable, Sequence
 
+from countmin.errors import InputError
 from countmin.history import spans
 from countmin.history.recorded import FileOfFormat1, Recorded, RecordedTable
 from countmin.history.spans import Spans
-from countmin.messages import option
 from countmin.pipeline.record.file_to_read import FileToRead, digest_of_path
 from countmin.readers import table_logs
-from countmin.readers.dates import SECOND
-from countmin.readers.faults import InputError
 from countmin.readers.folders import DeltaTable
 from countmin.readers.source import Source
 from countmin.readers.table_logs import DeltaCommit
-from countmin.units import format_time
+from countmin.text.messages import option
+from countmin.text.units import MICROS_PER_SECOND, format_time
 
 
 class TableToRead:
@@ -82,7 +81,7 @@ class TableToRead:
                 continue
             later = [other.counted for other in self._versions_of(each.inside) if not is_affected(other.version)]
             if doubtful := spans.without(spans.common(each.counted_times, self._period), spans.union(*later)):
-                first, last = (format_time(time // SECOND) for time in (doubtful[0][0], doubtful[-1][1] - 1))
+                first, last = (format_time(time // MICROS_PER_SECOND) for time in (doubtful[0][0], doubtful[-1][1] - 1))
                 raise InputError(
                     f"{self._table.folder} {cause}, so there is no telling which of its rows from {first} to {last} "
                     f"are new; `forget` those days and record them again, or give a later {option('since')}"

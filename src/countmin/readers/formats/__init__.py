@@ -10,13 +10,13 @@ from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from countmin.messages import option
+from countmin.errors import OptionError
 from countmin.readers import archives
 from countmin.readers.batch import Part
 from countmin.readers.blocks import Block, read_blocks
-from countmin.readers.faults import OptionError
 from countmin.readers.options import Options, field_number
 from countmin.readers.source import Source
+from countmin.text.messages import option
 
 
 class Format(NamedTuple):

@@ -9,15 +9,16 @@ from functools import partial
 
 from countmin._kernel.scan.access_log import FIELDS, AccessLogPicker
 from countmin._kernel.scan.fields import split_fields
-from countmin.messages import option
+from countmin.errors import InputError, OptionError
+from countmin.keys.normalize import loose
 from countmin.readers.batch import Batch, Part
 from countmin.readers.blocks import Block, read_blocks
-from countmin.readers.faults import InputError, OptionError, quote
 from countmin.readers.formats import lines
-from countmin.readers.formats.columns import listing, loose
+from countmin.readers.formats.columns import listing
 from countmin.readers.formats.picking import Grammar, line_by_line, other_formats
 from countmin.readers.options import Options, field_number
 from countmin.readers.source import Source
+from countmin.text.messages import option, quote
 
 QUOTED = rb'(?:[^"\\]|\\.)*+'
 LINE = re.compile(

@@ -1,19 +1,14 @@
 """Finds the chosen columns among those that a file has."""
 
-import unicodedata
 from collections.abc import Sequence
 
 from countmin._kernel.columns.texts import Texts
-from countmin.messages import option
+from countmin.errors import InputError
+from countmin.keys.normalize import loose
 from countmin.readers.batch import Batch, Role
 from countmin.readers.blocks import Block
-from countmin.readers.faults import InputError, quote
 from countmin.readers.options import Options, field_number
-
-
-def loose(name: str) -> str:
-    """A column's name without the case and spacing in which files differ."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+from countmin.text.messages import option, quote
 
 
 def listing(names: Sequence[str], most: int = 60) -> str:

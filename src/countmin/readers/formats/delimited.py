@@ -10,7 +10,6 @@ from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
 from countmin._kernel.scan.delimited import pick
 from countmin._kernel.scan.records import whole_records
-from countmin.messages import option
 from countmin.readers.batch import Batch, Part
 from countmin.readers.blocks import Block, read_blocks
 from countmin.readers.faults import Fault, Skip
@@ -21,6 +20,7 @@ from countmin.readers.formats.opening import Opening
 from countmin.readers.formats.small_tables import joined_blocks
 from countmin.readers.options import Options
 from countmin.readers.source import Source
+from countmin.text.messages import option
 
 LONG_RECORD = f"a record is longer than 1 MiB; check {option('format')}"
 WRONG_QUOTES = {

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from countmin._kernel.scan.picker import Picker
-from countmin.messages import option
+from countmin.errors import OptionError
 from countmin.readers.batch import Part, Role
 from countmin.readers.blocks import read_blocks
-from countmin.readers.faults import OptionError
 from countmin.readers.formats.dialect import Dialect
 from countmin.readers.formats.picking import Grammar, line_by_line
 from countmin.readers.options import Options, field_number
 from countmin.readers.source import Source
+from countmin.text.messages import option
 
 
 def parts(source: Source, options: Options) -> Iterator[Part]:

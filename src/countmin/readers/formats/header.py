@@ -6,14 +6,16 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from countmin.messages import option
+from countmin.errors import InputError
+from countmin.keys.normalize import loose
 from countmin.readers.batch import Role
 from countmin.readers.blocks import Block
-from countmin.readers.faults import InputError, Place, quote
-from countmin.readers.formats.columns import find_columns, listing, loose
+from countmin.readers.faults import Place
+from countmin.readers.formats.columns import find_columns, listing
 from countmin.readers.formats.dialect import Dialect
 from countmin.readers.formats.opening import LEADING_BYTES, Opening, Row
 from countmin.readers.options import Options, field_number
+from countmin.text.messages import option, quote
 
 DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 LEADING_ROWS = 100

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from itertools import chain
 
 from countmin._kernel.scan.json_array import ArraySplitter
-from countmin.messages import option
+from countmin.errors import InputError
 from countmin.readers.batch import Part
 from countmin.readers.blocks import MAX_RECORD, Block, Chunks, cut_blocks, read_text
-from countmin.readers.faults import InputError
 from countmin.readers.formats import json_lines
 from countmin.readers.options import Options
 from countmin.readers.source import Source
+from countmin.text.messages import option
 
 LONG_ITEM = "an item is longer than 1 MiB, or lacks a closing bracket"
 

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
+from countmin.errors import OptionError
 from countmin.readers.batch import Batch
 from countmin.readers.blocks import Block
-from countmin.readers.faults import OptionError, quote
 from countmin.readers.formats.picking import Grammar, Parsed
+from countmin.text.messages import quote
 
 EACH_ITEM = re.compile(r"\.\*(?![^.])")
 HOLDS_JSON = " (text)"  # after the name of a field whose string holds JSON

@@ -9,13 +9,13 @@ from typing import Any
 from countmin._kernel.columns.texts import Texts
 from countmin._kernel.scan.json_lines import JsonPicker
 from countmin._kernel.scan.picker import Picker
-from countmin.messages import option
 from countmin.readers.batch import Part
 from countmin.readers.blocks import Block, read_blocks
 from countmin.readers.formats.json_items import HOLDS_JSON, ItemGrammar, advice, check_nested, lists_in
 from countmin.readers.formats.picking import Grammar, Parsed, as_bytes, line_by_line, self_describing_parts
 from countmin.readers.options import Options
 from countmin.readers.source import Source
+from countmin.text.messages import option
 
 LONG_LINE = (
     f"a line is longer than 1 MiB; for an array, give {option('format', 'json')}, "

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from functools import partial
 
 from countmin._kernel.scan.fields import filled_lines, split_fields, whole_lines
-from countmin.messages import option
+from countmin.errors import OptionError
 from countmin.readers.batch import Batch, Part, Role
 from countmin.readers.blocks import Block, read_blocks
-from countmin.readers.faults import Fault, OptionError, quote
+from countmin.readers.faults import Fault
 from countmin.readers.options import Options, field_number
 from countmin.readers.source import Source
+from countmin.text.messages import option, quote
 
 
 def parts(source: Source, options: Options) -> Iterator[Part]:

@@ -9,16 +9,17 @@ from countmin._kernel.columns.texts import Texts
 from countmin._kernel.scan.access_log import pages_of, split_requests
 from countmin._kernel.scan.log_format import LogFormatPicker
 from countmin._kernel.scan.picker import Picker
-from countmin.messages import option
-from countmin.readers import regex
+from countmin.errors import OptionError
+from countmin.keys import regex
+from countmin.keys.normalize import loose
 from countmin.readers.batch import Batch, Part
 from countmin.readers.blocks import Block, read_blocks
-from countmin.readers.faults import OptionError, quote
-from countmin.readers.formats.columns import listing, loose
+from countmin.readers.formats.columns import listing
 from countmin.readers.formats.nginx import LineLayout, layout_of, literal_pattern
 from countmin.readers.formats.picking import Grammar, Parsed, as_bytes
 from countmin.readers.options import Options, field_number
 from countmin.readers.source import Source
+from countmin.text.messages import option, quote
 
 NO_READING = f"does not fit {option('log_format')}; paste the whole format with which this file was written"
 TWO_READINGS = (

@@ -4,8 +4,8 @@ import re
 from typing import NamedTuple
 
 from countmin._kernel.scan.log_format import Shape
-from countmin.messages import option
-from countmin.readers.faults import OptionError, quote
+from countmin.errors import OptionError
+from countmin.text.messages import option, quote
 
 STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 GAP = r"(?:\s|#.*+)*+"  # and comments

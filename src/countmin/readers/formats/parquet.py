@@ -12,13 +12,15 @@ from pyarrow._parquet import ParquetReader  # `pyarrow.parquet` has it too, but 
 
 from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
-from countmin.messages import option
+from countmin.errors import InputError
+from countmin.keys.normalize import loose
 from countmin.readers.batch import Batch, Part, Role
-from countmin.readers.faults import InputError, Place, quote
+from countmin.readers.faults import Place
 from countmin.readers.formats import parquet_values
-from countmin.readers.formats.columns import find_columns, loose
+from countmin.readers.formats.columns import find_columns
 from countmin.readers.options import Options
 from countmin.readers.source import Source
+from countmin.text.messages import option, quote
 
 FIRST_ROWS = 1024
 BATCH_BYTES = 3 * 1024 * 1024

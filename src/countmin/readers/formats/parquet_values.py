@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
-from countmin.readers.arrow import to_numbers, to_strings, to_texts
+from countmin.keys.arrow import to_numbers, to_strings, to_texts
 
-MICROSECONDS = {"s": 10**6, "ms": 1000, "day": 86_400 * 10**6}
+MICROS_PER_UNIT = {"s": 10**6, "ms": 1000, "day": 86_400 * 10**6}
 UUID = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"
 
 
@@ -64,7 +64,7 @@ def as_times(array: pa.Array) -> Numbers | None:
     if unit == "us":
         return to_numbers(ticks)
     if unit != "ns":
-        return to_numbers(ticks).scaled(MICROSECONDS[unit])
+        return to_numbers(ticks).scaled(MICROS_PER_UNIT[unit])
     import pyarrow.compute as pc
 
     return to_numbers(pc.divide(ticks, 1000))

@@ -5,15 +5,16 @@ from collections.abc import Collection, Iterator
 from functools import partial
 
 from countmin._kernel.scan.picker import Picker
-from countmin.messages import option
-from countmin.readers import regex
+from countmin.errors import OptionError
+from countmin.keys import regex
+from countmin.keys.plain_patterns import matcher_for
 from countmin.readers.batch import Batch, Part, Role
 from countmin.readers.blocks import Block, read_blocks
-from countmin.readers.faults import Fault, OptionError, quote
+from countmin.readers.faults import Fault
 from countmin.readers.formats.columns import find_columns
 from countmin.readers.options import Options
-from countmin.readers.plain_patterns import matcher_for
 from countmin.readers.source import Source
+from countmin.text.messages import option, quote
 
 # What can hold a parenthesis that opens no group, and then the opening of a group that captures.
 TOKEN = re.compile(
@@ -27,7 +28,7 @@ def check(text: str) -> None:
     if twice := next((name for name in names if names.count(name) > 1), None):
         raise OptionError(f"{option('pattern')} has two groups named {quote(twice)}; give each its own name")
     if matcher_for(_capturing(text, names)) is None:
-        from countmin.readers import re2
+        from countmin.keys import re2
 
         re2.check_line_pattern(_capturing(text, names))
     if not names:

@@ -7,12 +7,13 @@ from typing import NamedTuple, TypeVar
 from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
 from countmin._kernel.scan.picker import Picker
-from countmin.messages import option
+from countmin.errors import InputError
 from countmin.readers.batch import Batch, Part, Role
 from countmin.readers.blocks import Block
-from countmin.readers.faults import Fault, InputError, quote
+from countmin.readers.faults import Fault
 from countmin.readers.formats.columns import listing
 from countmin.readers.options import Options
+from countmin.text.messages import option, quote
 
 SAMPLE = 20  # lines
 Names = TypeVar("Names", bound=Sized)

@@ -10,12 +10,12 @@ from functools import partial
 
 from countmin._kernel.columns.texts import Texts
 from countmin._kernel.scan.ngrams import Ngrams
+from countmin.keys.words import split, splitter
 from countmin.readers.batch import Batch, Part, Role
 from countmin.readers.blocks import read_blocks
 from countmin.readers.faults import Place
 from countmin.readers.options import Options
 from countmin.readers.source import Source
-from countmin.readers.stages.words import split, splitter
 
 PIECE = 256 * 1024  # its n-grams take about a megabyte
 END = 1024  # bytes that nearly always hold a piece's last n-grams

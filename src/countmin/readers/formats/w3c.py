@@ -12,14 +12,15 @@ from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
 from countmin._kernel.scan.fields import filled_lines, split_fields, whole_lines
 from countmin._kernel.scan.keys import compare_texts
-from countmin.messages import option
+from countmin.errors import InputError
 from countmin.readers.batch import Batch, Part, Role
 from countmin.readers.blocks import Block, read_blocks
 from countmin.readers.dates import EPOCH, TimeKind, read_time
-from countmin.readers.faults import AmbiguousValueError, Fault, InputError, Place, Skip
+from countmin.readers.faults import AmbiguousValueError, Fault, Place, Skip
 from countmin.readers.formats.columns import find_column, find_columns, no_rows, wrong_width
 from countmin.readers.options import Options
 from countmin.readers.source import Source
+from countmin.text.messages import option
 
 DIRECTIVES = re.compile(rb"(?:(?:\xef\xbb\xbf)?#[^\n]*\n?)+")
 DIRECTIVE = re.compile(rb"(?im)^(?:\xef\xbb\xbf)?#(fields|date):(.*)")

@@ -15,14 +15,14 @@ from bisect import bisect_left
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from countmin.offsets import Mark, Marks
 from countmin.readers.kafka.brokers import Brokers, Fetcher, KafkaError, KafkaException, Position
 from countmin.readers.kafka.messages import Messages
+from countmin.storage.offsets import Mark, Marks
 
 NO_ID = "A" * 22  # what a broker before Kafka 2.8 gives for every topic
 
 
-class Changes(NamedTuple):
+class LogChanges(NamedTuple):
     """The partitions that were made anew, and the offset at which each other one was cut, if it was."""
 
     anew: set[int]
@@ -51,7 +51,7 @@ class Logs:
         self.ends = {number: end.offset for number, end in ends.items()}
         self._epochs = {number: end.epoch for number, end in ends.items()}
 
-    def changes_since(self, read: Mapping[int, Marks | None], is_same: bool | None) -> Changes:
+    def changes_since(self, read: Mapping[int, Marks | None], is_same: bool | None) -> LogChanges:
         """`read` has the partitions that were read before, and `is_same` what the topic's ids say."""
         marked = {number: marks for number, marks in read.items() if marks and number in self.ends}
         has_last = self._still_hold({number: marks.last for number, marks in marked.items()})
@@ -61,11 +61,11 @@ class Logs:
             has_first = self._still_hold({number: marks.first for number, marks in doubted.items()})
             is_same = all(has_first.values()) and (not has_shrunk or any(has_last.values()))
         if not is_same:
-            return Changes({number for number in read if not has_last.get(number)}, {})
+            return LogChanges({number for number in read if not has_last.get(number)}, {})
         if has_shrunk:  # the same topic never does, so that broker is behind the others
             raise KafkaException(KafkaError(KafkaError._UNKNOWN_PARTITION, "a broker knows too few of its partitions"))
         cuts = {number: self._cut(number, marks, number in has_last) for number, marks in doubted.items()}
-        return Changes(set(), {number: offset for number, offset in cuts.items() if offset is not None})
+        return LogChanges(set(), {number: offset for number, offset in cuts.items() if offset is not None})
 
     def _still_hold(self, marks: Mapping[int, Mark]) -> dict[int, bool]:
         """Whether each partition has that message at its offset. One that has dropped it is left out."""

@@ -13,7 +13,6 @@ from dataclasses import dataclass, field
 from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.order.partitions import Sequel, earlier_of, gather, interleave
 from countmin._kernel.window.ring import FUTURE_LEEWAY
-from countmin.offsets import Offsets
 from countmin.readers import formats
 from countmin.readers.batch import Batch, Role, TopicProgress
 from countmin.readers.blocks import MAX_RECORD
@@ -23,7 +22,8 @@ from countmin.readers.kafka.subscription import Partition, Subscription
 from countmin.readers.kafka.topic import Topic
 from countmin.readers.options import MESSAGE_TIME, Options
 from countmin.readers.stages.times import TimeContext, latest_believable
-from countmin.units import format_size
+from countmin.storage.offsets import Offsets
+from countmin.text.units import format_size
 
 Stages = Callable[[Callable[[], Batch], Options, TimeContext], Batch]
 Stored = Callable[[str], Offsets | None]

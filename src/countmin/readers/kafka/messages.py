@@ -7,10 +7,10 @@ from zlib import crc32
 from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
 from countmin._kernel.scan.messages import one_line_each, sizes_of
-from countmin.offsets import Mark
 from countmin.readers.blocks import MAX_RECORD
 from countmin.readers.faults import Place
 from countmin.readers.source import Source
+from countmin.storage.offsets import Mark
 
 
 class Messages(Source):

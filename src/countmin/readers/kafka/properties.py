@@ -2,7 +2,7 @@
 
 import re
 
-from countmin.readers.faults import OptionError
+from countmin.errors import OptionError
 
 _MAY_BE_SECRET = re.compile("password|secret|passphrase|token|config|pem|extensions")
 

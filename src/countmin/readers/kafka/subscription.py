@@ -11,15 +11,14 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from countmin.messages import number_of, option
-from countmin.offsets import Marks, Offsets
-from countmin.readers.dates import SECOND
-from countmin.readers.faults import InputError
+from countmin.errors import InputError
 from countmin.readers.kafka.brokers import Brokers, Fetcher, KafkaError, KafkaException
-from countmin.readers.kafka.continuity import NO_ID, Changes, Logs, is_same_topic, marks_after
+from countmin.readers.kafka.continuity import NO_ID, LogChanges, Logs, is_same_topic, marks_after
 from countmin.readers.kafka.messages import Messages
 from countmin.readers.kafka.topic import Topic
-from countmin.units import format_time
+from countmin.storage.offsets import Marks, Offsets
+from countmin.text.messages import number_of, option
+from countmin.text.units import MICROS_PER_SECOND, format_time
 
 # librdkafka waits half a second after a failed fetch. So no message of a new topic is taken for the deleted one's.
 LOOK_EVERY = 0.5
@@ -111,7 +110,7 @@ class Subscription:
         began, asked_at = time.monotonic(), time.time()
         if not self._fetcher or began >= self._opened_at + OPEN_EVERY or not self._has_only_grown():
             self._open()
-        if self._until is not None and asked_at * SECOND >= self._until:
+        if self._until is not None and asked_at * MICROS_PER_SECOND >= self._until:
             self._note_last_ends()
         self._brokers.forget_errors()
         self.looked_at, self._topic.was_reached, self._is_cut_off = began, True, False
@@ -192,7 +191,7 @@ class Subscription:
         self.source = source
 
     def _remark_on_losses(
-        self, kept: dict[int, Partition], changes: Changes, reached: dict[int, int], oldest: dict[int, int]
+        self, kept: dict[int, Partition], changes: LogChanges, reached: dict[int, int], oldest: dict[int, int]
     ) -> None:
         """Up to `reached`, the logs are what was read. `oldest` is the first wanted offset that they still have."""
         if changes.anew:

@@ -2,10 +2,11 @@
 
 import re
 
-from countmin.messages import option
-from countmin.readers.faults import OptionError, Place, quote
+from countmin.errors import OptionError
+from countmin.readers.faults import Place
 from countmin.readers.kafka.properties import Properties
 from countmin.readers.source import Source
+from countmin.text.messages import option, quote
 
 SCHEME = "kafka://"
 _BROKER = r"(?:[\w.-]+|\[[0-9a-fA-F:.]+\])(?::[0-9]{1,5})?"

@@ -1,16 +1,16 @@
 """Makes other values of a column's: a part of each, or an address's network."""
 
-import re
 from collections.abc import Iterable
 
 from countmin._kernel.columns.texts import Texts
 from countmin._kernel.scan.networks import networks
-from countmin.messages import option
+from countmin.keys.networks import network
 from countmin.readers.batch import Batch, Role
 from countmin.readers.conditions import Extraction
 from countmin.readers.faults import NoEffect
 from countmin.readers.options import Options
 from countmin.readers.stages.values import convert_distinct
+from countmin.text.messages import option
 
 NO_ADDRESS = NoEffect(
     f"{option('subnet')} found no IP address among the keys; choose the addresses' column with {option('key')}", True
@@ -20,19 +20,11 @@ NO_ADDRESS = NoEffect(
 def extract(batch: Batch, rules: Iterable[Extraction]) -> Batch:
     """Each rule's column becomes the first group of its pattern. Rows without a match are left out."""
     for column, pattern in rules:
-        from countmin.readers import regex
+        from countmin.keys import regex
 
         matched, (groups,) = regex.first_groups(batch.texts(column), pattern)
         batch = batch.with_column(column, groups).keep(matched.other_than(0))
     return batch
-
-
-def first_group(text: str, pattern: str) -> str:
-    """What `extract` makes of one value, or the value itself if the pattern is not found in it."""
-    from countmin.readers import regex
-
-    matched, (groups,) = regex.first_groups(Texts.of([text.encode(errors="surrogateescape")]), pattern)
-    return groups[0].decode(errors="surrogateescape") if matched[0] else text
 
 
 def to_networks(batch: Batch, options: Options) -> Batch:
@@ -49,20 +41,3 @@ def to_networks(batch: Batch, options: Options) -> Batch:
         addresses += batch.size - len(others)
         batch = batch.with_column(name, found.replace(others, texts.take(others)))
     return batch if addresses else batch._replace(no_effect=(*batch.no_effect, NO_ADDRESS))
-
-
-def network(text: str, bits: tuple[int, int]) -> str | None:
-    """
-    >>> [network(text, (24, 48)) for text in ("192.0.2.1:443", "[2001:db8::1]:443", "::ffff:192.0.2.1", "/a")]
-    ['192.0.2.0/24', '2001:db8::/48', '192.0.2.0/24', None]
-    """
-    if not (found := re.fullmatch(r"\s*(?:([\d.]{7,15})(?::\d+)?|\[(.*)\](?::\d+)?|([\w.]*:[\w:.%]+))\s*", text)):
-        return None
-    import ipaddress
-
-    try:
-        address = ipaddress.ip_address((found[1] or found[2] or found[3] or "").partition("%")[0])
-    except ValueError:
-        return None
-    address = getattr(address, "ipv4_mapped", None) or address
-    return str(ipaddress.ip_network((address, bits[address.version == 6]), strict=False))

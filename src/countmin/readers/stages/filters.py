@@ -5,13 +5,14 @@ import re
 from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.scan.keys import compare_texts
 from countmin._kernel.scan.numerals import compare_numbers
-from countmin.messages import option
+from countmin.errors import OptionError
 from countmin.readers.batch import Batch, Role
 from countmin.readers.conditions import Condition
-from countmin.readers.faults import AmbiguousValueError, NoEffect, OptionError, quote
+from countmin.readers.faults import AmbiguousValueError, NoEffect
 from countmin.readers.numerals import read_number
 from countmin.readers.options import Options
 from countmin.readers.stages.values import fill_numbers, without_thousands
+from countmin.text.messages import option, quote
 
 # The signs of a comparison that each operator accepts. A value that is no number has none, and is only unequal.
 SIGNS = {"=": (0, 0), "<": (-1, -1), "<=": (-1, 0), ">": (1, 1), ">=": (0, 1)}
@@ -31,7 +32,7 @@ def keep_where(batch: Batch, options: Options) -> Batch:
 def _meeting(batch: Batch, condition: Condition, thousands: str | None) -> Numbers:
     texts, operator, bound = batch.texts(condition.column), condition.operator, condition.number
     if operator.endswith("~"):
-        from countmin.readers import regex
+        from countmin.keys import regex
 
         return regex.found(texts, condition.value).other_than(operator == "!~")
 
@@ -70,6 +71,6 @@ def keep_matching(batch: Batch, pattern: re.Pattern[str] | None) -> Batch:
     """The rows in whose key a Python regular expression is found."""
     if pattern is None:
         return batch
-    from countmin.readers import regex
+    from countmin.keys import regex
 
     return batch.keep(regex.found_by_python(batch.texts(Role.KEY), pattern).other_than(0))

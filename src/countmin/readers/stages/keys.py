@@ -1,9 +1,9 @@
 """Each row's key, and its user and group."""
 
-from countmin import spellings
 from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
 from countmin._kernel.scan.keys import compare_texts, join
+from countmin.keys import spellings
 from countmin.readers.batch import Batch, Role
 from countmin.readers.faults import Fault
 from countmin.readers.options import DASH_IS_EMPTY, Options

@@ -15,18 +15,18 @@ from countmin._kernel.scan.keys import join
 from countmin._kernel.scan.time_formats import read_formatted_times
 from countmin._kernel.scan.times import read_common_times
 from countmin._kernel.window.ring import FUTURE_LEEWAY
-from countmin.messages import option
 from countmin.readers.batch import Batch, Role
-from countmin.readers.dates import EPOCH_UNITS, SECOND, TimeKind, instants, latest_reading, plain_kind, read_time
-from countmin.readers.faults import Fault, quote
+from countmin.readers.dates import EPOCH_UNITS, TimeKind, instants, latest_reading, plain_kind, read_time
+from countmin.readers.faults import Fault
 from countmin.readers.options import Options
 from countmin.readers.stages.values import convert_distinct
-from countmin.units import format_duration
+from countmin.text.messages import option, quote
+from countmin.text.units import MICROS_PER_SECOND, format_duration
 
-EARLIEST = -30610051200 * SECOND  # two days into the year 1000; Go and .NET write the year 1 for no time
-LATEST = 253402128000 * SECOND  # two days before the year 10000, which no calendar library passes
-QUARTER_HOUR = 900 * SECOND  # clocks change only at a multiple of it
-DISORDER = 300 * SECOND  # by which a row may be behind the one before it in the hour that repeats
+EARLIEST = -30610051200 * MICROS_PER_SECOND  # two days into the year 1000; Go and .NET write the year 1 for no time
+LATEST = 253402128000 * MICROS_PER_SECOND  # two days before the year 10000, which no calendar library passes
+QUARTER_HOUR = 900 * MICROS_PER_SECOND  # clocks change only at a multiple of it
+DISORDER = 300 * MICROS_PER_SECOND  # by which a row may be behind the one before it in the hour that repeats
 REPEATED_HOUR = (
     "some times lie in the hour that daylight saving repeats, and name no zone; each was read as in the first such "
     "hour unless the rows before it in its file had passed it. If the clock never changed, "
@@ -217,7 +217,7 @@ def cap_times(batch: Batch, latest: int, instead: int) -> Batch:
 
 def latest_believable() -> int:
     """The time after which a row is from the future, by this machine's clock."""
-    return int(time.time() * SECOND) + FUTURE_LEEWAY
+    return int(time.time() * MICROS_PER_SECOND) + FUTURE_LEEWAY
 
 
 def future_as_now(batch: Batch) -> Batch:
@@ -231,10 +231,10 @@ def future_as_now(batch: Batch) -> Batch:
 def skip_future(batch: Batch, present: int | None = None) -> Batch:
     if Role.TIME not in batch.columns:
         return batch
-    times, now = batch.numbers(Role.TIME), present or int(time.time() * SECOND)
+    times, now = batch.numbers(Role.TIME), present or int(time.time() * MICROS_PER_SECOND)
 
     def cause(row: int) -> str:
-        lead = (times[row] - now) / SECOND
+        lead = (times[row] - now) / MICROS_PER_SECOND
         unit = next((unit for unit in (86400, 3600) if lead >= 2 * unit), 60)
         ahead = format_duration(round(lead / unit) * unit)
         return f"its time is {ahead} ahead of this machine's clock (is {option('timezone')} right?)"

@@ -4,12 +4,13 @@ import re
 from functools import partial
 
 from countmin._kernel.scan.numerals import read_units
-from countmin.messages import option
+from countmin.errors import InputError
 from countmin.readers.batch import Batch, Role
-from countmin.readers.faults import AmbiguousValueError, Fault, InputError, quote
+from countmin.readers.faults import AmbiguousValueError, Fault
 from countmin.readers.numerals import may_be_grouped, read_number
 from countmin.readers.options import DASH_IS_EMPTY, Options
 from countmin.readers.stages.values import fill_numbers, without_thousands
+from countmin.text.messages import option, quote
 
 LARGEST = 2**62 - 1
 

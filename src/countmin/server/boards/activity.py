@@ -5,9 +5,9 @@ import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from countmin.offsets import Offsets
 from countmin.server.boards.advances import TopicAdvance, is_of_topic
 from countmin.server.boards.events import PostCounts
+from countmin.storage.offsets import Offsets
 
 SECONDS = 60
 

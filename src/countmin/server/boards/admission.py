@@ -6,16 +6,15 @@ from collections.abc import Iterable
 from itertools import compress
 from typing import NamedTuple
 
-from countmin import spellings
 from countmin._kernel.window.repeats import TOO_OLD, fingerprints
+from countmin.keys import spellings
 from countmin.server.boards.errors import ConflictError, InvalidError, UserRequiredError
 from countmin.server.boards.events import Events, JournalRow, PostCounts, column_of, texts_of
 from countmin.server.boards.ledger import Ledger
 from countmin.server.boards.limits import END_OF_SECONDS
 from countmin.server.boards.settings import Settings
 from countmin.server.boards.sketches import SketchPost
-from countmin.trending.shape import MICROSECONDS
-from countmin.units import format_duration, format_time
+from countmin.text.units import MICROS_PER_SECOND, format_duration, format_time
 
 
 class Admitted(NamedTuple):
@@ -53,7 +52,7 @@ def admit_sketch(post: SketchPost, now: float, ledger: Ledger, room: int) -> Adm
     """Its tally is of counts, since a sketch does not know how many events they came in."""
     if ledger.settings.requires_user:
         raise _user_required("a sketch, which does not tell its users", "post the events themselves")
-    earliest, history = ledger.earliest(now) * MICROSECONDS, ledger.history
+    earliest, history = ledger.earliest(now) * MICROS_PER_SECOND, ledger.history
     buckets = [bucket.as_of(now) for bucket in post.buckets if bucket.last >= earliest]
     if history and history.seed != ledger.settings.seed:
         raise ConflictError("this board's history was made elsewhere, with another seed, so it takes no sketch")
@@ -67,7 +66,8 @@ def admit_sketch(post: SketchPost, now: float, ledger: Ledger, room: int) -> Adm
             parted.append("hours of the history")
         if parted:
             raise ConflictError(
-                f"the sketch's bucket from {format_time(first / MICROSECONDS)} lies across several {parted[0]}; send "
+                f"the sketch's bucket from {format_time(first / MICROS_PER_SECOND)} lies across several "
+                f"{parted[0]}; send "
                 "a window like that of GET /sketch, or to copy a whole board use `countmin backup`"
             )
     weight = sum(bucket.total for bucket in buckets)

@@ -4,8 +4,8 @@ from typing import Annotated, NamedTuple
 
 import msgspec
 
-from countmin.offsets import Offsets
 from countmin.server.boards.errors import ConflictError, MovedError
+from countmin.storage.offsets import Offsets
 
 
 class TopicAdvance(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

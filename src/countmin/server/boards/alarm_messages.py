@@ -5,13 +5,13 @@ import html
 import uuid
 from typing import Any
 
-from countmin import Ending, Spike, report
-from countmin.messages import number_of
-from countmin.units import format_duration
+from countmin import Ending, Spike
+from countmin.text import report
+from countmin.text.messages import number_of
+from countmin.text.units import MINUTE, format_duration
 
 SHOWN = 200  # characters of a key in `text`
 FEW = 5  # surges in a minute that each get a message
-MINUTE = 60
 GATHERING = 5  # seconds for which a storm's first summary waits
 
 Content = dict[str, Any]

@@ -12,13 +12,13 @@ from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import IO
 
-from countmin.readers.folders import HISTORY_MANIFEST
 from countmin.server.boards.board import Board
 from countmin.server.boards.errors import ConflictError, RefusalError
 from countmin.server.boards.folder import ACKNOWLEDGED, DATABASE
 from countmin.server.boards.ledger import Ledger
 from countmin.server.boards.limits import SETTINGS
 from countmin.server.boards.registry import Boards
+from countmin.storage.histories import HISTORY_MANIFEST
 
 File = tuple[str, IO[bytes]]  # its path in the folder, and its content until the next is taken
 

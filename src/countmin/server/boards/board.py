@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-from countmin.offsets import Offsets
-from countmin.periods import Period
 from countmin.server.boards.activity import Activity
 from countmin.server.boards.errors import ConflictError, InvalidError, UnavailableError, UnknownBoardError
 from countmin.server.boards.events import Post
@@ -18,7 +16,9 @@ from countmin.server.boards.settings import Settings
 from countmin.server.boards.sketches import SketchPost
 from countmin.server.boards.window import BoardWindow
 from countmin.server.boards.writer import Outcome, PostKey, Writer
-from countmin.units import format_duration
+from countmin.storage.offsets import Offsets
+from countmin.text.units import format_duration
+from countmin.timeline.query import Period
 
 Answer = TypeVar("Answer")
 

@@ -10,13 +10,13 @@ from typing import Annotated, Literal, get_args
 
 import msgspec
 
-from countmin import spellings
 from countmin._kernel.columns.texts import Texts
 from countmin._kernel.scan.terms import Alphabet, CharacterKind, Reach, TermSearch
-from countmin.normalize import normalize, plain
+from countmin.keys import spellings
+from countmin.keys.normalize import normalize, plain
 from countmin.server.boards.errors import TooLargeError
 from countmin.server.boards.limits import MOST_TERMS, TERMS_BYTES
-from countmin.units import format_size
+from countmin.text.units import format_size
 
 Match = Literal["anywhere", "word", "key", "exact"]
 

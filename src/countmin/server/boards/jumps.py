@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from countmin._kernel.window.ring import FUTURE_LEEWAY
-from countmin.trending.shape import MICROSECONDS
+from countmin.text.units import MICROS_PER_SECOND
 
-LEAST_JUMP = FUTURE_LEEWAY / MICROSECONDS  # seconds; a board waits for a clock that is set back by less
+LEAST_JUMP = FUTURE_LEEWAY / MICROS_PER_SECOND  # seconds; a board waits for a clock that is set back by less
 TRIAL = 3600  # seconds
 MOST_JUMPS = 3  # on trial at once, since each may keep a whole window on disk
 

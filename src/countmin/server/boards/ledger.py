@@ -16,7 +16,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import msgspec
 
 from countmin import FormatError
-from countmin.offsets import Offsets
 from countmin.server.boards.events import JournalRow, texts_of
 from countmin.server.boards.folder import Folder
 from countmin.server.boards.hidden import Hidden
@@ -27,8 +26,9 @@ from countmin.server.boards.settings import Settings
 from countmin.server.boards.store import Receipt, State, Store
 from countmin.server.boards.window import BoardWindow
 from countmin.sketches.checks import MAX_TOTAL
+from countmin.storage.offsets import Offsets
+from countmin.text.units import format_duration
 from countmin.trending.trending import Trending
-from countmin.units import format_duration
 
 JOURNAL_LIMIT = 16 << 20  # bytes between two checkpoints
 KEPT_LIMIT = 64 << 20  # bytes between two clearings of the journal, or twice the users' if that is more

@@ -4,7 +4,7 @@ import re
 from reprlib import repr as brief
 
 from countmin.server.boards.errors import InvalidError, TooLargeError
-from countmin.units import format_size
+from countmin.text.units import format_size
 
 MOST_BOARDS = 200  # each keeps three or four files open, and a process may have as few as 1,024
 MOST_WINDOWS = 8

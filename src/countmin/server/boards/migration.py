@@ -17,7 +17,7 @@ import msgspec
 from countmin.server.boards.events import JournalRow
 from countmin.server.boards.settings import FORMAT, WindowSettings
 from countmin.server.boards.store import State, Store, StoredSurge, WindowState
-from countmin.trending.shape import MICROSECONDS
+from countmin.text.units import MICROS_PER_SECOND
 
 _OLD_TABLES = ("state", "journal", "buckets", "receipts")
 _Groups = dict[int, tuple[list[str], list[int]]]  # keys and their counts, by bucket
@@ -35,7 +35,7 @@ def upgraded_settings(saved: dict[str, Any]) -> dict[str, Any]:
         (span for span, window in zip(spans, saved["windows"], strict=True) if not window.get("added")), default=0
     )
     was_default = (
-        round((saved.get("once_per") or 0) * MICROSECONDS) == first
+        round((saved.get("once_per") or 0) * MICROS_PER_SECOND) == first
     )  # which was stored as if it had been given
     return saved | {"format": FORMAT} | ({"once_per": None} if was_default else {})
 
@@ -55,7 +55,7 @@ def upgrade_from_1(store: Store, window: WindowSettings, write_settings: Callabl
     run, span = store.connection.execute, window.span
 
     def middle_of(number: int) -> float:
-        return (number + 0.5) * window.shape["length"] / MICROSECONDS
+        return (number + 0.5) * window.shape["length"] / MICROS_PER_SECOND
 
     def parts(arrival: float) -> Iterator[JournalRow]:
         for number, data in run("SELECT bucket, data FROM old_journal ORDER BY id"):

@@ -16,11 +16,9 @@ from msgspec.structs import replace
 from countmin._kernel.history.events import Fingerprints
 from countmin.errors import FormatError, TooManyGroupsError
 from countmin.history import expiry
-from countmin.history.base import HistoryBase
-from countmin.history.calendar import HOUR
 from countmin.history.folder import HistoryFolder
+from countmin.history.readable import ReadableHistory
 from countmin.history.snapshot import Snapshot
-from countmin.readers.folders import is_history
 from countmin.server.boards.errors import ConflictError, InvalidError, UnavailableError
 from countmin.server.boards.events import JournalRow, column_of
 from countmin.server.boards.hidden import Hidden
@@ -28,7 +26,8 @@ from countmin.server.boards.settings import Settings
 from countmin.server.boards.sketches import trackers_by
 from countmin.sketches.checks import MAX_TOTAL
 from countmin.sketches.columns import feed
-from countmin.trending.shape import MICROSECONDS
+from countmin.storage.histories import is_history
+from countmin.text.units import HOUR, MICROS_PER_SECOND
 from countmin.trending.trending import Trending
 
 Answer = TypeVar("Answer")
@@ -42,7 +41,7 @@ def described(error: Exception) -> str:
     return str(error) or type(error).__name__
 
 
-class BoardHistory(HistoryBase):
+class BoardHistory(ReadableHistory):
     """Only the board's writer changes it. While `failure` says why, it lacks some rows, and answers no question."""
 
     def __init__(self, path: Path, settings: Settings, clock: Callable[[], float], hidden: Hidden) -> None:
@@ -161,7 +160,7 @@ class BoardHistory(HistoryBase):
 
     def hour_of(self, microsecond: int) -> int:
         """The second at which its hour begins."""
-        return self._calendar.hour_of(microsecond // MICROSECONDS).start
+        return self._calendar.hour_of(microsecond // MICROS_PER_SECOND).start
 
     @property
     def seed(self) -> int:

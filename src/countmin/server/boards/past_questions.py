@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 from msgspec import UNSET
 
 from countmin._kernel.core.base import shaped
-from countmin.history.calendar import DAY, HOUR, TimeRange
 from countmin.history.snapshot import Asked, Snapshot
 from countmin.history.view import View
 from countmin.server.boards.answers import Answer, Count, Entry, Group, Groups, Lists, Point, Series, Top
@@ -14,6 +13,8 @@ from countmin.server.boards.board import Board
 from countmin.server.boards.errors import InvalidError, RefusalError, TooLargeError
 from countmin.server.boards.limits import MOST_LISTED
 from countmin.server.boards.past import BoardHistory
+from countmin.text.units import DAY, HOUR
+from countmin.timeline.calendar import TimeRange
 
 _Answer = TypeVar("_Answer", bound=Answer)
 _Found = TypeVar("_Found")

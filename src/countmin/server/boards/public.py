@@ -10,7 +10,8 @@ from itertools import accumulate
 from countmin.server.boards.answers import PublicEntry
 from countmin.server.boards.settings import PublicList
 from countmin.server.boards.window import BoardWindow
-from countmin.trending.shape import MICROSECONDS, SHORTEST_BUCKET
+from countmin.text.units import MICROS_PER_SECOND
+from countmin.trending.shape import SHORTEST_BUCKET
 
 
 def entries_of(window: BoardWindow, last: float | None, prefix: str, shown: PublicList) -> list[PublicEntry]:
@@ -31,7 +32,7 @@ def entries_of(window: BoardWindow, last: float | None, prefix: str, shown: Publ
 def _fewest_users(window: BoardWindow, key: str, since: float, once_per: float) -> int:
     """Return how many different users it takes, at the least, to give a key the counts that it has."""
     lowers, _ = window.bounds_by_bucket(key, since=since)
-    pause, bucket = max(round(once_per * MICROSECONDS), SHORTEST_BUCKET), round(window.bucket * MICROSECONDS)
+    pause, bucket = max(round(once_per * MICROS_PER_SECOND), SHORTEST_BUCKET), round(window.bucket * MICROS_PER_SECOND)
     if pause < bucket:
         most_of_one_user = math.ceil(bucket / pause)
         return -(-max(lowers) // most_of_one_user)

@@ -12,8 +12,6 @@ from msgspec import UNSET
 
 import countmin
 from countmin.history.snapshot import Asked
-from countmin.periods import Period
-from countmin.report import iso_time
 from countmin.server.boards import past_questions
 from countmin.server.boards.answers import (
     BoardInfo,
@@ -38,7 +36,9 @@ from countmin.server.boards.limits import LONGEST_LIST
 from countmin.server.boards.public import entries_of
 from countmin.server.boards.settings import PublicList
 from countmin.server.boards.window import BoardWindow
-from countmin.units import format_duration
+from countmin.text.report import iso_time
+from countmin.text.units import format_duration
+from countmin.timeline.query import Period
 
 MOST_SPIKES = 1000  # in each of the two lists
 

@@ -20,7 +20,7 @@ from countmin.server.boards.folder import Folder, create, locked
 from countmin.server.boards.limits import MOST_BOARDS, NAME, check_name
 from countmin.server.boards.settings import Settings, SettingsAsked
 from countmin.storage import sync_folder
-from countmin.units import format_size
+from countmin.text.units import format_size
 
 DEFAULT = "default"
 _REMOVED = ".removed"  # where a board's folder goes, in one step, before it is deleted

@@ -8,21 +8,19 @@ from typing import Annotated, Literal, NamedTuple
 import msgspec
 
 from countmin._kernel.window.ring import filter_bytes
-from countmin.history.calendar import machine_zone, name_of_zone
 from countmin.history.manifest import LEAST_MEMORY
 from countmin.history.settings import GROUPS_SHARE, keep_seconds
-from countmin.messages import Message, option
-from countmin.normalize import VERSION
-from countmin.readers.keywords import zone_named
+from countmin.keys.normalize import VERSION
 from countmin.rules import Rules
 from countmin.server.boards.errors import ConflictError, InvalidError
 from countmin.server.boards.hidden import Term
 from countmin.server.boards.limits import LARGEST_BUCKET, LONGEST_PUBLIC_LIST, MOST_WINDOWS
 from countmin.sketches.checks import MAX_TOTAL
+from countmin.text.messages import Message, option
+from countmin.text.units import MICROS_PER_SECOND, format_duration, format_size
+from countmin.text.zones import machine_zone, name_of_zone, zone_named
 from countmin.trending import shape as ring_shape
 from countmin.trending.defaults import filled_in
-from countmin.trending.shape import MICROSECONDS
-from countmin.units import format_duration, format_size
 
 FORMAT = 5  # of the settings, the tables and the journal's rows together
 HIDDEN_SHARE = 1 / 3  # of a window's memory: the most that its hidden keys take on top of it
@@ -201,17 +199,17 @@ def _zone(options: SettingsAsked) -> str | None:
 
 def _once_per(options: SettingsAsked) -> float | None:
     try:
-        return options.once_per and ring_shape.once_per_microseconds(options.once_per) / MICROSECONDS
+        return options.once_per and ring_shape.once_per_microseconds(options.once_per) / MICROS_PER_SECOND
     except ValueError as error:
         raise InvalidError(str(error)) from None
 
 
 def _spans(durations: Sequence[float]) -> set[int]:
-    return {round(min(seconds, 1e12) * MICROSECONDS) for seconds in durations}
+    return {round(min(seconds, 1e12) * MICROS_PER_SECOND) for seconds in durations}
 
 
 def _durations(*spans: int) -> str:
-    return " and ".join(format_duration(span / MICROSECONDS) for span in sorted(spans))
+    return " and ".join(format_duration(span / MICROS_PER_SECOND) for span in sorted(spans))
 
 
 def _new_windows(
@@ -222,7 +220,7 @@ def _new_windows(
     if len(asked | windows.keys()) > MOST_WINDOWS:
         raise InvalidError(f"a board has up to {MOST_WINDOWS} windows; `last` can ask for any part of one")
     for span in asked - windows.keys():
-        seconds = span / MICROSECONDS or min(options.windows)
+        seconds = span / MICROS_PER_SECOND or min(options.windows)
         window, bucket, _ = filled_in(seconds, options.bucket if span == min(asked) else None, memory)
         try:
             shape = ring_shape.for_window(window, bucket, memory, seed)

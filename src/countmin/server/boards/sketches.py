@@ -18,11 +18,11 @@ from countmin.server.boards.limits import LARGEST_COUNT, LARGEST_SKETCH, count_t
 from countmin.server.boards.settings import Settings
 from countmin.sketches.base import Shape
 from countmin.storage import SavedFile
+from countmin.text.units import MICROS_PER_SECOND
 from countmin.trending import shape as ring_shape
-from countmin.trending.shape import MICROSECONDS
 from countmin.trending.trending import Trending
 
-QUARTER_HOUR = 900 * MICROSECONDS  # the hours of every zone begin at a multiple of it
+QUARTER_HOUR = 900 * MICROS_PER_SECOND  # the hours of every zone begin at a multiple of it
 _WAY_OUT = "count in the window of GET /sketch, or of Client.empty_like()"
 
 
@@ -35,7 +35,7 @@ class SketchBucket(NamedTuple):
 
     def as_of(self, now: float) -> "SketchBucket":
         """An event that is dated ahead is of now."""
-        moment = math.floor(now * MICROSECONDS)
+        moment = math.floor(now * MICROS_PER_SECOND)
         return SketchBucket(min(self.first, moment), min(self.last, moment), self.total)
 
 
@@ -65,7 +65,7 @@ def shape_to_count_in(settings: Settings) -> Shape:
         return shortest.shape
     try:
         return ring_shape.for_window(
-            shortest.span / MICROSECONDS, length / MICROSECONDS, settings.memory, settings.seed
+            shortest.span / MICROS_PER_SECOND, length / MICROS_PER_SECOND, settings.memory, settings.seed
         )
     except ValueError as error:
         raise ConflictError(

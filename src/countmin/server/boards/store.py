@@ -15,10 +15,10 @@ from zlib_ng.zlib_ng import crc32
 
 from countmin._kernel.window.ring import NEVER
 from countmin.errors import FormatError
-from countmin.offsets import Offsets
 from countmin.server.boards.events import PostCounts
 from countmin.server.boards.jumps import Jump
 from countmin.server.boards.settings import FORMAT
+from countmin.storage.offsets import Offsets
 
 MOST_RECEIPTS = 1_000_000
 MOST_SENDERS = 100_000

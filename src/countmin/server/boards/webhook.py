@@ -22,13 +22,14 @@ from concurrent.futures import Future, wait
 from typing import Any
 
 import countmin
-from countmin import Alarms, report
+from countmin import Alarms
 from countmin.server.boards.alarm_messages import Content, Storm, beginning, ending
 from countmin.server.boards.alarm_queue import AlarmQueue, QueuedAlarm
 from countmin.server.boards.board import Board
 from countmin.server.boards.errors import UnknownBoardError
 from countmin.server.boards.registry import Boards
 from countmin.server.boards.window import BoardWindow
+from countmin.text import report
 from countmin.trending.surges import CALM
 
 PAUSE = 0.5  # seconds between two looks

@@ -17,9 +17,8 @@ from countmin._kernel.core.values import epoch_microseconds
 from countmin._kernel.leaders.refit import refitted
 from countmin._kernel.leaders.tracker import Tracker
 from countmin._kernel.window.hiding import HidingRing, signed_counts
-from countmin._kernel.window.peaks import DAY_MICROSECONDS, Peaks
+from countmin._kernel.window.peaks import Peaks
 from countmin._kernel.window.ring import NEVER, Ring
-from countmin.periods import Period
 from countmin.server.boards.earlier_lists import EarlierLists
 from countmin.server.boards.events import JournalRow, column_of
 from countmin.server.boards.hidden import Hidden
@@ -34,8 +33,9 @@ from countmin.sketches.columns import feed
 from countmin.sketches.ruled import Key
 from countmin.storage import SavedFile, seal, seal_uncompressed
 from countmin.storage.envelope import Bytes
+from countmin.text.units import MICROS_PER_DAY, MICROS_PER_SECOND
+from countmin.timeline.query import Period
 from countmin.trending import saved_alarms
-from countmin.trending.shape import MICROSECONDS
 from countmin.trending.surges import SurgeRun
 from countmin.trending.trending import Trending
 from countmin.trending.window import Window
@@ -95,7 +95,7 @@ class BoardWindow(Window):
         self._sink.move_to(self.number_at(now))
 
     def adopt(self, settings: Settings) -> None:
-        once_per = round((settings.once_per or 0) * MICROSECONDS)
+        once_per = round((settings.once_per or 0) * MICROS_PER_SECOND)
         with self._lock:
             self.rules, ring = settings.rules, self._sink
             if ring.filter and ring.filter.once_per != (once_per or self.span):
@@ -105,7 +105,7 @@ class BoardWindow(Window):
 
     @property
     def once_per(self) -> float:
-        return (self._sink.once_per or self.span) / MICROSECONDS
+        return (self._sink.once_per or self.span) / MICROS_PER_SECOND
 
     @property
     def has_users(self) -> bool:
@@ -253,7 +253,7 @@ class BoardWindow(Window):
         """Drop the buckets and the surges, and make this the newest bucket. Of the rest, drop later days' peaks."""
         ring, peaks = self._sink, Peaks(self._sink.peaks.width)
         for figures, table in ring.peaks.rows():
-            if figures[0] <= number * ring.length // DAY_MICROSECONDS:
+            if figures[0] <= number * ring.length // MICROS_PER_DAY:
                 peaks.add(figures, table)
         kept = ring.filter, ring.late, ring.future, ring.first if ring.first <= number else NEVER
         self.clear()

@@ -12,7 +12,6 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
-from countmin.offsets import Offsets
 from countmin.server.boards.activity import Activity
 from countmin.server.boards.admission import Admitted, admit, admit_sketch
 from countmin.server.boards.advances import TopicAdvance
@@ -21,6 +20,7 @@ from countmin.server.boards.events import Post, PostCounts, digest_of
 from countmin.server.boards.ledger import Ledger
 from countmin.server.boards.sketches import SketchPost
 from countmin.server.boards.store import Receipt
+from countmin.storage.offsets import Offsets
 
 Result = TypeVar("Result")
 

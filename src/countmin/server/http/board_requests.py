@@ -11,7 +11,7 @@ from countmin.server.boards.hidden import Term
 from countmin.server.boards.limits import MOST_WINDOWS
 from countmin.server.boards.settings import PublicListAsked, SettingsAsked
 from countmin.server.http.parameters import duration
-from countmin.units import parse_size
+from countmin.text.units import parse_size
 
 LARGEST_REQUEST = 4 << 20  # room for the most hidden terms, written with escapes
 Body = TypeVar("Body")

@@ -21,7 +21,7 @@ from countmin.server.boards.errors import InvalidError, TooLargeError
 from countmin.server.boards.events import Events, Post, digest_of
 from countmin.server.boards.limits import LONGEST_KEY, key_too_long
 from countmin.server.http.json_events import read_json
-from countmin.units import format_size
+from countmin.text.units import format_size
 
 TEXT = "text/plain"
 JSON_TYPES = ("application/json", "application/x-ndjson", "application/ndjson", "application/jsonl")

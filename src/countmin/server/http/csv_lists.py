@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 
 from starlette.responses import Response
 
-from countmin.escape import for_csv
 from countmin.server.boards import answers
+from countmin.text.escape import for_csv
 
 
 def csv_of(lists: Iterable[answers.Top], cell: Callable[[str], str] = for_csv) -> str:

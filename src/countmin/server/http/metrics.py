@@ -9,7 +9,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from countmin.server.boards.registry import Boards
-from countmin.units import format_duration
+from countmin.text.units import format_duration
 
 
 class Metrics(Collector):

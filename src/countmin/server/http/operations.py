@@ -7,11 +7,11 @@ import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 
-from countmin import report
 from countmin.server.boards.board import Board
 from countmin.server.boards.registry import DEFAULT
 from countmin.server.http.access import Right
 from countmin.server.http.parameters import Parameter
+from countmin.text import report
 
 BOARD = "/boards/{board}"
 

@@ -7,12 +7,12 @@ from reprlib import repr as brief
 from typing import Any, NamedTuple, get_args
 from urllib.parse import parse_qsl
 
-from countmin.offsets import SOURCE_NAME
-from countmin.periods import Period
 from countmin.server.boards.errors import InvalidError
 from countmin.server.boards.hidden import MATCHES, Match
 from countmin.server.boards.limits import LONGEST_KEY, LONGEST_LIST, key_too_long
-from countmin.units import parse_duration
+from countmin.storage.offsets import SOURCE_NAME
+from countmin.text.units import parse_duration
+from countmin.timeline.query import Period
 
 _LONGEST_VALUE = 64  # characters
 

@@ -10,7 +10,6 @@ from reprlib import repr as brief
 import msgspec
 from starlette.responses import Response
 
-from countmin.offsets import Offsets
 from countmin.server.boards import answers, sketches
 from countmin.server.boards.advances import BatchAdvance
 from countmin.server.boards.board import Board
@@ -25,7 +24,8 @@ from countmin.server.http.openapi import EVENTS, LONGEST_IDEMPOTENCY_KEY, SEQUEN
 from countmin.server.http.operations import Call, Operation, json_reply
 from countmin.server.http.parameters import BATCH, DEDUPE, SOURCE
 from countmin.server.http.uploads import Uploads
-from countmin.units import format_size
+from countmin.storage.offsets import Offsets
+from countmin.text.units import format_size
 
 
 class StoredOffsets(msgspec.Struct):

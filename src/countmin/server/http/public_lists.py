@@ -6,11 +6,11 @@ import weakref
 
 from starlette.responses import Response
 
-from countmin.periods import Period
 from countmin.server.boards import questions
 from countmin.server.boards.errors import RefusalError, UnavailableError, UnknownBoardError
 from countmin.server.boards.registry import Boards
 from countmin.server.http.operations import Call, json_reply
+from countmin.timeline.query import Period
 
 MOST_WAITING = 64  # answers being worked out; more would hold up the questions of those who have a token
 MOST_KEPT = 10_000

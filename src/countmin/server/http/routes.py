@@ -42,7 +42,7 @@ from countmin.server.http.parameters import (
 from countmin.server.http.public_lists import PublicLists
 from countmin.server.http.snapshots import Snapshots
 from countmin.server.http.uploads import Uploads
-from countmin.units import format_size
+from countmin.text.units import format_size
 
 
 class Health(msgspec.Struct):

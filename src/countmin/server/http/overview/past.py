@@ -3,13 +3,14 @@
 from datetime import timedelta
 
 from countmin._kernel.core.base import shaped
-from countmin.history.calendar import DAY, HOUR, Calendar, TimeRange
 from countmin.history.snapshot import Asked, Snapshot
 from countmin.history.view import RANKED
 from countmin.server.boards import answers, past_questions
 from countmin.server.boards.board import Board
 from countmin.server.boards.errors import InvalidError, RefusalError
 from countmin.server.http.overview.rows import Json, listed, looked_up, places_of
+from countmin.text.units import DAY, HOUR
+from countmin.timeline.calendar import Calendar, TimeRange
 
 MOST_DAYS = 1100  # of one chart
 MOST_GROUPS = 1000

@@ -2,7 +2,6 @@
 
 import math
 
-from countmin.periods import Period
 from countmin.server.boards import questions
 from countmin.server.boards.board import Board
 from countmin.server.boards.earlier_lists import EarlierList, leaders
@@ -10,8 +9,9 @@ from countmin.server.boards.errors import InvalidError
 from countmin.server.boards.questions import time_on
 from countmin.server.boards.window import BoardWindow
 from countmin.server.http.overview.rows import Json, listed, looked_up, places_of, with_text_counts
+from countmin.text.units import format_duration, parse_duration
+from countmin.timeline.query import Period
 from countmin.trending.rising import recent_buckets
-from countmin.units import format_duration, parse_duration
 
 RISERS = 8
 MOST_STEPS = 120  # of a chart

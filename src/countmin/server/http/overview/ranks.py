@@ -9,7 +9,6 @@ from collections import OrderedDict
 from collections.abc import Hashable, Sequence
 from functools import partial
 
-from countmin.history.calendar import TimeRange
 from countmin.history.snapshot import Asked, Snapshot
 from countmin.history.standing import is_day, standing
 from countmin.history.view import RANKED, View
@@ -17,6 +16,7 @@ from countmin.server.boards import past_questions
 from countmin.server.boards.board import Board
 from countmin.server.boards.questions import time_on
 from countmin.server.http.overview.rows import Json
+from countmin.timeline.calendar import TimeRange
 
 REMEMBERED = 4096  # lists, of about 1 KiB each
 TURN = 0.05  # seconds, after which the board's other questions are answered

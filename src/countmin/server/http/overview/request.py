@@ -20,7 +20,7 @@ from countmin.server.http.overview.ranks import Ranks
 from countmin.server.http.overview.rows import Json
 from countmin.server.http.overview.spikes import Spikes
 from countmin.server.http.parameters import DAY, GROUP, KEY, LAST, SINCE, UNTIL, Parameter, list_length, take_period
-from countmin.units import format_duration
+from countmin.text.units import format_duration
 
 ROWS, MOST_ROWS = 20, 100
 SLOW_PARTS = 5  # seconds between workings of the parts that take most of the time

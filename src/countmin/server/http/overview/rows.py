@@ -5,11 +5,11 @@ from typing import Any
 
 import msgspec
 
-from countmin.escape import for_spreadsheet
 from countmin.history.counts import Bounds
 from countmin.server.boards import answers
 from countmin.server.boards.board import Board
 from countmin.server.http.csv_lists import csv_of
+from countmin.text.escape import for_spreadsheet
 
 Json = dict[str, Any]
 

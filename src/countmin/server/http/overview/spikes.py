@@ -4,12 +4,12 @@ import weakref
 from collections import deque
 from typing import NamedTuple
 
-from countmin.periods import Period
 from countmin.server.boards import answers, questions
 from countmin.server.boards.board import Board
 from countmin.server.boards.questions import time_on
 from countmin.server.boards.window import BoardWindow
 from countmin.server.http.overview.rows import Json, with_text_counts
+from countmin.timeline.query import Period
 from countmin.trending.spikes import LEAST_HISTORY
 
 MOST_SPIKES = 50

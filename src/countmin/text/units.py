@@ -6,6 +6,10 @@ import re
 from datetime import UTC, datetime, timedelta
 from typing import Any, cast
 
+MINUTE, HOUR, DAY, WEEK = 60, 3600, 86_400, 604_800  # in seconds, as every length of time is unless its name says else
+MICROS_PER_SECOND = 1_000_000  # the kernel and the readers count microseconds
+MICROS_PER_DAY = DAY * MICROS_PER_SECOND
+
 _NUMBER = r"(\d{1,20}(?:\.\d{0,20})?|\.\d{1,20})"
 _SIZE = re.compile(_NUMBER + r"\s*(?:([kmgt])(i?))?b?", re.IGNORECASE)
 _DURATION_PART = re.compile(_NUMBER + r"\s*([a-z]+)\s*")
@@ -14,10 +18,10 @@ _SECONDS = {
     for seconds, names in {
         0.001: "ms",
         1: "s sec secs second seconds",
-        60: "m min mins minute minutes",
-        3600: "h hr hrs hour hours",
-        86400: "d day days",
-        604800: "w week weeks",
+        MINUTE: "m min mins minute minutes",
+        HOUR: "h hr hrs hour hours",
+        DAY: "d day days",
+        WEEK: "w week weeks",
     }.items()
     for name in names.split()
 }

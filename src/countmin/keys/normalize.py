@@ -52,3 +52,8 @@ def plain(text: str) -> str:
         return normalize(text)
     letters = re.sub(ACCENTS, "", unicodedata.normalize("NFD", normalize(re.sub(IN_EMOJI, "", text))))
     return " ".join(re.sub(_UNPRINTED, "", unicodedata.normalize("NFC", letters)).split())
+
+
+def loose(name: str) -> str:
+    """A column's name without the case and spacing in which files differ."""
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())

@@ -7,13 +7,12 @@ from datetime import date, datetime, timedelta, tzinfo
 from typing import NamedTuple
 
 from countmin._kernel.core import clock
-from countmin.messages import Message, option
-from countmin.pipeline.cuts import Cuts
-from countmin.readers.dates import SECOND
-from countmin.readers.keywords import zone_named
-from countmin.report import iso_time
+from countmin.text.messages import Message, option
+from countmin.text.report import iso_time
+from countmin.text.units import DAY, HOUR, MICROS_PER_SECOND
+from countmin.text.zones import zone_named
+from countmin.timeline.cuts import Cuts
 
-HOUR, DAY = 3600, 86400
 ONE_DAY = timedelta(days=1)
 EARLIEST, LATEST = -30610224000, 253402041600  # the year 1000, and three days before the year 10000
 
@@ -128,30 +127,7 @@ def _hours_of(day: TimeRange, zone: tzinfo | None) -> tuple[TimeRange, ...]:
     if zone is None:
         starts = list(range(day.start, day.end, HOUR))
     else:
-        cuts, starts = Cuts(HOUR * SECOND, zone), [day.start]
-        while (cut := cuts.after(starts[-1] * SECOND) // SECOND) < day.end:
+        cuts, starts = Cuts(HOUR * MICROS_PER_SECOND, zone), [day.start]
+        while (cut := cuts.after(starts[-1] * MICROS_PER_SECOND) // MICROS_PER_SECOND) < day.end:
             starts.append(cut)
     return tuple(map(TimeRange, starts, [*starts[1:], day.end]))
-
-
-def name_of_zone(zone: str | tzinfo) -> str:
-    """The name by which a folder remembers it.
-
-    >>> [name_of_zone(zone) for zone in ("Asia/Kolkata", "+0545", "utc")]
-    ['Asia/Kolkata', '+05:45', 'UTC']
-    """
-    found = zone_named(zone)
-    if name := getattr(found, "key", None) or getattr(found, "zone", None):  # zoneinfo's, and pytz's
-        return str(name)
-    if (offset := found.utcoffset(None)) is None:
-        raise ValueError(f"a history keeps its zone by name, and {zone!r} has none; give one such as 'Asia/Shanghai'")
-    return datetime(2000, 1, 1, tzinfo=found).isoformat()[19:] if offset else "UTC"
-
-
-def machine_zone() -> str:
-    import tzlocal
-
-    try:
-        return name_of_zone(tzlocal.reload_localzone())
-    except (KeyError, ValueError):
-        raise ValueError(Message(f"this machine's time zone has no name; give {option('timezone')}")) from None

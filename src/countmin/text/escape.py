@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from countmin.report import UNSAFE
+from countmin.text.report import UNSAFE
 
 NAMED = {"\t": "\\t", "\n": "\\n", "\r": "\\r"}
 

@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 from countmin._kernel.columns.texts import Texts
 from countmin._kernel.scan.spellings import Speller
-from countmin.normalize import ACCENTS, IN_EMOJI, VERSION, normalize, plain
+from countmin.keys.normalize import ACCENTS, IN_EMOJI, VERSION, normalize, plain
 
 _VOWELS_AND_ENDINGS = range(0x1161, 0x11C3)  # of Hangul, whose syllables are composed by a formula
 _SECOND_PLANE = range(0x10000, 0x20000)

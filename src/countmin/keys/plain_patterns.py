@@ -64,7 +64,7 @@ def matcher_for(pattern: str, groups: tuple[int | str, ...] = (), python_flags: 
         steps = _joined([*parser.whole(), Step(Instruction.MATCH)])
         is_wide = any(step.takes_wide for step in steps)
         if is_wide and python_flags is None:
-            from countmin.readers import re2
+            from countmin.keys import re2
 
             re2.check("pattern", pattern)  # it limits the size of a pattern, and wide classes are large
     except (NotPlainError, re.error, RecursionError, ValueError):
@@ -173,7 +173,7 @@ def _members(one_character: str, is_python: bool) -> bytes:
     characters = list(map(chr, _FIRST_PLANE))
     if is_python:
         return bytes(map(bool, map(re.compile(one_character).match, characters)))
-    from countmin.readers import re2
+    from countmin.keys import re2
 
     texts = Texts.of(character.encode(errors="replace") for character in characters)
     return re2.found(texts, one_character).to_bytes()[::8]

@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from typing import Any, NamedTuple, TypedDict
 
 from countmin._kernel.core.values import END_OF_TIME, epoch_microseconds
-from countmin.units import format_time, parse_duration
+from countmin.text.units import format_time, parse_duration
 
 Duration = float | str | timedelta
 Time = float | str | date  # epoch seconds, ISO 8601, or a date or a datetime; without a zone it is local

@@ -7,9 +7,9 @@ import pyarrow.compute as pc
 
 from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
-from countmin.messages import option
-from countmin.readers.arrow import to_numbers, to_strings, to_texts
-from countmin.readers.faults import OptionError, quote
+from countmin.errors import OptionError
+from countmin.keys.arrow import to_numbers, to_strings, to_texts
+from countmin.text.messages import option, quote
 
 
 def check(keyword: str, pattern: str, with_group: bool = False) -> None:

@@ -3,18 +3,20 @@
 from datetime import UTC, datetime, tzinfo
 from typing import NamedTuple
 
-from countmin.readers.dates import DAY, SECOND
+from countmin.text.units import MICROS_PER_DAY, MICROS_PER_SECOND
 
-WEEK = 7 * DAY
-MONDAY = 4 * DAY  # the first one after the epoch
+MICROS_PER_WEEK = 7 * MICROS_PER_DAY
+MONDAY = 4 * MICROS_PER_DAY  # the first one after the epoch
 
 
 class Cuts(NamedTuple):
     """The multiples of `period` microseconds on the clock of a zone, or of the machine. Weeks begin on Monday.
 
     >>> from datetime import timedelta, timezone
-    >>> Cuts(DAY, timezone(timedelta(hours=8))).after(0) / SECOND / 3600, Cuts(WEEK, UTC).after(0) / DAY
-    (16.0, 4.0)
+    >>> Cuts(MICROS_PER_DAY, timezone(timedelta(hours=8))).after(0) / MICROS_PER_SECOND / 3600
+    16.0
+    >>> Cuts(MICROS_PER_WEEK, UTC).after(0) / MICROS_PER_DAY
+    4.0
     """
 
     period: int
@@ -32,8 +34,8 @@ class Cuts(NamedTuple):
         return same_reading if self._offset(same_reading) == new_offset else cut
 
     def _past_multiple(self, reading: int) -> int:
-        return (reading if self.period % WEEK else reading - MONDAY) % self.period
+        return (reading if self.period % MICROS_PER_WEEK else reading - MONDAY) % self.period
 
     def _offset(self, moment: int) -> int:
-        offset = datetime.fromtimestamp(moment // SECOND, UTC).astimezone(self.zone).utcoffset()
-        return round(offset.total_seconds() * SECOND) if offset else 0
+        offset = datetime.fromtimestamp(moment // MICROS_PER_SECOND, UTC).astimezone(self.zone).utcoffset()
+        return round(offset.total_seconds() * MICROS_PER_SECOND) if offset else 0

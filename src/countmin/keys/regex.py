@@ -7,21 +7,21 @@ from functools import partial
 from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
 from countmin._kernel.scan.matcher import Matcher
-from countmin.readers.plain_patterns import matcher_for
+from countmin.keys.plain_patterns import matcher_for
 
 Matches = tuple[Numbers, list[Texts]]  # 1 where a row has a match and 0 where not, and a column for each wanted group
 
 
 def check(keyword: str, pattern: str, with_group: bool = False) -> None:
     if matcher_for(pattern, (1,) if with_group else ()) is None:
-        from countmin.readers import re2
+        from countmin.keys import re2
 
         re2.check(keyword, pattern, with_group)
 
 
 def found(texts: Texts, pattern: str) -> Numbers:
     def by_re2(odd: Texts) -> Matches:
-        from countmin.readers import re2
+        from countmin.keys import re2
 
         return re2.found(odd, pattern), []
 
@@ -30,7 +30,7 @@ def found(texts: Texts, pattern: str) -> Numbers:
 
 def first_groups(texts: Texts, pattern: str) -> Matches:
     def by_re2(odd: Texts) -> Matches:
-        from countmin.readers import re2
+        from countmin.keys import re2
 
         matched = re2.found(odd, pattern)
         rows = matched.other_than(0)
@@ -39,11 +39,17 @@ def first_groups(texts: Texts, pattern: str) -> Matches:
     return _matches(texts, matcher_for(pattern, (1,)), by_re2)
 
 
+def first_group(text: str, pattern: str) -> str:
+    """Return the pattern's first group in one text, or the text itself if the pattern is not found in it."""
+    matched, (groups,) = first_groups(Texts.of([text.encode(errors="surrogateescape")]), pattern)
+    return groups[0].decode(errors="surrogateescape") if matched[0] else text
+
+
 def named_groups(lines: Texts, pattern: str, groups: tuple[str, ...]) -> Matches:
     """Every group that captures has a name. A stray byte is a character."""
 
     def by_re2(odd: Texts) -> Matches:
-        from countmin.readers import re2
+        from countmin.keys import re2
 
         return re2.named_groups(odd, pattern, groups)
 

@@ -49,3 +49,9 @@ def number_of(count: int, noun: str) -> str:
     ('1 row', '1,200 late events')
     """
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def quote(value: bytes | bytearray | str, limit: int = 60) -> str:
+    """A value of the input for a message: quoted, and cut short."""
+    text = value if isinstance(value, str) else value.decode(errors="surrogateescape")
+    return f'"{text[:limit]}{"..." if len(text) > limit else ""}"'

@@ -17,22 +17,25 @@ from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
 from countmin._kernel.core.clock import now
 from countmin._kernel.scan.keys import join
-from countmin.messages import option
-from countmin.offsets import Offsets
+from countmin.errors import InputError, OptionError
+from countmin.pipeline.ordering import Timeline
 from countmin.pipeline.pages import columns_of
 from countmin.pipeline.rows import Rows
 from countmin.pipeline.sorting import Sorted
-from countmin.pipeline.timeline import Timeline
 from countmin.readers.batch import Batch, Role, TopicProgress
-from countmin.readers.dates import SECOND, microseconds
-from countmin.readers.faults import Fault, InputError, OptionError, quote
+from countmin.readers.dates import microseconds
+from countmin.readers.faults import Fault
 from countmin.readers.source import Source
 from countmin.readers.stages.times import AHEAD, cap_times, latest_believable
 from countmin.server.boards.limits import END_OF_SECONDS, LARGEST_COUNT, LONGEST_GROUP, LONGEST_KEY, count_too_large
-from countmin.units import format_size
+from countmin.storage.offsets import Offsets
+from countmin.text.messages import option, quote
+from countmin.text.units import MICROS_PER_SECOND, format_size
 
 PIECE = 96 << 10  # bytes
-LATEST = (END_OF_SECONDS - 1) * SECOND  # the service takes a later time for one in milliseconds, and refuses it
+LATEST = (
+    END_OF_SECONDS - 1
+) * MICROS_PER_SECOND  # the service takes a later time for one in milliseconds, and refuses it
 _LONGEST = {Role.KEY: LONGEST_KEY, Role.USER: LONGEST_KEY, Role.GROUP: LONGEST_GROUP}
 
 

@@ -1,0 +1,1 @@
+"""Every question about time, for windows, histories and boards alike."""

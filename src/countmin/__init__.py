@@ -24,13 +24,14 @@ if TYPE_CHECKING:
     from countmin.sketches.prefix import PrefixSketch
     from countmin.sketches.range import Range, RangeSketch
     from countmin.sketches.ranking import Entry, RankedPoint, Ranking
+    from countmin.sketches.tabular import Dated
     from countmin.sketches.topk import TopK
+    from countmin.timeline.results import KeyCounts, Point, Rankings, Series
     from countmin.trending.alarms import Alarms, Ending
     from countmin.trending.rising import Riser
     from countmin.trending.spikes import Spike
     from countmin.trending.surges import Surge
     from countmin.trending.trending import Trending
-    from countmin.trending.window import Point
 
 __version__ = "0.4.0"
 __all__ = [
@@ -40,6 +41,7 @@ __all__ = [
     "Client",
     "CountMinSketch",
     "CountSketch",
+    "Dated",
     "DistinctEntry",
     "DistinctGroup",
     "DistinctRanking",
@@ -51,6 +53,7 @@ __all__ = [
     "History",
     "IncompatibleSketchError",
     "InputError",
+    "KeyCounts",
     "MisraGries",
     "OptionError",
     "Point",
@@ -59,9 +62,11 @@ __all__ = [
     "RangeSketch",
     "RankedPoint",
     "Ranking",
+    "Rankings",
     "Riser",
     "Rows",
     "Rules",
+    "Series",
     "ServiceError",
     "Sketch",
     "Spike",
@@ -98,13 +103,14 @@ _NAMES_IN = {
     "countmin.sketches.prefix": ["PrefixSketch"],
     "countmin.sketches.range": ["Range", "RangeSketch"],
     "countmin.sketches.ranking": ["Entry", "RankedPoint", "Ranking"],
+    "countmin.sketches.tabular": ["Dated"],
     "countmin.sketches.topk": ["TopK"],
+    "countmin.timeline.results": ["KeyCounts", "Point", "Rankings", "Series"],
     "countmin.trending.alarms": ["Alarms", "Ending"],
     "countmin.trending.rising": ["Riser"],
     "countmin.trending.spikes": ["Spike"],
     "countmin.trending.surges": ["Surge"],
     "countmin.trending.trending": ["Trending"],
-    "countmin.trending.window": ["Point"],
 }
 _MODULE_OF = {name: module for module, names in _NAMES_IN.items() for name in names}
 

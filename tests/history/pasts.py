@@ -30,13 +30,11 @@ class Truth:
         return datetime(day.year, day.month, day.day, tzinfo=self.zone).timestamp()
 
     def counts(self, start, end, group=None):
-        """A user counts once in each day that lies within the period, and once in each other hour."""
+        """A user counts once for a key in each day that the period touches."""
         counts, seen = Counter(), set()
         for key, count, time, user, its_group in self.events:
             if start <= time < end and group in (None, its_group):
-                local = self.local(time)
-                is_whole = start <= self.midnight(time) and self.midnight(time, 1) <= end
-                pair = key, user, local.date(), None if is_whole else (local.hour, local.utcoffset())
+                pair = key, user, user and self.local(time).date()
                 counts[key] += count * (user is None or pair not in seen)
                 seen.add(pair)
         return +counts

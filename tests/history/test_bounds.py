@@ -37,7 +37,7 @@ def test_random_periods(tmp_path, zone, memory):
             history.add(key, count, time, user=user, group=group)
         rng.choice([history.flush, history.close])()
     assert history.stats()["days"] in (51, 52)  # the clocks may have gone forward
-    inexact = 0
+    inexact, keys_with_users = 0, {key for key, _, _, user, _ in events if user}
     for _ in range(25):
         since = start + rng.uniform(9, 60) * DAY
         until, group = since + rng.choice([HOUR, DAY, 20 * DAY]) * rng.uniform(0.5, 2), rng.choice([None, "north"])
@@ -47,10 +47,12 @@ def test_random_periods(tmp_path, zone, memory):
         assert until <= ranking.end
         counts = truth.counts(ranking.start, ranking.end, group)
         check_ranking(ranking, counts)
-        assert ranking.total == history.total_of(**period) == counts.total()
+        has_part_of_day = any(truth.midnight(edge) != edge for edge in (ranking.start, ranking.end))
+        assert ranking.total == history.total_of(**period) >= counts.total()
+        assert ranking.total == counts.total() or has_part_of_day  # in whose hours a user may have returned
         for key, count, lower, upper in history.look_up(*counts, "never", **period):
             assert lower <= counts[key] <= upper == count
-            inexact += lower < upper
+            inexact += lower < upper and not (has_part_of_day and key in keys_with_users)
     assert bool(inexact) == (memory == "16KiB")
 
 
@@ -142,7 +144,7 @@ def test_series_and_lists(tmp_path):
     assert History(tmp_path).key_type is int
     with pytest.raises(TypeError, match="holds integer keys"):
         History(tmp_path).add("tea", at="2025-03-03")
-    with pytest.raises(ValueError, match="1h or 1d"):
+    with pytest.raises(ValueError, match="1h, 1d or 1w"):
         history.series(7, step="2h")
 
 

@@ -9,9 +9,10 @@ from server.running import YEAR, Running
 
 from countmin import History
 from countmin.history import base, group_names
-from countmin.server.boards import questions
+from countmin.server.boards import answering
 from countmin.server.boards.errors import ConflictError
-from countmin.timeline.query import Period
+from countmin.timeline import questions
+from countmin.timeline.query import Query
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -70,9 +71,9 @@ def test_a_board_whose_clock_is_a_year_ahead_keeps_its_history(tmp_path):
         assert books.post([{"key": "ahead"}, {"key": "tea", "time": true_time}]).accepted == 2
         books.ledger.checkpoint(clear=True)
         books.wait(-365 * DAY)
-        assert questions.count(books.board, "tea", Period(2 * DAY)).count == 2
+        assert answering.answer(books.board, questions.counts, Query(2 * DAY), keys=["tea"])[0].count == 2
         books.post("tea")
-        assert questions.count(books.board, "tea", Period(2 * DAY)).count == 3
+        assert answering.answer(books.board, questions.counts, Query(2 * DAY), keys=["tea"])[0].count == 3
 
 
 @pytest.mark.parametrize("at_once", [False, True])
@@ -101,7 +102,7 @@ def test_a_board_that_is_full_of_groups_takes_new_ones_when_theirs_have_expired(
         books.wait(DAY)
         books.post([{"key": "tea", "group": "d"}])
         books.restart()
-        assert [each.group for each in questions.groups(books.board, Period(), None).groups] == ["d"]
+        assert [each.group for each in answering.answer(books.board, questions.groups, Query())] == ["d"]
 
 
 def test_a_second_start_of_a_board_a_year_ahead_erases_nothing(tmp_path):

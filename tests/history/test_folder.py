@@ -79,9 +79,9 @@ def test_a_forked_process_is_told_that_it_cannot_write(tmp_path):
 def test_a_later_event_does_not_change_an_earlier_period(tmp_path):
     with History(tmp_path, timezone="UTC") as history:
         history.update(["tea", "tea"], at=[0, HOUR], users=["ann", "ann"])
-        assert (history["tea"], history.estimate("tea", until=2 * HOUR)) == (1, 2)
+        assert (history["tea"], history.estimate("tea", until=2 * HOUR)) == (1, 1)
         history.add("milk", at=5 * HOUR)
-        assert (history["tea"], history.estimate("tea", until=2 * HOUR)) == (1, 2)
+        assert (history["tea"], history.estimate("tea", until=2 * HOUR)) == (1, 1)
 
 
 def test_merging_users_that_it_has_forgets_none(tmp_path):

@@ -13,8 +13,9 @@ from countmin import History
 from countmin.history import late_counts, writer
 from countmin.history.backlog import Backlog
 from countmin.history.folder import HistoryFolder
-from countmin.server.boards import past, questions
-from countmin.timeline.query import Period
+from countmin.server.boards import answering, past
+from countmin.timeline import questions
+from countmin.timeline.query import Query
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -89,6 +90,7 @@ def test_a_board_that_is_out_of_time_counts_only_the_late_events_that_it_may_not
             books.ledger.checkpoint(clear=True)
             books.restart()
             with writing_nothing():
-                assert questions.count(books.board, "tea", Period(2 * DAY), group="a").count == 5
+                (found,) = answering.answer(books.board, questions.counts, Query(2 * DAY, group=b"a"), keys=["tea"])
+                assert found.count == 5
             waiting.append(len(books.ledger.history._writer.backlog.sizes))
         assert waiting == [4, 3, 2, 1, 0]

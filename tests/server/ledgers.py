@@ -2,19 +2,17 @@
 
 import io
 import json
-from functools import partial
 from types import SimpleNamespace
 
 from countmin import Trending
-from countmin.server.boards import questions, sketches
+from countmin.server.boards import answering, sketches
 from countmin.server.boards.admission import admit, admit_sketch
-from countmin.server.boards.board import Board
 from countmin.server.boards.folder import Folder
 from countmin.server.boards.ledger import Ledger
 from countmin.server.boards.settings import Settings, SettingsAsked
 from countmin.server.boards.store import Receipt
 from countmin.server.http.bodies import Form, open_body
-from countmin.timeline.query import Period
+from countmin.timeline.query import Query
 
 START = 1_700_000_040  # of a minute
 _OF_A_BOARD = ("windows", "hidden", "history", "settings")
@@ -82,11 +80,9 @@ class Books:
 
     @property
     def board(self):
-        """What `questions` takes."""
+        """What `answering` takes."""
         ledger = self.ledger
-        board = SimpleNamespace(clock=lambda: self.now, **{name: getattr(ledger, name) for name in _OF_A_BOARD})
-        board.window_for = partial(Board.window_for, board)
-        return board
+        return SimpleNamespace(clock=lambda: self.now, **{name: getattr(ledger, name) for name in _OF_A_BOARD})
 
     def spikes(self):
-        return questions.spikes(self.board, Period())
+        return answering.spikes(self.board, Query())

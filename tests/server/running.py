@@ -5,11 +5,12 @@ import shutil
 
 from server.ledgers import START
 
-from countmin.server.boards import questions
+from countmin.server.boards import answering
 from countmin.server.boards.registry import DEFAULT, Boards
 from countmin.server.boards.settings import SettingsAsked
 from countmin.server.http.bodies import Form, opener_of
-from countmin.timeline.query import Period
+from countmin.timeline import questions
+from countmin.timeline.query import Query
 
 HOUR, DAY, YEAR = 3600, 86400, 365 * 86400
 
@@ -64,5 +65,5 @@ class Running:
         return self.board.post(opener_of(bytearray(json.dumps(events).encode()), Form(is_json=True)), key).result()
 
     def counts(self, last=None, day=None, group=None):
-        top = questions.top(self.board, 1000, Period(last), day=day, group=group)
-        return {entry.key: entry.count for entry in top.entries}
+        top = answering.answer(self.board, questions.top, Query.of(last, day=day, group=group), n=1000)
+        return {entry.key: entry.count for entry in top}

@@ -15,13 +15,14 @@ import pytest
 from server.servers import PATIENCE, SLOW, YEAR, refusal
 
 import countmin
-from countmin.server.boards import questions
+from countmin.server.boards import answering
 from countmin.server.boards.errors import ConflictError
 from countmin.server.boards.limits import MOST_BOARDS
 from countmin.server.boards.registry import DEFAULT, Boards
 from countmin.server.boards.settings import SettingsAsked
 from countmin.server.http.bodies import Form, open_body
-from countmin.timeline.query import Period
+from countmin.timeline import questions
+from countmin.timeline.query import Query
 
 HOUR, DAY = 3600, 86400
 
@@ -217,9 +218,9 @@ def test_a_surge_is_listed_once_and_all_traffic_on_request(serve):
 def test_a_list_that_is_cut_short_says_so(serve):
     server, now = serve(*SLOW), time.time()
     server.post([{"key": "steady", "count": 10**6, "time": now - age * YEAR} for age in range(10)])
-    server.post([{"key": f"new {number}", "count": 500} for number in range(questions.MOST_SPIKES + 1)])
+    server.post([{"key": f"new {number}", "count": 500} for number in range(answering.MOST_SPIKES + 1)])
     spikes = server.get("/spikes")
-    assert (len(spikes["current"]), spikes["capped"]) == (questions.MOST_SPIKES, ["current", "recent"])
+    assert (len(spikes["current"]), spikes["capped"]) == (answering.MOST_SPIKES, ["current", "recent"])
 
 
 def test_hidden_keys_are_counted_and_in_no_list(serve):
@@ -263,7 +264,7 @@ def test_a_list_without_hidden_keys_is_certain_only_where_it_is(folder):
         board.hide(lambda _: ["1", "2"])
         truth = Counter(key for key in keys if not board.hidden.hides(key))
         for n in range(1, 20):
-            entries = questions.top(board, n, Period()).entries
+            entries = answering.answer(board, questions.top, Query(), n=n)
             rival = max(truth[key] for key in truth.keys() - {entry.key for entry in entries})
             assert len(entries) == n
             assert all(truth[entry.key] >= rival for entry in entries if entry.certain)
@@ -276,9 +277,10 @@ def test_a_board_that_is_held_up_holds_up_no_other(folder):
         (other, _), busy, go_on = boards.put("other", SettingsAsked(memory=1 << 20)), boards[DEFAULT], Future()
         post = partial(open_body, bytearray(b"tea"), Form())
         with busy.windows[0].held():
-            waiting = [busy.post(lambda: go_on.result() or post()), busy.ask(partial(questions.top, busy, 1, Period()))]
+            top = partial(answering.answer, question=questions.top, query=Query(), n=1)
+            waiting = [busy.post(lambda: go_on.result() or post()), busy.ask(partial(top, busy))]
             assert other.post(post).result(PATIENCE).tally.accepted == 1
-            assert other.ask(partial(questions.top, other, 1, Period())).result(PATIENCE).total == 1
+            assert other.ask(partial(top, other)).result(PATIENCE).total == 1
             assert not any(future.done() for future in waiting)
             go_on.set_result(None)
 

@@ -20,11 +20,12 @@ from server.servers import refusal
 
 from countmin import Client, History
 from countmin.history.folder import HistoryFolder
-from countmin.server.boards import ledger, questions
+from countmin.server.boards import answering, ledger
 from countmin.server.boards.errors import UnavailableError
 from countmin.server.boards.hidden import Hidden, Term
 from countmin.storage.offsets import Offsets
-from countmin.timeline.query import Period
+from countmin.timeline import questions
+from countmin.timeline.query import Query
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -39,7 +40,8 @@ def no_space(*_):
 
 
 def past_counts(books, last=20 * DAY, group=None):
-    return {entry.key: entry.count for entry in questions.top(books.board, 100, Period(last), group=group).entries}
+    top = answering.answer(books.board, questions.top, Query.of(last, group=group), n=100)
+    return {entry.key: entry.count for entry in top}
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -92,7 +94,7 @@ def test_an_older_copy_of_the_history_is_refused(folder, tmp_path):
         Books(folder)
     shutil.rmtree(folder / "history")
     with contextlib.closing(Books(folder)) as books:
-        assert "the history was added at" in questions.top(books.board, 1, Period(DAY)).remarks[0]
+        assert "the history was added at" in answering.answer(books.board, questions.top, Query(DAY), n=1).remarks[0]
 
 
 def write_sample(folder):
@@ -254,7 +256,7 @@ def test_the_folder_of_a_running_board_says_up_to_when_it_counts(folder):
             books.post("tea")
             with pytest.warns(UserWarning, match="only what its board had received by 2023-11-14T22:1"):
                 assert History(folder / "history")["tea"] == posts - 1
-            assert not questions.top(books.board, 1, Period(), day="today").remarks
+            assert not answering.answer(books.board, questions.top, Query(day="today"), n=1).remarks
             books.ledger.checkpoint(clear=True)
         with warnings.catch_warnings(action="error"):
             assert History(folder / "history")["tea"] == posts

@@ -21,12 +21,14 @@ from server.ledgers import START, Books
 from server.running import DAY, YEAR, Running
 
 from countmin import Trending
-from countmin.server.boards import questions, store
+from countmin.server.boards import answering, store
 from countmin.server.boards.registry import DEFAULT, Boards
 from countmin.server.boards.settings import FORMAT, PublicList, PublicListAsked, SettingsAsked
 from countmin.server.boards.writer import NumberedPost
 from countmin.server.http.bodies import Form, open_body
-from countmin.timeline.query import Period
+from countmin.timeline import questions
+from countmin.timeline.encoding import Notation
+from countmin.timeline.query import Query
 from countmin.trending import shape
 
 GOLDEN = Path(__file__).parent / "folders"
@@ -60,9 +62,9 @@ def in_any_zone(answer, names):
 def assert_whole(folder, released):
     with default_board(folder, released) as board:
         assert counts_of(board.windows[0].to_bytes()) == counts_of((folder / "snapshot.cms").read_bytes())
-        top = msgspec.to_builtins(questions.top(board, 100, Period()))
+        top = questions.top.form.to_json(answering.answer(board, questions.top, Query(), n=100), Notation())
         assert in_any_zone(top, released["top"]) == in_any_zone(released["top"], released["top"])
-        spikes, names = msgspec.to_builtins(questions.spikes(board, Period())), ("key", "start", "count")
+        spikes, names = msgspec.to_builtins(answering.spikes(board, Query())), ("key", "start", "count")
         listed = released["spikes"]["current"] + released["spikes"]["recent"]  # it had each surge in one of the two
         assert [in_any_zone(each, names) for each in spikes["recent"]] == [in_any_zone(each, names) for each in listed]
         retry = board.post(partial(open_body, bytearray(RETRY), Form(is_json=True)), b"receipt").result()
@@ -169,7 +171,7 @@ def test_format_2_keeps_its_hidden_terms_and_a_once_per_of_its_own(folder, store
 def test_the_first_start_that_gives_the_new_options_settles_them(folder, released):
     assert_whole(folder, released)
     with default_board(folder, released, windows=[40, 600], normalize=True, once_per=5) as board:
-        info = questions.info(board)
+        info = answering.info(board)
     assert (info.windows, info.normalize, info.once_per, list(info.counts_from)) == (
         ["40s", "10m"],
         True,

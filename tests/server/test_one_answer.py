@@ -150,8 +150,8 @@ def test_a_client_takes_its_arguments_as_a_window_does(name):
 
 def test_a_period_that_reaches_back_too_far_is_answered_from_where_the_counts_begin(ways):
     _, window, client, _ = ways
-    for way, words in ((window, "holds nothing from before"), (client, "lacks earlier events")):
-        with pytest.warns(UserWarning, match=words):
+    for way in (window, client):
+        with pytest.warns(UserWarning, match="holds nothing from before"):
             assert way.top(3, since=window.start - 3 * BUCKET) == window.top(3)
         with pytest.raises((ValueError, countmin.ServiceError), match="outside the window"):
             way.top(until=window.start)

@@ -9,12 +9,12 @@ from incidents import Traffic, climb
 from server.servers import PATIENCE, eventually
 from streams import NOON
 
-from countmin.server.boards import questions, webhook
+from countmin.server.boards import answering, webhook
 from countmin.server.boards.registry import DEFAULT, Boards
 from countmin.server.boards.settings import SettingsAsked
 from countmin.server.http.bodies import Form, open_body
 from countmin.text.report import iso_time
-from countmin.timeline.query import Period
+from countmin.timeline.query import Query
 
 DAY = 86400
 
@@ -87,13 +87,13 @@ def test_each_incident_gets_its_messages_and_nothing_else_does(folder, receiver,
         site.expect(("began", "viral"))
         usual(5)
         site.expect(("ended", "viral"))
-        assert questions.rising(site.board, 10, Period()).entries == []
+        assert answering.rising(site.board, Query(), 10) == []
 
         since = site.now + bucket
         usual(20, long=6000)
         usual(5, long=6000, rare=200)
         site.expect(("began", "long"), ("began", "rare"))
-        risers = {riser.key: riser.expected for riser in questions.rising(site.board, 10, Period()).entries}
+        risers = {riser.key: riser.expected for riser in answering.rising(site.board, Query(), 10)}
         assert risers["rare"] == pytest.approx(10, rel=0.4)
         usual(40, long=6000)
         site.expect(("ended", "rare"))

@@ -10,10 +10,10 @@ from server.ledgers import START
 from server.running import DAY, HOUR, YEAR, Running
 
 from countmin import Client, ServiceError, Trending
-from countmin.server.boards import questions, sketches
+from countmin.server.boards import answering, sketches
 from countmin.server.boards.errors import UserRequiredError
 from countmin.server.boards.settings import PublicListAsked, SettingsAsked
-from countmin.timeline.query import Period
+from countmin.timeline.query import Query
 
 
 def searches(key, users, **more):
@@ -25,7 +25,7 @@ def open_list(service, **asked):
 
 
 def listed(service, last=None):
-    answer = questions.public(service.board, Period(last), "", service.board.settings.public)
+    answer = answering.public(service.board, Query(last), service.board.settings.public)
     return {entry.key: entry.count for entry in answer.entries}
 
 

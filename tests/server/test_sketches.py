@@ -11,10 +11,11 @@ from server.senders import passed_on, stand_in
 
 import countmin
 from countmin import Client, ServiceError, TopK, Trending
-from countmin.server.boards import questions
+from countmin.server.boards import answering
 from countmin.server.boards.errors import ConflictError
 from countmin.server.boards.hidden import Hidden
-from countmin.timeline.query import Period
+from countmin.timeline import questions
+from countmin.timeline.query import Query
 
 pytestmark = pytest.mark.filterwarnings("ignore:the history counts from")
 BINARY = {"Content-Type": "application/octet-stream"}
@@ -76,8 +77,8 @@ def test_a_sketch_that_is_exact_stays_exact_and_one_that_is_not_raises_no_remark
     books = Books(folder, (600, 86_400), keep=86_400, timezone="UTC")
     (window := books.empty_like()).update(["tea", "milk", "tea"], at=[START - 300, START - 1, START + 200])
     assert books.merge(window)[:2] == (3, 0)  # the last is dated ahead, and so is of now
-    for period, day in ((Period(last=600), None), (Period(last=86_400), None), (Period(), "2023-11-14")):
-        listed = questions.top(books.board, 5, period, day=day).entries
+    for query in (Query(last=600), Query(last=86_400), Query.of(day="2023-11-14")):
+        listed = answering.answer(books.board, questions.top, query, n=5)
         assert [(each.key, each.lower, each.count) for each in listed] == [("tea", 2, 2), ("milk", 1, 1)]
     (window := books.empty_like()).update(map(str, range(50_000)), at=START)
     books.merge(window)

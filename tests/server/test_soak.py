@@ -18,11 +18,12 @@ from fuzzing import rounds
 from server.exact_board import Event, ExactHistory, ExactWindow
 from server.running import DAY, HOUR, YEAR, Running
 
-from countmin.server.boards import questions, store
+from countmin.server.boards import answering, store
 from countmin.server.boards.events import Events, Post
 from countmin.server.boards.settings import SettingsAsked
 from countmin.server.boards.writer import NumberedPost
-from countmin.timeline.query import Period
+from countmin.timeline import questions
+from countmin.timeline.query import Query
 
 KEEP = 7 * DAY
 CHECKED_DAYS = 5  # a clock that is ahead by hours may let the oldest day go that much sooner
@@ -136,7 +137,7 @@ class Soak:
         board, _ = self.service.boards.put(name, SettingsAsked(memory=1 << 20, keep=KEEP))
         events = Events(2, [b"tea", b"rum"], users=[b"ann", b"bo"], groups=[b"north", b"south"])
         board.post(lambda: Post(0, b"", lambda _: [events])).result()
-        assert questions.top(board, 9, Period(), day="today").total == 2
+        assert answering.answer(board, questions.top, Query(day="today"), n=9).total == 2
         self.service.boards.remove(name)
 
     def save(self):
@@ -156,10 +157,10 @@ class Soak:
 
     def check_history(self):
         board, today = self.service.board, self.time // DAY * DAY
-        period = Period(since=today - CHECKED_DAYS * DAY, until=self.time)
+        period = Query(since=today - CHECKED_DAYS * DAY, until=self.time)
         for step in (HOUR, DAY):
-            lists = questions.lists(board, 100, period, None, None, step).lists
-            found = {datetime.fromisoformat(each.start).timestamp(): counts_in(each) for each in lists if each.total}
+            lists = answering.answer(board, questions.lists, period._replace(step=step), n=100)
+            found = {each.start: counts_in(each) for each in lists if each.total}
             starts = range(int(period.since), self.time, step)
             exact = {start: counts for start in starts if (counts := self.history.of(step, start))}
             if step == DAY:  # a day that is asked for in part is added up from its hours
@@ -167,7 +168,7 @@ class Soak:
             assert found == exact
         day = today - self.chance.randrange(CHECKED_DAYS + 1) * DAY
         date, groups = datetime.fromtimestamp(day, UTC).date().isoformat(), self.history.groups_of(day)
-        assert {each.group: each.total for each in questions.groups(board, Period(), date).groups} == groups
+        assert dict(answering.answer(board, questions.groups, Query.of(day=date))) == groups
         for group in self.chance.sample(sorted(groups), min(len(groups), 3)) + ["north"] * ("north" in groups):
             assert self.service.counts(day=date, group=group) == self.history.of(DAY, day, group)
         self.history.forget_before(today - KEEP)
@@ -196,8 +197,8 @@ def heap_in_use():
 
 
 def counts_in(top):
-    assert all(entry.lower == entry.count for entry in top.entries)
-    return {entry.key: entry.count for entry in top.entries}
+    assert all(entry.lower == entry.count for entry in top)
+    return {entry.key: entry.count for entry in top}
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """What the commands of each release saved opens whole. Beside each file is what that release's `top` printed of it."""
 
 import json
+import pickle
 from pathlib import Path
 
 import pytest
@@ -53,3 +54,15 @@ def test_a_sketch_is_asked_as_it_was_counted_and_merges_only_with_its_like(tmp_p
     newer.update(countmin.read(tmp_path / "keys", words=True))
     with pytest.raises(countmin.IncompatibleSketchError, match="count both again"):
         words.merge(newer)
+
+
+def test_what_release_0_3_pickled_still_loads():
+    """Each class is where those pickles look for it, and takes the attributes that it had then."""
+    found = pickle.loads((RELEASED / "0.3.0" / "objects.pickle").read_bytes())
+    assert found["window"].most_common() == [("tea", 2)]
+    assert (found["top"], found["top"].total, found["top"].remarks) == ([("tea", 2, 2, True)], 2, ())
+    assert (found["changes"].after_total, found["series"][-1].count, found["rules"].normalize) == (2, 2, True)
+    assert [type(error) for error in found["errors"]] == [countmin.InputError, countmin.OptionError]
+    assert repr(found["client"]) == "Client('http://localhost:1', board='old')"
+    assert [kind.__name__ for kind in found["classes"] if getattr(countmin, kind.__name__) is not kind] == []
+    assert len(found["classes"]) > 25

@@ -8,13 +8,14 @@ import click
 
 import countmin
 from countmin import Changes, InputError, OptionError, Rows
-from countmin.cli import INTERRUPTED, output, saved, values
+from countmin.cli import INTERRUPTED, doubts, output, saved, values
 from countmin.cli.counting import count, new_sketch
 from countmin.cli.lists import interval_of
 from countmin.cli.options import INPUT, limit_option, output_option, read_files, stacked, take_keywords, threads_option
 from countmin.cli.output import Cell, with_flags
 from countmin.cli.past import history_options, past_among
 from countmin.cli.spelling import Spelling
+from countmin.timeline import questions
 
 PATH = click.Path(allow_dash=True, readable=False)
 NUMBERS = ("before", "after", "change", "lower", "upper")
@@ -34,8 +35,8 @@ def diff(before: str, after: str | None, limit: int, share: bool, form: str, **g
     """List the keys that rose and fell most from BEFORE to AFTER.
 
     Each is a file or a folder, as for `countmin top`, or a saved sketch. New and vanished keys are listed too. The true
-    change of a key always lies between its lower and upper bound. Give a history alone, and its period is compared with
-    the one before it.
+    change of a key always lies between its lower and upper bound. Give a history or the URL of a board alone, and its
+    period is compared with the one before it.
 
     \b
     Examples:
@@ -45,7 +46,7 @@ def diff(before: str, after: str | None, limit: int, share: bool, form: str, **g
       countmin diff searches --last 7d
     """
     if past := past_among([before] if after is None else [before, after], given):
-        found = past.history.changes(limit, share=share, **past.asked)
+        found = past.store.changes(limit, share=share, **past.asked)
         _print(found, share, past.spelling, form)
         if not found:
             past.remark_on_group()
@@ -97,14 +98,7 @@ def _sides(inputs: list[Rows], limit: int, memory: int | None) -> list[tuple[sav
 
 def _print(found: Changes, share: bool, spelling: Spelling, form: str) -> None:
     if form == "json":
-        amount = float if share else spelling.json_amount
-        entries = [
-            {"key": spelling.json_key(key), **dict(zip(NUMBERS, map(amount, numbers), strict=True))}
-            for key, *numbers in found
-        ]
-        before, after = map(spelling.json_amount, found.totals)
-        head = {"before_total": before, "after_total": after, **spelling.json_interval(interval_of(found))}
-        output.print_json({**head, "exact": found.exact, "entries": entries})
+        output.print_json(questions.changes.form.to_json(found, spelling))
     elif form == "table":
         from countmin.cli.change_table import change_table
         from countmin.cli.tables import console, print_interval
@@ -125,7 +119,7 @@ def _print(found: Changes, share: bool, spelling: Spelling, form: str) -> None:
 
 def _doubts(found: Changes, limit: int, form: str) -> list[str]:
     """What the output does not say."""
-    remarks = []
+    remarks = doubts.on_period(found, form)
     if form == "tsv" and any(change.lower != change.upper for change in found):
         remarks.append("some changes are estimates; --output csv or json gives their bounds")
     if not found.exact and len(found) < limit:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from countmin.cli.output import grouped
 from countmin.cli.spelling import Spelling
 
 if TYPE_CHECKING:
-    from countmin import DistinctRanking, Ranking
+    from countmin import Dated, DistinctRanking, Ranking
 
 MORE_MEMORY = "count with more --memory"
 
@@ -34,6 +34,11 @@ def on_bounds(rankings: Sequence[Ranking], spelling: Spelling, form: str) -> lis
     if found and form == "tsv":
         return [", and ".join(found) + "; --output csv or json gives each key's bounds"]
     return []
+
+
+def on_period(found: Dated[Any], form: str) -> list[str]:
+    """Say so if a window has widened the period. A table and JSON show that themselves."""
+    return [found.rounded] if found.rounded and form in ("tsv", "csv") else []
 
 
 def on_proof(rankings: Sequence[Ranking]) -> str:

@@ -38,7 +38,7 @@ class _HotList(ABC):
         self._period: dict[str, Any] = run.period
         self._span: Interval | None = None if start is None or end is None else (start, end)
         self._interval = self._spelling.json_interval(self._span)
-        self._note = {"note": remark} if (remark := run.window.long_keys_remark(since=start, until=end)) else {}
+        self._note = {"note": found.note} if found.note else {}
         self._forgetting = {} if found.once_per is None else {"once_per": found.once_per}
 
     def print(self, form: str, writer: output.RowWriter, dated: bool) -> None:
@@ -91,11 +91,11 @@ class Leaders(_HotList):
         period: dict[str, Any] = run.period
         self._limit, self._entries = limit, run.window.top(limit, allow_fewer=True, **period)
         super().__init__(run, self._entries)
-        self._list = KeyList(self._entries, self._window.total_of(**period), self._spelling)
+        self._list = KeyList(self._entries, self._entries.total or 0, self._spelling)
 
     def remarks(self, form: str) -> list[str]:
         short = [] if self._note else doubts.on_length([self._entries], self._limit)
-        return short + doubts.on_bounds([self._entries], self._spelling, form)
+        return short + doubts.on_period(self._entries, form) + doubts.on_bounds([self._entries], self._spelling, form)
 
     @functools.cached_property
     def _rising(self) -> set[str | int]:
@@ -109,10 +109,7 @@ class Leaders(_HotList):
 
     def _print_json(self) -> None:
         answer = self._list.json()
-        head: dict[str, Any] = (
-            {"total": answer["total"]} | self._interval | self._note | self._forgetting | {"entries": []}
-        )
-        sys.stdout.write(report.dumps(head).removesuffix("]}"))
+        sys.stdout.write(report.dumps(answer | {"entries": []}).removesuffix("]}"))
         for place, (entry, fields) in enumerate(zip(self._entries, answer["entries"], strict=True)):
             counts = self._series(entry.key)
             series = list(map(self._spelling.json_amount, counts)) if self._spelling.rules.decimals else counts

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from countmin import Rules, read
+from countmin import History, OptionError, Rules, read
 from countmin.cli import saved
 from countmin.cli.lists import interval_of
 from countmin.cli.options import output_option, period_options
@@ -33,8 +33,10 @@ def info(path: str, form: str, **given: Any) -> None:
     facts: dict[str, Any]
     groups: dict[str, int] | None = None
     if past := past_among([path], given):
-        subject, spelling = past.history, past.spelling
-        covered, groups = subject.top(0, **past.asked), subject.groups(**past.asked)
+        subject, spelling = past.store, past.spelling
+        if not isinstance(subject, History):
+            raise OptionError(f"{path} is a board, which `countmin top` and `query` ask; GET it for its settings")
+        covered, groups = subject.look_up(**past.asked), subject.groups(**past.asked)
         facts = subject.stats() | {"total": covered.total} | spelling.json_interval(interval_of(covered))
         facts |= {name: spelling.time(facts[name]) for name in ("hours_from", "expired_before") if facts[name]}
     else:

@@ -13,7 +13,7 @@ from countmin.cli.spelling import Interval, Spelling
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from countmin import Changes, DistinctRanking, Ranking
+    from countmin import Dated, DistinctRanking, Ranking
 
 
 @dataclass(frozen=True)
@@ -23,17 +23,9 @@ class KeyList:
     spelling: Spelling
 
     def json(self) -> dict[str, Any]:
-        key, amount = self.spelling.json_key, self.spelling.json_amount
-        entries = [
-            {
-                "key": key(entry.key),
-                "count": amount(entry.count),
-                "lower": amount(entry.lower),
-                "certain": entry.certain,
-            }
-            for entry in self.entries
-        ]
-        return {"total": amount(self.total), "entries": entries}
+        from countmin.timeline.questions import top
+
+        return {"total": self.spelling.json_amount(self.total)} | top.form.to_json(self.entries, self.spelling)
 
     @staticmethod
     def header(spelling: Spelling, form: str) -> list[str]:
@@ -125,7 +117,7 @@ def print_groups(
         output.RowWriter(form).write(["group", *header], rows)
 
 
-def interval_of(found: Ranking | Changes) -> Interval | None:
+def interval_of(found: Dated[Any]) -> Interval | None:
     return None if found.start is None or found.end is None else (found.start, found.end)
 
 

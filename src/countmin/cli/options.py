@@ -117,8 +117,8 @@ threads_option = option(
     help="How many read and count.  [default: all cores, up to 6]",
 )
 period_options = stacked(
-    option("--since", metavar="TIME", help="Of a history or a saved window, count only from this time on."),
-    option("--until", metavar="TIME", help="Of a history or a saved window, count only before this time."),
+    option("--since", metavar="TIME", help="Of a history, a board or a saved window, only from this time on."),
+    option("--until", metavar="TIME", help="Of a history, a board or a saved window, only before this time."),
     option("--timezone", metavar="ZONE", help="The zone of times that name none, and of output."),
 )
 save_option = option("--save", type=click.Path(dir_okay=False), metavar="PATH", help="Keep the sketch in this file.")

@@ -1,7 +1,9 @@
-"""A history as the commands meet it: among the inputs, with the period and the group that the options ask for."""
+"""A history or a board among a command's inputs, with the period and the group that the options ask for."""
 
 from __future__ import annotations
 
+import re
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,66 +11,94 @@ from typing import Any
 import click
 
 import countmin
-from countmin import OptionError
+from countmin import OptionError, Rules
 from countmin.cli import output, values
 from countmin.cli.options import stacked
 from countmin.cli.spelling import Spelling
 from countmin.readers.keywords import checked
 from countmin.storage.histories import is_history
 from countmin.text.messages import option
+from countmin.text.units import MICROS_PER_SECOND
 
 history_options = stacked(
-    click.option("--last", type=values.DURATION, help="Of a history, only this long back from its newest hour."),
-    click.option(
-        "--group", metavar="NAME", help="Of a history, only this value of the --by that it was recorded with."
-    ),
+    click.option("--last", type=values.DURATION, help="Of a history or a board, only this long back from its present."),
+    click.option("--day", metavar="DATE", help="Of a history or a board, only this day: a date, today or yesterday."),
+    click.option("--group", metavar="NAME", help="Of a history or a board, only the events of this group."),
 )
-every_option = click.option("--every", type=values.DURATION, help="Of a history, answer for each 1h or 1d.")
+every_option = click.option(
+    "--every", type=values.DURATION, help="Of a history or a board, answer for each 1h, 1d or 1w."
+)
 
-_OWN_OPTIONS = ("last", "group", "every")
+_OWN_OPTIONS = ("last", "day", "group", "every")
 _SHARED_OPTIONS = ("since", "until", "timezone")
 
 
 @dataclass(frozen=True)
 class Past:
-    """`asked` has the keywords of the history's questions."""
+    """The `store` that the input `name` stands for. `asked` has the keywords of its questions."""
 
-    history: countmin.History
+    name: str
+    store: countmin.History | countmin.Client
     asked: dict[str, Any]
     every: float | None
     spelling: Spelling
 
     def remark_on_group(self) -> None:
-        """For an answer without events."""
-        if (group := self.asked["group"]) is not None and group not in (groups := self.history.groups()):
-            way_out = "`countmin info` lists them" if groups else "it was recorded without --by"
-            output.note(f"{self.history.path} has no group {group!r}; {way_out}")
+        """Say so if an answer has no events because the store has no such group."""
+        if (group := self.asked["group"]) is None:
+            return
+        with warnings.catch_warnings(action="ignore"):  # they would be about another period
+            groups = self.store.groups()
+        if group not in groups:
+            lister = "`countmin info`" if isinstance(self.store, countmin.History) else "its path /groups"
+            way_out = f"{lister} lists them" if groups else "it was recorded without --by"
+            output.note(f"{self.name} has no group {group!r}; {way_out}")
 
 
 def past_among(paths: Sequence[str], given: dict[str, Any]) -> Past | None:
-    """The history, if that is what the paths are. The options that only a history takes are removed from `given`.
+    """Return the history or the board, if that is what the paths are, and remove its options from `given`.
 
-    For a history, any option that is left there and has no meaning for it is an error.
+    Any option that is then left, and has no meaning for a history, is an error.
     """
     own = {name: given.pop(name) for name in _OWN_OPTIONS if name in given}
-    if not (path := next(filter(is_history, paths), None)):
+    path = next((path for path in paths if _is_url(path) or is_history(path)), None)
+    if path is None:
         if name := next((name for name, value in own.items() if value is not None), None):
-            raise OptionError(f"{option(name)} applies to a history, which `countmin record` makes; leave it out")
+            raise OptionError(
+                f"{option(name)} applies to a history, which `countmin record` makes, or to a board; leave it out"
+            )
         return None
+    store = _board_at(path) if _is_url(path) else countmin.History(path)
+    _check_alone(path, paths, given)
+    times = checked(since=given["since"], until=given["until"], timezone=given["timezone"] or store.timezone)
+    edges = {"since": times.since, "until": times.until}
+    if sum([own["last"] is not None, own["day"] is not None, any(at is not None for at in edges.values())]) > 1:
+        raise OptionError("a period is given by --day, by --last, or by --since and --until; give only one of them")
+    every = own.pop("every", None)
+    asked = own | {name: None if at is None else at / MICROS_PER_SECOND for name, at in edges.items()}
+    rules = store.rules if isinstance(store, countmin.History) else Rules()  # a board's keys are plain text
+    return Past(path, store, asked, every, Spelling(rules, times.timezone))
+
+
+def _is_url(path: str) -> bool:
+    return path.lower().startswith(("http://", "https://"))
+
+
+def _board_at(url: str) -> countmin.Client:
+    """Return a client of the board at http://HOST/boards/NAME, or of the default board at http://HOST."""
+    found = re.fullmatch("(.*)/boards/([^/]*)/?", url)
+    try:
+        return countmin.Client(found[1], board=found[2]) if found else countmin.Client(url)
+    except ValueError as error:
+        raise OptionError(str(error)) from None
+
+
+def _check_alone(path: str, paths: Sequence[str], given: dict[str, Any]) -> None:
+    """Refuse other inputs beside a history or a board, and the options that describe rows."""
+    kind, adder = ("a board", "send") if _is_url(path) else ("a history", "record")
     if len(paths) > 1:
-        raise OptionError(f"{path} is a history, so give it alone; `countmin record` adds files to it")
+        raise OptionError(f"{path} is {kind}, so give it alone; `countmin {adder}` adds files to it")
     for name, value in given.items():
-        if (
-            name not in _SHARED_OPTIONS
-            and value is not None
-            and value != ()
-            and (value is not False or name == "header")
-        ):
-            raise OptionError(f"{option(name)} applies to rows, and {path} is a history; leave it out")
-    history = countmin.History(path)
-    times = checked(since=given["since"], until=given["until"], timezone=given["timezone"] or history.timezone)
-    asked = {name: None if at is None else at / 1e6 for name, at in (("since", times.since), ("until", times.until))}
-    if own["last"] is not None and (times.since, times.until) != (None, None):
-        raise OptionError("a period is given by --last, or by --since and --until; leave out one or the other")
-    asked |= {"last": own["last"], "group": own["group"]}
-    return Past(history, asked, own.get("every"), Spelling(history.rules, times.timezone))
+        is_left_out = value is None or value == () or (value is False and name != "header")
+        if not is_left_out and name not in _SHARED_OPTIONS:
+            raise OptionError(f"{option(name)} applies to rows, and {path} is {kind}; leave it out")

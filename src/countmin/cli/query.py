@@ -6,19 +6,21 @@ import itertools
 import os
 import re
 import sys
+import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import click
 
-from countmin import Found, read
-from countmin.cli import saved
+from countmin import Found, KeyCounts, RankedPoint, Series, read
+from countmin.cli import doubts, saved
 from countmin.cli.lists import interval_of
 from countmin.cli.options import output_option, period_options
 from countmin.cli.output import Cell, RowWriter, note, print_json
 from countmin.cli.past import Past, every_option, history_options, past_among
 from countmin.cli.spelling import Interval, Spelling
 from countmin.keys.compound import join_key
+from countmin.timeline import questions
 
 FIGURES = Found._fields[1:]
 
@@ -31,7 +33,7 @@ FIGURES = Found._fields[1:]
 @every_option
 @output_option
 def query(path: str, arguments: tuple[str, ...], form: str, **given: Any) -> None:
-    """Look keys up in saved sketches, which are added together, or in a history.
+    """Look keys up in saved sketches, which are added together, or in a history or a board.
 
     Each key gets its count, and a lower and an upper bound on the true one. A key is shaped as the counted ones were:
     folded, normalized, cut to its network or split into words. With - for the keys, they are the lines of standard
@@ -43,6 +45,7 @@ def query(path: str, arguments: tuple[str, ...], form: str, **given: Any) -> Non
       countmin query daily/*.cms - < products.txt
       countmin query by-method-and-path.cms GET /index.html
       countmin query searches tea --last 30d --every 1d
+      countmin query http://localhost:8080 tea coffee --last 5m
     """
     paths = [path, *itertools.takewhile(_is_sketch, arguments)]
     if not (texts := list(arguments[len(paths) - 1 :])):
@@ -54,62 +57,57 @@ def query(path: str, arguments: tuple[str, ...], form: str, **given: Any) -> Non
             raise click.UsageError("standard input can be read only once; give - once")
         texts = _lines_of_input()
     if past := past_among(paths, given):
-        history, spelling = past.history, past.spelling
-        found = history.look_up(*_keys(texts, history.key_type, spelling, path), **past.asked)
-        if past.every is not None:
-            _print_series(past, found, form)
-            return
-        covered = history.top(0, **past.asked)
-        _print(found, covered.total or 0, interval_of(covered), {}, spelling, form)
-        if not covered.total:
-            past.remark_on_group()
+        _look_up_in_past(past, _keys(texts, past.store.key_type, past.spelling, path), form)
         return
     inputs = read(paths, **given)
     sketch = saved.load_merged(inputs.sources)
     period, spelling = saved.period_asked(sketch, inputs), Spelling(sketch.rules, inputs.options.timezone)
-    found = [each for key in _keys(texts, sketch.key_type, spelling, path) for each in sketch.look_up(key, **period)]
-    interval = sketch.interval(**period) if saved.is_window(sketch) else None
-    exact = {"exact": sketch.exact} if hasattr(sketch, "exact") else {}
-    _print(found, sketch.total_of(**period) if period else sketch.total, interval, exact, spelling, form)
+    keys = _keys(texts, sketch.key_type, spelling, path)
+    if saved.is_window(sketch):
+        found = sketch.look_up(*keys, **period)
+    else:
+        found = KeyCounts(each for key in keys for each in sketch.look_up(key))
+        found.total = sketch.total
+    exact = {"exact": sketch.exact} if saved.is_distinct(sketch) else {}
+    _print(found, exact, spelling, form)
     if form != "json" and not exact.get("exact", True):
         note("the counts are estimates; each lies within its bounds with a confidence of 99%")
 
 
-def _print(
-    found: list[Found], total: int, interval: Interval | None, exact: dict[str, bool], spelling: Spelling, form: str
-) -> None:
+def _look_up_in_past(past: Past, keys: Sequence[str | int], form: str) -> None:
+    if past.every is None:
+        found = past.store.look_up(*keys, **past.asked)
+        _print(found, {}, past.spelling, form)
+        if not found.total:
+            past.remark_on_group()
+        return
+    if past.spelling.rules.ngram:  # a text stands for its words, and each has a series
+        with warnings.catch_warnings(action="ignore"):  # the series say the same
+            keys = [each.key for each in past.store.look_up(*keys, **past.asked)]
+    _print_series([past.store.series(key, step=past.every, **past.asked) for key in keys], past.spelling, form)
+
+
+def _print(found: KeyCounts, exact: dict[str, bool], spelling: Spelling, form: str) -> None:
     if form == "json":
-        entries = [
-            {"key": spelling.json_key(key), **dict(zip(FIGURES, map(spelling.json_amount, figures), strict=True))}
-            for key, *figures in found
-        ]
-        print_json(
-            {"total": spelling.json_amount(total), **exact, **spelling.json_interval(interval), "entries": entries}
-        )
+        answer = questions.counts.form.to_json(found, spelling)
+        print_json({"total": answer["total"]} | exact | answer)
     else:
         rows: list[list[Cell]] = [[*spelling.parts(each.key), *map(spelling.amount, each[1:])] for each in found]
-        _print_rows([*spelling.columns, *FIGURES], rows, interval, spelling, form)
+        _print_rows([*spelling.columns, *FIGURES], rows, interval_of(found), spelling, form)
+    note(*doubts.on_period(found, form))
 
 
-def _print_series(past: Past, found: list[Found], form: str) -> None:
-    spelling, step = past.spelling, past.every or 0
-    series = [(each.key, past.history.series(each.key, step=step, **past.asked)) for each in found]
+def _print_series(found: list[Series], spelling: Spelling, form: str) -> None:
     if form == "json":
-        amount, entries = spelling.json_amount, []
-        for key, points in series:
-            listed = [
-                {"start": spelling.time(start), "count": amount(count), "lower": amount(lower), "rank": rank}
-                for start, count, lower, rank in points
-            ]
-            entries.append({"key": spelling.json_key(key), "series": listed})
-        print_json({"entries": entries})
-    else:
-        rows: list[list[Cell]] = [
-            [*spelling.parts(key), spelling.amount(count), spelling.amount(lower), rank or "", spelling.time(start)]
-            for key, points in series
-            for start, count, lower, rank in points
-        ]
-        _print_rows([*spelling.columns, "count", "lower", "rank", "start"], rows, None, spelling, form)
+        print_json({"entries": [questions.series.form.to_json(series, spelling) for series in found]})
+        return
+    rows: list[list[Cell]] = []
+    for series in found:
+        for start, count, lower, rank in cast(list[RankedPoint], series):
+            figures = spelling.amount(count), spelling.amount(lower)
+            rows.append([*spelling.parts(series.key), *figures, rank or "", spelling.time(start)])
+    _print_rows([*spelling.columns, "count", "lower", "rank", "start"], rows, None, spelling, form)
+    note(*(doubts.on_period(found[0], form) if found else ()))
 
 
 def _print_rows(

@@ -95,7 +95,22 @@ def check_no_input_options(rows: Rows, but: Iterable[str] = ()) -> None:
 
 
 def is_window(sketch: AnySketch) -> bool:
-    return hasattr(sketch, "interval")
+    return _is_a(sketch, "Trending")
+
+
+def has_groups(sketch: AnySketch) -> bool:
+    return _is_a(sketch, "TopGroups")
+
+
+def is_distinct(sketch: AnySketch) -> bool:
+    return _is_a(sketch, "TopDistinct")
+
+
+def _is_a(sketch: AnySketch, *names: str) -> bool:
+    """Return whether it is of one of these public classes. For the usual TopK, that imports none of the others."""
+    if isinstance(sketch, countmin.TopK):
+        return "TopK" in names
+    return any(isinstance(sketch, getattr(countmin, name)) for name in names)
 
 
 def long_keys_remarks(sketch: AnySketch, **period: float) -> list[str]:
@@ -105,7 +120,7 @@ def long_keys_remarks(sketch: AnySketch, **period: float) -> list[str]:
 
 
 def check_lists_keys(sketch: AnySketch) -> None:
-    if not hasattr(sketch, "top"):
+    if not _is_a(sketch, "TopK", "Trending", "MisraGries", "TopDistinct", "TopGroups"):
         raise InputError(
             f"a saved {type(sketch).__name__} keeps no keys to list; look keys up in it with `countmin query`"
         )

@@ -6,13 +6,15 @@ from decimal import Decimal
 
 from countmin import Rules
 from countmin.keys.compound import split_key
-from countmin.text.report import iso_time
+from countmin.timeline.encoding import Notation
 
 Interval = tuple[float, float]  # in epoch seconds
 
 
 @dataclass(frozen=True)
-class Spelling:
+class Spelling(Notation):
+    """Writes keys as their parts, counts with their decimals, and times in the zone of the output."""
+
     rules: Rules
     zone: tzinfo | None = None
     rows_are_dateless: bool = False
@@ -43,9 +45,7 @@ class Spelling:
 
     def time(self, seconds: float) -> str:
         """ISO 8601 with an offset, or only the time of day if the input had no dates."""
-        return (
-            datetime.fromtimestamp(seconds, UTC).time().isoformat() if self.dateless else iso_time(seconds, self.zone)
-        )
+        return datetime.fromtimestamp(seconds, UTC).time().isoformat() if self.dateless else super().time(seconds)
 
     def json_interval(self, interval: Interval | None) -> dict[str, str]:
         """An answer's `start` and `end`, if it has them."""

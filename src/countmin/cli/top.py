@@ -52,8 +52,9 @@ if TYPE_CHECKING:
 def top(files: tuple[str, ...], limit: int, prefix: str, form: str, **given: Any) -> None:
     """List the most frequent keys of files or standard input.
 
-    A FILE is lines, CSV, TSV, JSON, Parquet or a log, plain or compressed, a folder of them, a saved sketch, or a
-    history. Up to 20,000 distinct keys are counted exactly. Past that, each count comes with a lower bound.
+    A FILE is lines, CSV, TSV, JSON, Parquet or a log, plain or compressed, a folder of them, a saved sketch, a
+    history, or the URL of a board. Up to 20,000 distinct keys are counted exactly. Past that, each count comes with a
+    lower bound.
 
     \b
     Examples:
@@ -66,6 +67,7 @@ def top(files: tuple[str, ...], limit: int, prefix: str, form: str, **given: Any
       countmin top --words --ngram 2 --encoding gb18030 novel.txt
       countmin top --save monday.cms monday.txt && countmin top -n 50 monday.cms
       countmin top searches --last 7d --every 1d --group north
+      countmin top http://localhost:8080/boards/searches --day yesterday
     """
     if past := past_among(files, given):
         _list_past(past, limit, prefix, form)
@@ -74,12 +76,16 @@ def top(files: tuple[str, ...], limit: int, prefix: str, form: str, **given: Any
 
 
 def _list_past(past: Past, limit: int, prefix: str, form: str) -> None:
+    rankings: list[countmin.Ranking]
     if past.every is None:
-        rankings = [past.history.top(limit, prefix=prefix, allow_fewer=True, **past.asked)]
-        print_list(KeyList(rankings[0], rankings[0].total or 0, past.spelling), form, interval_of(rankings[0]))
+        ranking = past.store.top(limit, prefix=prefix, allow_fewer=True, **past.asked)
+        print_list(KeyList(ranking, ranking.total or 0, past.spelling), form, interval_of(ranking))
+        rankings, on_period = [ranking], doubts.on_period(ranking, form)
     else:
-        rankings = past.history.rankings(limit, step=past.every, prefix=prefix, **past.asked)
-        print_dated_lists([KeyList(each, each.total or 0, past.spelling) for each in rankings], past.spelling, form)
+        rankings = steps = past.store.rankings(limit, step=past.every, prefix=prefix, **past.asked)
+        print_dated_lists([KeyList(each, each.total or 0, past.spelling) for each in steps], past.spelling, form)
+        on_period = doubts.on_period(steps, form)
+    output.note(*on_period, *dict.fromkeys(ranking.note for ranking in rankings if ranking.note))
     if not any(rankings):
         past.remark_on_group()
     if not all(ranking.complete for ranking in rankings):
@@ -108,7 +114,7 @@ def _count_and_list(
         remarks = listing.print_distinct_groups(memory)
     else:
         sketch = new_sketch(others, limit, memory) if sketch is None else _checked(sketch, memory)
-        count(sketch, others, listing.so_far if form == "table" and not hasattr(sketch, "groups") else None)
+        count(sketch, others, listing.so_far if form == "table" and not saved.has_groups(sketch) else None)
         if save:
             sketch.save(save)
         remarks = listing.print(sketch)
@@ -147,9 +153,9 @@ class Listing:
         return self._list(sketch, self._top(sketch, min(self.limit, lines))).table(one_line=True)
 
     def _list(self, sketch: saved.AnySketch, entries: Any) -> KeyList | DistinctList:
-        if hasattr(sketch, "exact"):
+        if saved.is_distinct(sketch):
             return DistinctList(entries, sketch.total, self._spelling(sketch.rules), sketch.exact)
-        total = sketch.total_of(**self.period) if self.period else sketch.total
+        total = sketch.total if entries.total is None else entries.total
         return KeyList(entries, total, self._spelling(sketch.rules))
 
     def _recount(self, sketch: saved.AnySketch) -> Any:
@@ -157,13 +163,14 @@ class Listing:
             return sketch.recount(self.rows, self.limit)
 
     def print(self, sketch: saved.AnySketch) -> list[str]:
-        if hasattr(sketch, "groups"):
+        if saved.has_groups(sketch):
             return self._print_groups(sketch)
         entries = self._recount(sketch) if self.exact else self._top(sketch, self.limit, **self.period)
         found = self._list(sketch, entries)
-        print_list(found, self.form, sketch.interval(**self.period) if saved.is_window(sketch) else self.rows.interval)
+        print_list(found, self.form, interval_of(entries) if saved.is_window(sketch) else self.rows.interval)
         if isinstance(found, KeyList):
-            return saved.long_keys_remarks(sketch, **self.period) + self._doubts([entries], found.spelling)
+            on_window = [*filter(None, [entries.note]), *doubts.on_period(entries, self.form)]
+            return on_window + self._doubts([entries], found.spelling)
         if self.exact:
             return [doubts.on_proof_of_distinct(entries, was_sampled=not sketch.exact)]
         return doubts.on_samples([entries], self.form)

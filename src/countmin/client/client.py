@@ -1,4 +1,4 @@
-"""`countmin.Client`: one board of a running service, with the methods of a window."""
+"""`countmin.Client`: one board of a running service, with the methods of a window and a history."""
 
 import itertools
 import json
@@ -6,49 +6,52 @@ import logging
 import os
 import time
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
-from datetime import date, datetime
+from datetime import datetime, tzinfo
 from pathlib import Path
-from typing import Any, Literal, Self, Unpack
-from urllib.parse import urlencode
+from typing import Any, Literal, Self, cast
 
+from countmin.client import asking
 from countmin.client.connection import Address, Connections
-from countmin.client.events import line_of, lines_of, spelled
+from countmin.client.events import line_of, lines_of
 from countmin.client.outbox import Outbox, Tally, once, tally_of
 from countmin.client.termination import flush_on_termination
 from countmin.server.boards.limits import LONGEST_LIST
 from countmin.sketches import checks
 from countmin.sketches.columns import RowStream
-from countmin.sketches.ranking import Entry, RankedPoint, Ranking
 from countmin.sketches.tabular import Dated, Tabular
 from countmin.text.messages import number_of
 from countmin.text.units import parse_duration, parse_size
-from countmin.timeline.query import Duration, Period, Time, Within, lacks_zone
+from countmin.timeline.asking import Askable
+from countmin.timeline.encoding import row_from_json
+from countmin.timeline.query import Duration, Query, Time
+from countmin.timeline.questions import Question, Result
 from countmin.trending.rising import Riser
 from countmin.trending.spikes import Spike
 from countmin.trending.surges import Surge
 from countmin.trending.trending import Trending
-from countmin.trending.window import Point
+from countmin.trending.window import RISING
 
 Key = str | bytes | int
-Day = str | date
-
-_LONGEST_IN_ADDRESS = 2000  # bytes of a key; each may take three there, and nginx allows 8 KiB
 
 log = logging.getLogger("countmin")
 
 
-class Client:
+class Client(Askable):
     """Counts events on a `board` of the service at `url`, and asks it questions. `token` defaults to COUNTMIN_TOKEN.
 
     Events wait in a `buffer` of bounded size, and a thread posts them after `delay`, each exactly once, through any
     restart of the service. A call that has waited `timeout` for the service raises a ServiceError. Threads may share a
     client. After a fork each process has a buffer, a tally and connections of its own. The buffer is flushed at
     exit, and on SIGTERM unless the program handles that itself.
+
+    A question goes to the shortest window that covers its period, or else to the board's history.
     """
 
     __iter__ = None  # or `in` would ask the service for the keys 0, 1, 2 and so on
+    _REFUSES_SHORT_LISTS = False  # the caller cannot give the board more memory; the list's `complete` tells
+    key_type = str
 
     def __init__(
         self,
@@ -150,25 +153,17 @@ class Client:
         """What the service made of the others: how many were `accepted`, `late` and `repeats`."""
         return self._outbox.tally
 
-    def top(
-        self,
-        n: int = 10,
-        last: Duration | None = None,
-        *,
-        since: Time | None = None,
-        until: Time | None = None,
-        day: Day | None = None,
-        group: Key | None = None,
-        prefix: str | bytes = "",
-        allow_fewer: bool = False,
-    ) -> Ranking:
-        """The `n` leading keys. A window answers, or for a `day`, a `group` or an earlier period the history."""
-        asked = self._period(last, since, until, day, group) | {"n": checks.list_length(n), "prefix": prefix or None}
-        return _ranking(self._ask("top", asked, allow_fewer), n)
+    @property
+    def timezone(self) -> tzinfo | None:
+        """The zone of the board's history, or None if it has none."""
+        return self._outbox.connections.zone()
+
+    def __getitem__(self, key: Key) -> int:
+        return self.estimate(key)
 
     def most_common(self, n: int | None = None, **options: Any) -> list[tuple[str | int, int]]:
         """The (key, count) pairs of `top(n)`. Without `n`, of the longest list that the service gives."""
-        return [(entry.key, entry.count) for entry in self.top(LONGEST_LIST if n is None else n, **options)]
+        return super().most_common(LONGEST_LIST if n is None else n, **options)
 
     def rising(
         self,
@@ -180,47 +175,9 @@ class Client:
         allow_fewer: bool = False,
     ) -> Dated[Riser]:
         """Up to `n` keys that clearly gained in a period, against the window before it."""
-        answer = self._ask("rising", self._period(last, since, until) | {"n": checks.list_length(n)}, allow_fewer)
-        found = Dated(Riser(*(row[name] for name in Riser._fields)) for row in answer["entries"])
-        (found.start, found.end), found.once_per = _interval(answer), answer.get("once_per")
-        return found
-
-    def bounds(self, key: Key, last: Duration | None = None, **period: Unpack[Within]) -> tuple[int, int]:
-        """(lower, upper): the key's true count is always within them. The period is given as to `top`."""
-        answer = self._ask("count", self._period(last, **period), key=key)
-        return answer["lower"], answer["count"]
-
-    def estimate(self, key: Key, last: Duration | None = None, **period: Unpack[Within]) -> int:
-        """The key's count, never under."""
-        return int(self._ask("count", self._period(last, **period), key=key)["count"])
-
-    __getitem__ = estimate
-
-    def total_of(self, last: Duration | None = None, **period: Unpack[Within]) -> int:
-        """The sum of all counts, exactly."""
-        return int(self._ask("top", self._period(last, **period) | {"n": 1})["total"])
-
-    def interval(self, last: Duration | None = None, **period: Unpack[Within]) -> tuple[float, float]:
-        """What an answer for a period covers, as (start, end) in epoch seconds."""
-        return _interval(self._ask("top", self._period(last, **period) | {"n": 1}))
-
-    def series(
-        self, key: Key, last: Duration | None = None, *, step: Duration | None = None, **period: Unpack[Within]
-    ) -> list[Point | RankedPoint]:
-        """The key's count in each bucket, oldest first, or with its rank in each hour or day of the history."""
-        rows = self._ask("series", self._period(last, **period) | _step(step), key=key)["series"]
-        return Tabular(map(_point, rows))
-
-    def rankings(
-        self, n: int = 10, last: Duration | None = None, *, step: Duration = "1d", **period: Unpack[Within]
-    ) -> list[Ranking]:
-        """The `top(n)` of each day of the history, or with `step="1h"` of each hour, oldest first."""
-        asked = self._period(last, **period) | _step(step) | {"n": checks.list_length(n)}
-        return [_ranking(each, n) for each in self._ask("lists", asked)["lists"]]
-
-    def groups(self, last: Duration | None = None, **period: Unpack[Within]) -> dict[str, int]:
-        """The exact total of each of the history's groups, largest first."""
-        return {row["group"]: row["total"] for row in self._ask("groups", self._period(last, **period))["groups"]}
+        query = self._query(last, {"since": since, "until": until})
+        answer = self._alarms("rising", query, allow_fewer, n=checks.list_length(n))
+        return cast(Dated[Riser], self._decoded(RISING.from_json, answer))
 
     def spikes(
         self,
@@ -232,8 +189,8 @@ class Client:
         allow_fewer: bool = False,
     ) -> list[Spike]:
         """The surges that are running as a period ends. With `total`, one of all traffic too, whose key is None."""
-        answer = self._ask("spikes", self._period(last, since, until) | {"total": json.dumps(bool(total))}, allow_fewer)
-        return Tabular(Spike(*surge[:-2]) for surge in _surges(answer, "current"))
+        query = self._query(last, {"since": since, "until": until})
+        return self._surges(self._alarms("spikes", query, allow_fewer, total=bool(total)), "current", Spike)
 
     def surges(
         self,
@@ -244,13 +201,15 @@ class Client:
         total: bool = False,
     ) -> list[Surge]:
         """Each surge that ran at some time in a period, with the figures of its first bucket. The newest is first."""
-        asked = self._period(last, since, until) | {"total": json.dumps(bool(total))}
-        return _surges(self._ask("spikes", asked), "recent")
+        query = self._query(last, {"since": since, "until": until})
+        return self._surges(self._alarms("spikes", query, allow_fewer=True, total=bool(total)), "recent", Surge)
 
     def snapshot(self, last: Duration | None = None) -> Trending:
         """A copy of a window, which answers without the service. It has the hidden keys too."""
         self._outbox.try_once()
-        return Trending.from_bytes(self._outbox.connections.request("GET", _path("snapshot", self._period(last))))
+        return Trending.from_bytes(
+            self._outbox.connections.request("GET", asking.path_of("snapshot", {"last": last and parse_duration(last)}))
+        )
 
     def empty_like(self) -> Trending:
         """An empty window with the board's shape, seed and rules, to count in elsewhere and then `merge`."""
@@ -266,7 +225,7 @@ class Client:
             raise TypeError(
                 f"a board takes a Trending, such as that of empty_like(), and not a {type(window).__name__}"
             )
-        outbox, path = self._outbox, _path("sketch", {"source": source, "batch": batch})
+        outbox, path = self._outbox, asking.path_of("sketch", {"source": source, "batch": batch})
         body, headers = window.to_bytes(), once("application/octet-stream")
         answer = outbox.connections.ask_until(time.monotonic() + self._timeout, "POST", path, body, headers)
         outbox.add_to_tally(tally := tally_of(answer, None, outbox.connections))
@@ -279,40 +238,41 @@ class Client:
         self._outbox.try_once()
         back_up(self._outbox.connections, Path(folder))
 
-    def _period(
-        self,
-        last: Duration | None,
-        since: Time | None = None,
-        until: Time | None = None,
-        day: Day | None = None,
-        group: Key | None = None,
-    ) -> dict[str, object]:
-        """As parameters. A time without a zone is in that of the board's history, or else in this machine's."""
-        zone = self._outbox.connections.zone() if lacks_zone(since) or lacks_zone(until) else None
-        period = Period.of(last, since, until, zone)
-        times = {name: f"{seconds:f}" for name, seconds in period._asdict().items() if seconds is not None}
-        return {**times, "day": day, "group": None if group is None else spelled(group, "group")}
+    def _zone(self) -> tzinfo | None:
+        return self.timezone
 
-    def _ask(
-        self, question: str, parameters: dict[str, object], allow_fewer: bool = True, key: Key | None = None
-    ) -> dict[str, Any]:
+    def _all_looked_up(self, keys: Sequence[Key]) -> list[Key]:
+        return list(keys)  # the board spells them
+
+    def _answer(self, question: Question[Result], query: Query, **arguments: Any) -> Result:
         self._outbox.try_once()
-        connections, text = self._outbox.connections, None if key is None else spelled(key)
-        if text and len(text) > _LONGEST_IN_ADDRESS:
-            answer = connections.ask("POST", _path(question, parameters), text, {"Content-Type": "text/plain"})
-        else:
-            answer = connections.ask("GET", _path(question, parameters | {"key": text}))
-        if not (
-            isinstance(answer, dict) and answer.keys() & {"entries", "count", "series", "current", "lists", "groups"}
-        ):
-            raise connections.not_a_service(answer)
+        answers = asking.answers(self._outbox.connections, question.name, query, arguments)
+        result, *more = (cast(Result, self._decoded(question.form.from_json, answer)) for answer in answers)
+        result.extend(itertools.chain.from_iterable(more))
+        return result
+
+    def _alarms(self, name: str, query: Query, allow_fewer: bool, **arguments: Any) -> dict[str, Any]:
+        """Return the JSON of what rises or spikes, and warn the caller of a public method of what it lacks."""
+        self._outbox.try_once()
+        answer: dict[str, Any] = next(asking.answers(self._outbox.connections, name, query, arguments))
         for remark in answer.get("remarks", ()):
             warnings.warn(remark, stacklevel=3)
-        if "counts_from" in answer and "remarks" not in answer:
-            warnings.warn(f"this window counts from {answer['counts_from']}, and lacks earlier events", stacklevel=3)
         if "note" in answer and not allow_fewer:
             warnings.warn(answer["note"], stacklevel=3)
         return answer
+
+    def _surges(self, answer: dict[str, Any], name: str, row_type: type) -> list[Any]:
+        if name in answer.get("capped", ()):
+            warnings.warn(
+                "the list may lack surges: there are too many, or a backfill is still being judged", stacklevel=3
+            )
+        return Tabular(self._decoded(lambda found: [row_from_json([row_type], row) for row in found[name]], answer))
+
+    def _decoded(self, decode: Callable[[Any], Any], answer: object) -> Any:
+        try:
+            return decode(answer)
+        except (KeyError, TypeError, ValueError, AttributeError):
+            raise self._outbox.connections.not_a_service(answer) from None
 
     def configure(
         self,
@@ -353,46 +313,6 @@ class Client:
     def unhide(self, *terms: str | dict[str, str]) -> None:
         """Remove hidden terms. A string removes that term with any `match`."""
         self._outbox.connections.ask("PATCH", "/hidden", json.dumps({"remove": terms}).encode())
-
-
-def _path(question: str, parameters: dict[str, object]) -> str:
-    query = urlencode(
-        {name: value for name, value in parameters.items() if value is not None}, errors="surrogateescape"
-    )
-    return f"/{question}?{query}".removesuffix("?")
-
-
-def _step(step: Duration | None) -> dict[str, object]:
-    return {"step": None if step is None else parse_duration(step)}
-
-
-def _ranking(answer: dict[str, Any], n: int) -> Ranking:
-    ranking = Ranking(Entry(*(row[name] for name in Entry._fields)) for row in answer["entries"])
-    (ranking.start, ranking.end), ranking.total = _interval(answer), answer["total"]
-    ranking.complete, ranking.once_per = len(ranking) == n or "note" not in answer, answer.get("once_per")
-    return ranking
-
-
-def _point(row: dict[str, Any]) -> Point | RankedPoint:
-    point = Point(_seconds(row["start"]), row["count"], row["lower"])
-    return RankedPoint(*point, row["rank"]) if "rank" in row else point
-
-
-def _seconds(iso_time: str) -> float:
-    return datetime.fromisoformat(iso_time).timestamp()
-
-
-def _interval(answer: dict[str, Any]) -> tuple[float, float]:
-    return _seconds(answer["start"]), _seconds(answer["end"])
-
-
-def _surges(answer: dict[str, Any], name: str) -> list[Surge]:
-    if name in answer.get("capped", ()):
-        warnings.warn("the list may lack surges: there are too many, or a backfill is still being judged", stacklevel=3)
-    rows = (
-        row | {each: _seconds(row[each]) for each in ("start", "since", "end") if row[each]} for row in answer[name]
-    )
-    return Tabular(Surge(**{field: row[field] for field in Surge._fields if field in row}) for row in rows)
 
 
 def _warn_of_first_left_out(before: Tally, after: Tally) -> None:

@@ -1,12 +1,17 @@
 """An hour or a day as a question sees it: the counts of all its events, and those of each group."""
 
 import functools
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
 import msgspec
 
+from countmin._kernel.core.base import HashedKey
+from countmin._kernel.history.stored_keys import SoughtKeys
 from countmin.history.counts import Counts, CountsIndex, CountsOnDisk
 from countmin.history.sections import Section, SectionReader, Whole
+from countmin.sketches.ranking import Bounds
 
 
 class GroupIndex(msgspec.Struct, array_like=True, gc=False):
@@ -22,8 +27,8 @@ class BucketIndex(msgspec.Struct, array_like=True, gc=False):
     groups: Section | None  # leads to a GroupIndex for each name
 
 
-class Bucket(Protocol):
-    """`counts` are those of the group that the question is about, or of all events. They are None without events."""
+class GroupedBucket(Protocol):
+    """An hour or a day, for a question about one group or about all events. `counts` is None if it has no such ones."""
 
     @property
     def counts(self) -> Counts | None: ...
@@ -38,9 +43,16 @@ class BucketInMemory(NamedTuple):
 
 
 class BucketOnDisk:
+    """A stored hour or day. Nothing is read until it is needed."""
+
     def __init__(self, file: SectionReader, root: Section, group: bytes | None = None) -> None:
-        self.file, self._group = file, group
-        self._index: BucketIndex = file.take_value(root, BucketIndex)
+        self.file = file
+        self._root = root
+        self._group = group
+
+    @functools.cached_property
+    def _index(self) -> BucketIndex:
+        return self.file.take_value(self._root, BucketIndex)
 
     def groups(self) -> dict[bytes, GroupIndex]:
         return self.file.take_value(self._index.groups, dict[bytes, GroupIndex]) if self._index.groups else {}
@@ -58,3 +70,28 @@ class BucketOnDisk:
     @property
     def group_totals(self) -> dict[bytes, int]:
         return {name: group.total for name, group in self.groups().items()}
+
+
+def counts_in(buckets: Iterable[GroupedBucket]) -> list[Counts]:
+    return [counts for bucket in buckets if (counts := bucket.counts)]
+
+
+def total_of(buckets: Iterable[GroupedBucket]) -> int:
+    return sum(counts.index.total for counts in counts_in(buckets))
+
+
+def group_totals_of(buckets: Iterable[GroupedBucket]) -> Counter[bytes]:
+    totals = Counter[bytes]()
+    for bucket in buckets:
+        totals.update(bucket.group_totals)
+    return totals
+
+
+def summed_bounds(buckets: Iterable[GroupedBucket], keys: Sequence[HashedKey], seed: int) -> list[Bounds]:
+    """Return the sums of each key's bounds in these buckets."""
+    if not keys:
+        return []
+    sought = SoughtKeys(list(keys), seed)
+    for counts in counts_in(buckets):
+        counts.add_bounds_to(sought)
+    return sought.bounds()

@@ -1,31 +1,30 @@
-"""One tracker's counts, in pieces that a question can take alone.
+"""One tracker's counts, in pieces that a question can read alone.
 
-Its leaders are its head. Its other keys are in parts, by hash, and its table is in blocks.
+The *head* has the tracker's leading keys. Its other keys are in *parts*, by their hashes, and its table is in *blocks*.
 """
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import msgspec
 
-from countmin._kernel.core.base import HashedKey
-from countmin._kernel.history.pieces import PARTS, estimate_from, part_of, split_keys, words_of
-from countmin._kernel.history.sums import KeySums, bounds_in
+from countmin._kernel.history.pieces import PARTS, split_keys
+from countmin._kernel.history.stored_keys import RecordPool, SoughtKeys
 from countmin._kernel.leaders.tracker import TABLE_DEPTH, Tracker
 from countmin._kernel.tables.statistics import is_sound
 from countmin.history.sections import Section, SectionReader, SectionWriter, Whole
 from countmin.sketches.checks import WORD_BYTES
 
 WHOLE_HEAD = 1024  # up to this many keys are all in the head
-LEADERS = 256
-LARGEST_HEAD = 64 << 10
+LEADERS = 256  # in the head of a tracker that has more
+LARGEST_HEAD = 64 << 10  # bytes
 BLOCK = 16 << 10  # bytes of the table
-
-Bounds = tuple[int, int]
 
 
 class CountsIndex(msgspec.Struct, array_like=True, gc=False):
+    """A tracker's figures and its head, and where its other pieces are."""
+
     total: Whole
     floor: Whole
     long_floor: Whole
@@ -38,35 +37,40 @@ class CountsIndex(msgspec.Struct, array_like=True, gc=False):
 
 
 class Counts(ABC):
+    """What a question reads of one tracker, whether that is in memory or on disk."""
+
     index: CountsIndex
 
     @abstractmethod
-    def part(self, number: int) -> bytes: ...
+    def part(self, number: int) -> bytes:
+        """Return the records of the keys in one part."""
 
     @abstractmethod
-    def word_reader(self) -> Callable[[int], int]:
-        """A function that gives the table's word at a position."""
-
-    def add_to(self, sums: KeySums, records: bytes, bound: int) -> None:
-        sums.add(records, self.index.total, bound)
+    def block(self, number: int) -> bytes:
+        """Return one block of the table, or b"" for a block of zeros."""
 
     @property
     def unkept_bound(self) -> int:
         """The most that a key has which is in neither the head nor a part."""
         return max(self.index.floor, self.index.long_floor)
 
-    def bounds(self, keys: Sequence[HashedKey]) -> list[Bounds]:
-        index, part, word = self.index, functools.cache(self.part), self.word_reader()
+    @property
+    def bound_beyond_head(self) -> int:
+        """The most that a key has which is not in the head."""
+        return max(self.unkept_bound, self.index.rest)
 
-        def of(key: HashedKey) -> Bounds:
-            if found := bounds_in(index.head, key) or (index.rest and bounds_in(part(part_of(key.hash)), key)):
-                return found
-            is_long = isinstance(raw := key.raw, bytes) and len(raw) > index.longest_key
-            if not (floor := index.long_floor if is_long else index.floor):
-                return 0, 0
-            return 0, min(floor, estimate_from(key.hash, list(map(word, words_of(key.hash, index.width)))))
+    def add_to(self, pool: RecordPool, records: bytes, bound: int) -> None:
+        pool.add(records, self.index.total, bound)
 
-        return list(map(of, keys))
+    def add_bounds_to(self, sought: SoughtKeys) -> None:
+        """Look for each key in the head, then in its part, and last in the table."""
+        sought.begin_bucket()
+        sought.add_records(self.index.head)
+        if sought.missing and self.index.rest:
+            for number in sought.missing_parts():
+                sought.add_records(self.part(number))
+        if sought.missing and self.unkept_bound:
+            sought.add_unkept(self.index, self.block, BLOCK)
 
 
 class CountsInMemory(Counts):
@@ -77,14 +81,15 @@ class CountsInMemory(Counts):
         while len((pieces := split_keys(tracker, leaders, kind))[0]) > LARGEST_HEAD:
             leaders //= 4
         head, rest, self._parts = pieces
-        self._table, floors = memoryview(tracker.table), (tracker.floor, tracker.long_floor)
+        self._table = memoryview(tracker.table)
+        floors = tracker.floor, tracker.long_floor
         self.index = CountsIndex(tracker.total, *floors, tracker.longest_key, tracker.table.width, rest, head)
 
     def part(self, number: int) -> bytes:
         return self._parts[number]
 
-    def word_reader(self) -> Callable[[int], int]:
-        return self._table.cast("Q").__getitem__
+    def block(self, number: int) -> bytes:
+        return bytes(self._table[number * BLOCK : (number + 1) * BLOCK])
 
     def write(self, file: SectionWriter) -> CountsIndex:
         parts = list(map(file.put, self._parts)) if self.index.rest else []
@@ -105,9 +110,10 @@ class CountsOnDisk(Counts):
     def part(self, number: int) -> bytes:
         return self._file.take(self.index.parts[number]) if self.index.parts else b""
 
-    def add_to(self, sums: KeySums, records: bytes, bound: int) -> None:
-        self._file.require(sums.add(records, self.index.total, bound), "a key is impossible")
+    def add_to(self, pool: RecordPool, records: bytes, bound: int) -> None:
+        self._file.require(pool.add(records, self.index.total, bound), "a key is impossible")
 
+    @functools.cached_property
     def _blocks(self) -> list[Section | None]:
         if self.index.blocks is None:
             return []
@@ -119,25 +125,19 @@ class CountsOnDisk(Counts):
         self._file.require(is_whole, "its table has the wrong size")
         return sections
 
-    def word_reader(self) -> Callable[[int], int]:
-        sections, take = functools.cache(self._blocks), functools.cache(self._file.take)
-
-        def word(position: int) -> int:
-            number, start = divmod(position * WORD_BYTES, BLOCK)
-            section = sections()[number]
-            return int.from_bytes(take(section)[start : start + WORD_BYTES], "little") if section else 0
-
-        return word
+    def block(self, number: int) -> bytes:
+        section = self._blocks[number]
+        return self._file.take(section) if section else b""
 
     def fill(self, tracker: Tracker, kind: int) -> None:
-        """The tracker must be empty."""
+        """Load these counts into an empty tracker of the same shape."""
         index, file, table = self.index, self._file, tracker.table
         file.require((index.width, index.longest_key) == (table.width, tracker.longest_key), "its shape is another's")
         tracker.total, tracker.floor, tracker.long_floor = index.total, index.floor, index.long_floor
         for records in (index.head, *map(file.take, index.parts)):
             is_possible = tracker.entries.restore(records, kind, index.total, tracker.longest_key, False)
             file.require(is_possible, "a key is impossible")
-        for number, section in enumerate(self._blocks()):
+        for number, section in enumerate(self._blocks):
             if section:
                 memoryview(table)[number * BLOCK : number * BLOCK + section.size] = file.take(section)
         table.total = min(index.total, index.floor + index.long_floor)

@@ -3,17 +3,20 @@
 import dataclasses
 from datetime import date
 
+from countmin._kernel.core import clock
 from countmin.history.base import HistoryBase
 from countmin.history.recorded import read_recorded
 from countmin.rules import Rules
 from countmin.text.messages import Message, option
-from countmin.timeline.calendar import TimeRange, date_named
+from countmin.timeline.calendar import TimeRange
+from countmin.timeline.query import date_named
 
 
 def forget(history: HistoryBase, since: str | date, until: str | date) -> int:
     """Return how many days had events. A history that is left with none may then count anything else."""
     history._refresh()
-    first, end = date_named("since", since, history._calendar), date_named("until", until, history._calendar)
+    today = history._calendar.date_of(int(clock.now()))
+    first, end = date_named("since", since, today), date_named("until", until, today)
     if first >= end:
         raise ValueError(Message(f"{option('until')} is the first day that stays, so it must be after {first}"))
     with history._lock, history._all_or_nothing():

@@ -1,33 +1,21 @@
-"""`countmin.History`: the questions about the past."""
+"""`countmin.History`: a history as programs use it."""
 
-from __future__ import annotations
+from collections.abc import Sequence
+from datetime import tzinfo
+from typing import Any
 
-import warnings
-from collections.abc import Callable
-from datetime import date
-from typing import TYPE_CHECKING, Any, TypeVar, Unpack
-
-from countmin._kernel.core.base import shaped
 from countmin.history.forgetting import forget
 from countmin.history.readable import ReadableHistory
-from countmin.history.snapshot import Asked, Snapshot
-from countmin.sketches import checks
-from countmin.sketches.changes import Changes
+from countmin.history.snapshot import Snapshot
 from countmin.sketches.columns import RowStream
-from countmin.sketches.ranking import ListsPairs, RankedPoint, Ranking
-from countmin.sketches.ruled import KEY_TYPE_NAMES, Found, Key, as_text
-from countmin.sketches.tabular import Tabular
+from countmin.sketches.ruled import KEY_TYPE_NAMES, Key
 from countmin.text.units import format_duration, format_size
-from countmin.timeline.query import Duration, Time, Within
-
-if TYPE_CHECKING:
-    import pyarrow
-
-Answer = TypeVar("Answer")
-Day = str | date
+from countmin.timeline.asking import Askable
+from countmin.timeline.query import WHOLE, Day, Query
+from countmin.timeline.questions import Question, Result
 
 
-class History(ListsPairs, ReadableHistory):
+class History(ReadableHistory, Askable):
     """A folder that answers for any past hour or day, with bounds that always hold. This makes it, or opens it.
 
     Days and hours are those of `timezone`, by default the machine's. Days are kept for `keep`, by default 400d, and
@@ -35,8 +23,8 @@ class History(ListsPairs, ReadableHistory):
     32MiB by default. There may be one writer, and any number of readers. `metadata` is saved with each flush.
 
     A question is about all of it, its `last` part, one `day`, or the time from `since` to just before `until`, and
-    about all events or one `group`. The period is widened to whole hours. A warning says if it was widened to days, or
-    reaches back before what the history holds.
+    about all events or one `group`. A warning says if the period was widened to whole hours or days, or if it reaches
+    back before what the history holds.
 
     >>> import tempfile
     >>> with tempfile.TemporaryDirectory() as folder, History(folder, timezone="Asia/Shanghai") as past:
@@ -64,126 +52,29 @@ class History(ListsPairs, ReadableHistory):
         """
         return forget(self, since, until)
 
-    def _answer(self, asked: Asked, question: Callable[[Snapshot], Answer]) -> Answer:
-        answer, remarks = self._ask(lambda snapshot: (question(snapshot), snapshot.remarks), asked.group)
-        for remark in remarks:
-            warnings.warn(remark, stacklevel=3)
-        return answer
-
-    def top(
-        self,
-        n: int = 10,
-        last: Duration | None = None,
-        *,
-        since: Time | None = None,
-        until: Time | None = None,
-        day: Day | None = None,
-        group: Key | None = None,
-        prefix: str | bytes = "",
-        allow_fewer: bool = False,
-    ) -> Ranking:
-        """The `n` leading keys of a period, as from a TopK, with the list's `start`, `end` and `total`."""
-        n, asked = checks.list_length(n), Asked(last, since, until, day, group)
-        is_strict = not (allow_fewer or prefix)
-        return self._answer(asked, lambda past: past.view(asked).top(n, self._prefix_asked(prefix), strict=is_strict))
-
-    def bounds(self, key: Key, last: Duration | None = None, **period: Unpack[Within]) -> tuple[int, int]:
-        """(lower, upper) for any key, however rare: its true count is always within them."""
-        asked = Asked(last, **period)
-        return self._answer(asked, lambda past: past.view(asked).bounds([key])[0])
-
-    def estimate(self, key: Key, last: Duration | None = None, **period: Unpack[Within]) -> int:
-        """The key's count in a period, never under."""
-        asked = Asked(last, **period)
-        return self._answer(asked, lambda past: past.view(asked).bounds([key])[0][1])
-
-    __getitem__ = estimate
-
-    def look_up(self, *keys: Key, last: Duration | None = None, **period: Unpack[Within]) -> list[Found]:
-        """The estimate and the bounds of each key, or of its words. Many keys cost little more than one."""
-        self._refresh()
-        asked, meant = Asked(last, **period), [each for key in keys for each in self._keys_looked_up(key)]
-        found = self._answer(asked, lambda past: past.view(asked).bounds(meant))
-        return Tabular(
-            Found(as_text(key) if isinstance(key, bytes) else key, upper, lower, upper)
-            for key, (lower, upper) in zip(meant, found, strict=True)
-        )
-
-    def total_of(self, last: Duration | None = None, **period: Unpack[Within]) -> int:
-        """The sum of the counts in a period, exactly."""
-        asked = Asked(last, **period)
-        return self._answer(asked, lambda past: past.view(asked).total)
+    def __getitem__(self, key: Key) -> int:
+        return self.estimate(key)
 
     @property
     def total(self) -> int:
         """The sum of the counts of all its days."""
-        return self._ask(lambda past: past.total, None)
+        return self._in_snapshot(lambda past: past.total)
 
-    def interval(self, last: Duration | None = None, **period: Unpack[Within]) -> tuple[float, float] | None:
-        """What an answer for a period covers, as (start, end) in epoch seconds. None before any event."""
-        asked = Asked(last, **period)
-        start, end = self._answer(asked, lambda past: past.view(asked).interval)
-        return None if start is None or end is None else (start, end)
+    def _answer(self, question: Question[Result], query: Query, **arguments: Any) -> Result:
+        return self._in_snapshot(lambda past: question.put_to(past, query, **arguments), query.group)
 
-    def groups(self, last: Duration | None = None, **period: Unpack[Within]) -> dict[str, int]:
-        """The exact total of each group in a period, largest first."""
-        asked = Asked(last, **period)
-        return self._answer(asked, lambda past: past.view(asked).groups())
+    def _all_looked_up(self, keys: Sequence[Key]) -> list[Key]:
+        self._refresh()  # another process may have given it rules
+        return super()._all_looked_up(keys)
 
-    def series(
-        self, key: Key, last: Duration | None = None, *, step: Duration = "1d", **period: Unpack[Within]
-    ) -> list[RankedPoint]:
-        """The key's count and rank in each day of a period, or with `step="1h"` in each hour, oldest first."""
-        self._refresh()
-        asked, meant = Asked(last, **period), shaped(self._hashed(key).raw)
-
-        def points(past: Snapshot) -> list[RankedPoint]:
-            return Tabular(view.point(meant) for view in past.views(past.steps(asked, step)))
-
-        return self._answer(asked, points)
-
-    def rankings(
-        self,
-        n: int = 10,
-        last: Duration | None = None,
-        *,
-        step: Duration = "1d",
-        prefix: str | bytes = "",
-        **period: Unpack[Within],
-    ) -> list[Ranking]:
-        """The `top(n)` of each day of a period, or with `step="1h"` of each hour, oldest first."""
-        n, asked = checks.list_length(n), Asked(last, **period)
-
-        def tops(past: Snapshot) -> list[Ranking]:
-            return [view.top(n, self._prefix_asked(prefix)) for view in past.views(past.steps(asked, step))]
-
-        return self._answer(asked, tops)
-
-    def lists(
-        self, n: int = 10, last: Duration | None = None, *, step: Duration = "1d", **period: Unpack[Within]
-    ) -> pyarrow.Table:
-        """`rankings` as an Arrow table of start, rank, key, count and lower."""
-        from countmin.history.table import table_of
-
-        return table_of(self.rankings(n, last, step=step, **period), self._calendar.name, self._key_type)
-
-    def changes(
-        self, n: int = 10, last: Duration | None = None, *, share: bool = False, **period: Unpack[Within]
-    ) -> Changes:
-        """The `n` keys that rose or fell most in a period, against the period of that length before it."""
-        n, asked = checks.list_length(n), Asked(last, **period)
-
-        def compared(past: Snapshot) -> Changes:
-            before, now = past.with_the_one_before(asked)
-            return now.changes(before, n, share)
-
-        return self._answer(asked, compared)
+    def _zone(self) -> tzinfo:
+        return self.timezone
 
     def stats(self) -> dict[str, Any]:
         """Its settings and what it holds, by name. Times are epoch seconds."""
 
         def facts(past: Snapshot) -> dict[str, Any]:
-            manifest, (start, end) = past.manifest, past.view(Asked()).interval
+            manifest, whole = past.manifest, past.view(WHOLE)
             in_hours = [day for day in manifest.days if day.hours is not None]
             return {
                 "type": type(self).__name__,
@@ -195,10 +86,10 @@ class History(ListsPairs, ReadableHistory):
                 "disk_bytes": self._folder.disk_bytes(),
                 "days": len(manifest.days),
                 "hours": sum(len(day.hours or ()) for day in in_hours),
-                "start": start,
-                "end": end,
+                "start": whole.start,
+                "end": whole.end,
                 "hours_from": float(in_hours[0].start) if in_hours else None,
                 "expired_before": past.expired_before and float(past.expired_before),
             }
 
-        return self._ask(facts, None)
+        return self._in_snapshot(facts)

@@ -46,8 +46,11 @@ class LateCounts:
         group_names: Callable[[], dict[int, bytes]],
         users_of: Users,
     ) -> None:
-        self._backlog, self._calendar, self._kind = backlog, calendar, kind
-        self._group_names, self._users_of = functools.cache(group_names), users_of
+        self._backlog = backlog
+        self._calendar = calendar
+        self._kind = kind
+        self._group_names = functools.cache(group_names)
+        self._users_of = users_of
         self._starts: dict[TimeRange, list[int]] = defaultdict(list)  # of the chunks, by their day
         for start in sorted(backlog.sizes):
             self._starts[calendar.day_of(start)].append(start)
@@ -60,6 +63,7 @@ class LateCounts:
         }
         self.manifest = manifest.with_days(self._days.values()) if self._days else manifest
         self.may_repeat: set[int] = set()
+        self._days_with_users: set[int] = set()
         self._known_users: dict[int, bytes] = {}
         self._buckets: dict[tuple[int, int | None, bytes | None], BucketInMemory] = {}
 
@@ -75,12 +79,18 @@ class LateCounts:
     def has_events(self, day: StoredDay, hour: StoredHour | None = None) -> bool:
         return day.start in self._days and bool(self._starts_in(day, hour))
 
+    def has_users(self, day: StoredDay) -> bool:
+        """Return whether any event that waits for this day has a user."""
+        if self.has_events(day):
+            self._users_among_waiting(day)
+        return day.start in self._days_with_users
+
     def _starts_in(self, day: StoredDay, hour: StoredHour | None) -> list[int]:
         starts = self._starts[self._calendar.day_of(day.start)]
         return starts if hour is None else [start for start in starts if hour.start <= start < hour.end]
 
     def bucket(self, day: StoredDay, hour: StoredHour | None, group: bytes | None) -> BucketInMemory:
-        """The counts of the events that wait for this day, or for one of its hours."""
+        """Return the counts of the events that wait for this day, or for one of its hours."""
         if (key := (day.start, hour.start if hour else None, group)) not in self._buckets:
             self._buckets[key] = self._counted(day, hour, group)
         return self._buckets[key]
@@ -105,12 +115,14 @@ class LateCounts:
         return BucketInMemory(CountsInMemory(tracker, self._kind) if tracker.total else None, totals)
 
     def _users_among_waiting(self, day: StoredDay) -> bytes:
-        """The day's entries for the pairs of key and user that also wait. They are few, and the day's may be many."""
+        """Return the day's entries for the pairs of key and user that also wait, which are far fewer than all."""
         if day.start not in self._known_users:
             sink, waiting = self._new_sink()
             self._count(sink, day, self._starts_in(day, None))
             blocks = self._users_of(day) if waiting.additions else ()
             self._known_users[day.start] = b"".join(map(waiting.of_known_pairs, blocks))
+            if waiting.additions:
+                self._days_with_users.add(day.start)
             if waiting.forgot:
                 self.may_repeat.add(day.start)
         return self._known_users[day.start]
@@ -133,7 +145,7 @@ class LateCounts:
         return (1 + sum(hour.end <= start for hour in hours) for start in starts)
 
     def _tracker_for(self, size: int) -> Tracker:
-        """One for events of this many bytes. It tracks keys as long as a stored bucket's, since space is free."""
+        """Return a tracker for events of this many bytes, which takes keys as long as a stored bucket does."""
         room = min(_ROOM, _ALL_TRACKERS / self._backlog.sizes.total())
         shape = layout.for_top_k(min(max(int(room * size), _SMALLEST), _LARGEST))
         space = max(shape["space"], self.manifest.shape["space"])

@@ -1,221 +1,290 @@
-"""A history at one moment, and the buckets that answer for a period of it."""
+"""A history at one moment, as a timeline: which of its days and hours cover a period."""
 
 import contextlib
 import math
 import os
 from bisect import bisect
-from collections.abc import Iterator, Sequence
-from datetime import date
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from countmin._kernel.core import clock
 from countmin.errors import FormatError
-from countmin.history.buckets import Bucket, BucketOnDisk
+from countmin.history.buckets import BucketOnDisk, GroupedBucket, total_of
 from countmin.history.folder import HistoryFolder
 from countmin.history.late_counts import NOT_STORED, LateCounts
 from countmin.history.manifest import StoredDay, StoredFile, StoredHour
-from countmin.history.view import Keys, View
+from countmin.history.part_of_day import PartOfDay
+from countmin.history.period import StoredKeys, StoredPeriod
 from countmin.text.messages import number_of
-from countmin.text.units import DAY, HOUR, format_duration, parse_duration
-from countmin.timeline.calendar import Calendar, TimeRange, date_named, within_calendar
-from countmin.timeline.query import Duration, Period, Time
+from countmin.text.units import DAY, HOUR, WEEK, format_duration
+from countmin.timeline.calendar import Calendar, TimeRange, within_calendar
+from countmin.timeline.plan import HISTORY_STEPS
+from countmin.timeline.query import Query, date_named
+from countmin.timeline.view import Caveats, Keys, Steps, View
 
+_LONGEST_IN_HOURS = 2 * DAY + HOUR  # on a board, a longer period goes by days unless a step is given
+_USER_DAYS = "a user counts once for a key in each day, so over several days the counts are of user-days"
 _MAY_REPEAT = (
     "a user may count more than once for a key: some days had more users than the history's memory holds, or events "
     "that came after their hours had expired"
 )
 
 
-class Asked(NamedTuple):
-    """A question's period and group, as the caller wrote them."""
+class BoardTimes(NamedTuple):
+    """What a board knows of its history's time: the `present`, and when the history `began` if it was added later."""
 
-    last: Duration | None = None
-    since: Time | None = None
-    until: Time | None = None
-    day: str | date | None = None
-    group: str | bytes | int | None = None
+    present: int
+    began: float | None
+
+
+class Contents(NamedTuple):
+    """Where a history's counts are: in its `folder`, among the `late` events, or still `in_memory` by a file's name.
+
+    The buckets in memory have the counts of the `group`, or without one those of all events.
+    """
+
+    folder: HistoryFolder
+    late: LateCounts
+    in_memory: dict[str, GroupedBucket]
+    group: bytes | None
 
 
 class Snapshot:
-    """`remarks` collects what should be said of the answers. `present` is a board's time, and None for others.
+    """Widens each period to whole hours, or to whole days where the hours have expired.
 
     A writer mostly replaces the files of the newest days and hours, so those are held open until `close`.
     """
 
     def __init__(
-        self,
-        folder: HistoryFolder,
-        late: LateCounts,
-        calendar: Calendar,
-        in_memory: dict[str, Bucket],
-        keys: Keys,
-        group: bytes | None,
-        present: int | None,
+        self, contents: Contents, calendar: Calendar, keys: Keys, stored_keys: StoredKeys, board: BoardTimes | None
     ) -> None:
-        self.manifest = manifest = late.manifest
-        self.calendar, self._late = calendar, late
-        self.remarks: dict[str, None] = {}
-        self.counts_from: int | None = None  # where the history begins, if a period reached further back
-        self._folder, self._in_memory, self._keys, self._group = folder, in_memory, keys, group
-        self._days = {day.start: day for day in manifest.days}
-        self._starts = list(self._days)
-        self._end = self._end_by(present)
-        self._present, self._held = present, dict[str, int]()
-        if present is None and manifest.board_saved is not None:
-            self._remark(
-                f"this folder has only what its board had received by {calendar.spelled(manifest.board_saved)}; "
+        self.manifest = contents.late.manifest
+        self.calendar = calendar
+        self.keys = keys
+        self.caveats = Caveats()
+        self._contents = contents
+        self._late = contents.late
+        self._stored_keys = stored_keys
+        self._board = board
+        self._now = board.present if board else int(clock.now())
+        self._days = {day.start: day for day in self.manifest.days}
+        self._day_starts = list(self._days)
+        self._end = self._end_of_present_hour()
+        self._open_files: dict[str, int] = {}  # descriptors, by name
+        if board is None and (saved := self.manifest.board_saved) is not None:
+            self.caveats.remark(
+                f"this folder has only what its board had received by {calendar.spelled(saved)}; "
                 "ask the board for the rest"
             )
 
-    def _end_by(self, present: int | None) -> int | None:
-        """The end of the hour of the present, or else of the newest event. A wrong clock's events do not move it."""
-        newest, now = self.manifest.newest, int(clock.now()) if present is None else present
-        if newest is not None and newest > now + HOUR:
-            newest = now
-        times = [second for second in (newest, present) if second is not None]
-        return self.calendar.hour_of(max(times)).end if times else None
-
-    @property
-    def total(self) -> int:
-        """The sum of the counts of all days."""
-        late = (self._late_bucket(day, None).counts for day in self.manifest.days if self._late.has_events(day))
-        return sum(day.total for day in self.manifest.days) + sum(counts.index.total for counts in late if counts)
+    def _end_of_present_hour(self) -> int | None:
+        """Return where the hour of the newest event ends, or on a board that of the present if it is later."""
+        newest = self.manifest.newest
+        if newest is not None and newest > self._now + HOUR:  # a wrong clock has dated it
+            newest = self._now
+        if self._board:
+            newest = self._now if newest is None else max(newest, self._now)
+        return None if newest is None else self.calendar.hour_of(newest).end
 
     def hold_newest_files(self) -> None:
         days = self.manifest.days[-2:]
         for file in [day.file for day in days] + [hour.file for day in days for hour in (day.hours or ())[-2:]]:
-            if file.name not in self._in_memory and file is not NOT_STORED:
+            if file.name not in self._contents.in_memory and file is not NOT_STORED:
                 with contextlib.suppress(FormatError):  # only an answer that needs it is refused
-                    self._held[file.name] = self._folder.open(file)
+                    self._open_files[file.name] = self._contents.folder.open(file)
 
     def close(self) -> None:
-        while self._held:
-            os.close(self._held.popitem()[1])
+        while self._open_files:
+            os.close(self._open_files.popitem()[1])
 
-    def times_of(self, asked: Asked) -> TimeRange | None:
-        """The period in whole hours. None for all of a history that has no events."""
-        calendar, period = self.calendar, Period.of(asked.last, asked.since, asked.until, self.calendar.zone)
-        if asked.day is not None:
-            if period != Period():
-                raise ValueError("a period is given by day, by last, or by since and until; give only one of them")
-            return calendar.day_on(date_named("day", asked.day, calendar, self._present))
-        period = self._by_stored_days(period)
-        start = None if period.since is None else calendar.hour_of(math.floor(period.since)).start
-        end = None if period.until is None else calendar.hour_of(math.ceil(period.until) - 1).end
-        if end is None:
-            end = self._end if start is None else max(self._end or start, calendar.hour_of(start).end)
-        if end is None:
-            return None
-        if period.last is not None:
-            start = calendar.hour_of(math.floor(end - period.last)).start
-        if start is None:
-            start = min(next(iter(self._days), end), calendar.hour_of(end - 1).start)
-        return TimeRange(start, end)
-
-    def _by_stored_days(self, period: Period) -> Period:
-        """Read a period from midnight to midnight as those dates, with the bounds under which they were stored."""
-        given = {name: edge for name in ("since", "until") if (edge := getattr(period, name)) is not None}
-        dates = {name: day for name, edge in given.items() if (day := self.calendar.date_beginning_at(edge))}
-        if len(dates) < len(given):
-            return period
-        return period._replace(**{name: self.calendar.start_of(day) for name, day in dates.items()})
-
-    def view(self, asked: Asked) -> View:
-        times = self.times_of(asked)
-        return self.over(times and self._kept(times), has_no_end=asked.until is None)
+    @property
+    def total(self) -> int:
+        """The sum of the counts of all days."""
+        return sum(self._total_of(day, None) for day in self.manifest.days)
 
     @property
     def expired_before(self) -> int | None:
-        """A longer `keep` may have let earlier days in again."""
+        """The time before which all events have expired. A longer `keep` may have let earlier days in again."""
         expired = self.manifest.expired_before
-        return None if expired is None else min(expired, next(iter(self._days), expired))
+        return None if expired is None else min([expired, *self._day_starts[:1]])
+
+    # The timeline.
+
+    def view(self, query: Query) -> View:
+        times = self.times_of(query)
+        return self.over(times and self._kept(times))
+
+    def before(self, view: View) -> View:
+        if view.start is None or view.end is None:
+            return view
+        earlier = self.calendar.before(TimeRange(int(view.start), int(view.end)))
+        return self.over(self._kept(earlier, may_be_gone=True))
+
+    def steps(self, query: Query) -> Steps:
+        length, times = self.step_times(query)
+        return Steps(float(length), len(times), map(self.over, times))
+
+    # From a period to whole hours.
+
+    def times_of(self, query: Query) -> TimeRange | None:
+        """Return the period in whole hours, and say so if that widens it. None for all of an empty history."""
+        calendar = self.calendar
+        if query.day is not None:
+            return calendar.day_on(date_named("day", query.day, calendar.date_of(self._now)))
+        since, until = self._by_stored_days(query.since, query.until)
+        start = None if since is None else calendar.hour_of(math.floor(since)).start
+        end = self._end if until is None else calendar.hour_of(math.ceil(until) - 1).end
+        if until is None and start is not None:
+            end = max(end or start, calendar.hour_of(start).end)
+        if end is None:
+            return None
+        if query.last is not None:
+            since = end - query.last
+            start = calendar.hour_of(math.floor(since)).start
+        if start is None:
+            start = min([calendar.hour_of(end - 1).start, *self._day_starts[:1]])
+        if (since is not None and start < since) or (until is not None and until < end):
+            covered = f"{calendar.spelled(start)} to {calendar.spelled(end)}"
+            self.caveats.remark(f"the history counts in whole hours, so the answer covers {covered}")
+        return TimeRange(start, end)
+
+    def _by_stored_days(self, *edges: float | None) -> tuple[float | None, ...]:
+        """Read a period from midnight to midnight as those dates, with the bounds under which they were stored."""
+        dates = {edge: self.calendar.date_beginning_at(edge) for edge in edges if edge is not None}
+        starts = {edge: self.calendar.start_of(day) for edge, day in dates.items() if day}
+        if len(starts) < len(dates):
+            return edges
+        return tuple(None if edge is None else starts[edge] for edge in edges)
 
     def _kept(self, times: TimeRange, *, may_be_gone: bool = False) -> TimeRange:
-        """Less what has expired."""
-        first, expired = next(iter(self._days), None), self.expired_before
-        if (dropped := self.manifest.expired_before) is not None and dropped != expired and times.start < dropped:
-            self._remark(f"events from before {self._day(dropped)} had expired once, so the answer may lack some")
+        """Return the part of a period that has not expired, and say what the history lacks of it."""
+        caveats, expired, dropped = self.caveats, self.expired_before, self.manifest.expired_before
+        if dropped is not None and dropped != expired and times.start < dropped:
+            caveats.remark(f"events from before {self._date(dropped)} had expired once, so the answer may lack some")
+        kept = times
         if expired is not None and times.start < expired:
             if times.end <= expired and not may_be_gone:
-                raise ValueError(f"that period has expired: the history holds nothing from before {self._day(expired)}")
-            self._remark(f"the events from before {self._day(expired)} have expired, so the answer lacks them")
-            self.counts_from = expired
-            return TimeRange(min(expired, times.end), times.end)
-        if first is not None and times.start < first:
-            self._remark(f"the history counts from {self._day(first)}, and has no earlier events")
-            self.counts_from = first
-        return times
+                raise ValueError(
+                    f"that period has expired: the history holds nothing from before {self._date(expired)}"
+                )
+            caveats.remark(f"the events from before {self._date(expired)} have expired, so the answer lacks them")
+            caveats.counts_from = float(expired)
+            kept = TimeRange(min(expired, times.end), times.end)
+        elif self._day_starts and times.start < (first := self._day_starts[0]):
+            caveats.remark(f"the history counts from {self._date(first)}, and has no earlier events")
+            caveats.counts_from = float(first)
+        if self._board and (began := self._board.began) and began > max(times.start, expired or 0):
+            caveats.counts_from = float(int(began))
+            added = self.calendar.spelled(int(began))
+            caveats.remark(f"the history was added at {added}, and lacks what was sent before")
+        return kept
 
-    def _day(self, start: int) -> str:
+    def _date(self, start: int) -> str:
         return str(self.calendar.date_of(start))
 
-    def _remark(self, remark: str) -> None:
-        self.remarks[remark] = None
+    def step_times(self, query: Query) -> tuple[float, list[TimeRange]]:
+        """Return the length of a step, and each hour, day or week of a period, with the first and the last cut to it.
 
-    def over(self, times: TimeRange | None, *, has_no_end: bool = False) -> View:
-        """A period that has no end takes its last day whole, and not by its hours so far."""
-        if times is None:
-            return View(None, None, list, self._keys, ())
-        nearby = slice(bisect(self._starts, times.start - 2 * DAY), bisect(self._starts, times.end - 1))
-        days = [day for day in self.manifest.days[nearby] if times.start < day.end]
-        (start, end), parts = times, list[tuple[StoredDay, StoredHour | None]]()
-        for day in days:
-            if times.start <= day.start and (has_no_end or day.end <= times.end):
-                parts.append((day, None))
-            elif day.hours is not None:
-                parts += [(day, hour) for hour in day.hours if times.start <= hour.start < times.end]
-            else:
-                self._remark(f"the hours of {self._day(day.start)} have expired, so the answer covers all of that day")
-                start, end = min(start, day.start), max(end, day.end)
-                parts.append((day, None))
-        if any(day.may_repeat for day in days):
-            self._remark(_MAY_REPEAT)
-        files = tuple(file for day, hour in parts if (file := (hour or day).file) is not NOT_STORED)
-        late = [part for part in parts if self._late.has_events(*part)]
-
-        def buckets() -> list[Bucket]:
-            return [*map(self._bucket, files), *(self._late_bucket(*part) for part in late)]
-
-        is_stored = not late and not any(file.name in self._in_memory for file in files)
-        return View(start, end, buckets, self._keys, files if is_stored else None)
-
-    def _late_bucket(self, day: StoredDay, hour: StoredHour | None) -> Bucket:
-        bucket = self._late.bucket(day, hour, self._group)
-        if day.start in self._late.may_repeat:
-            self._remark(_MAY_REPEAT)
-        return bucket
-
-    def _bucket(self, file: StoredFile) -> Bucket:
-        if file.name in self._in_memory:
-            return self._in_memory[file.name]
-        return BucketOnDisk(self._folder.reader(file, self._held.get(file.name)), file.root, self._group)
-
-    def with_the_one_before(self, asked: Asked) -> tuple[View, View]:
-        now = self.view(asked)
-        if now.start is None or now.end is None:
-            return now, now
-        return self.over(self._kept(self.calendar.before(TimeRange(now.start, now.end)), may_be_gone=True)), now
-
-    def steps(self, asked: Asked, step: Duration) -> list[TimeRange]:
-        """Each hour or day of a period, as far as that lies between the history's first day and its present."""
-        if (seconds := parse_duration(step)) not in (HOUR, DAY):
-            raise ValueError(f"a history goes by steps of 1h or 1d, not {format_duration(min(seconds, 1e12))}")
-        times = self.times_of(asked)
+        Steps before the history's first day, and after its present, are left out.
+        """
+        if query.step not in (None, *HISTORY_STEPS):
+            raise ValueError(f"a history goes by steps of 1h, 1d or 1w, not {format_duration(query.step or 0)}")
+        times = self.times_of(query)
+        is_short = bool(self._board and times and times.end - times.start <= _LONGEST_IN_HOURS)
+        length = query.step or (HOUR if is_short else DAY)
         if times is None or not self._days or self._end is None:
-            return []
+            return length, []
         start, end = self._kept(times)
-        days = self.calendar.days_over(max(start, next(iter(self._days))), within_calendar(min(end, self._end)))
-        if seconds == DAY:
-            return days
-        first_in_hours, found, whole = self.manifest.first_day_in_hours(self.calendar), list[TimeRange](), 0
+        start, stop = max(start, self._day_starts[0]), within_calendar(min(end, self._end))
+        days = self.calendar.days_over(start, stop)
+        if length == HOUR:
+            return length, [step for step in self._hours_of(days) if start < step.end and step.start < stop]
+        steps = self.calendar.by_week(days) if length == WEEK else days
+        return length, [TimeRange(max(step.start, start), min(step.end, end)) for step in steps]
+
+    def _hours_of(self, days: Iterable[TimeRange]) -> list[TimeRange]:
+        """Return the hours of these days, and each day whose hours have expired in their place."""
+        first_in_hours = self.manifest.first_day_in_hours(self.calendar)
+        found, whole_days = list[TimeRange](), 0
         for day in days:
-            if self._days[day.start].hours is None if day.start in self._days else day.start < first_in_hours:
-                found, whole = [*found, day], whole + 1
-            else:
-                found += [hour for hour in self.calendar.hours_of(day) if start <= hour.start < min(end, self._end)]
-        if whole:
-            self._remark(f"the hours of {number_of(whole, 'day')} have expired, so each of those days is one step")
+            stored = self._days.get(day.start)
+            has_hours = day.start >= first_in_hours if stored is None else stored.hours is not None
+            found += self.calendar.hours_of(day) if has_hours else [day]
+            whole_days += not has_hours
+        if whole_days:
+            days_named = number_of(whole_days, "day")
+            self.caveats.remark(f"the hours of {days_named} have expired, so each of those days is one step")
         return found
 
-    def views(self, steps: Sequence[TimeRange]) -> Iterator[View]:
-        return map(self.over, steps)
+    # From whole hours to buckets.
+
+    def over(self, times: TimeRange | None) -> View:
+        """Return the view of some whole hours. A day is taken whole if they have all its events."""
+        if times is None:
+            return View(None, None, StoredPeriod([], [], self._stored_keys), self.keys)
+        days = self._days_touched(times)
+        start, end = times
+        whole, parts = list[GroupedBucket](), list[PartOfDay]()
+        used: list[tuple[StoredDay, StoredHour | None]] = []
+        for day in days:
+            is_inside = times.start <= day.start and day.end <= times.end
+            hours = [] if is_inside else [hour for hour in day.hours or () if times.start <= hour.start < times.end]
+            if day.hours is None and not is_inside:
+                self.caveats.remark(
+                    f"the hours of {self._date(day.start)} have expired, so the answer covers all of that day"
+                )
+                start, end = min(start, day.start), max(end, day.end)
+            if is_inside or len(hours) == len(day.hours or ()):
+                whole += self._buckets_of(day, None)
+                used.append((day, None))
+            elif hours:
+                parts.append(self._part_of_day(day, hours))
+                used += [(day, hour) for hour in hours]
+        self._remark_on_users(days)
+        period = StoredPeriod(whole, parts, self._stored_keys)
+        return View(float(start), float(end), period, self.keys, self._unchanging_files(used))
+
+    def _days_touched(self, times: TimeRange) -> list[StoredDay]:
+        nearby = slice(bisect(self._day_starts, times.start - 2 * DAY), bisect(self._day_starts, times.end - 1))
+        return [day for day in self.manifest.days[nearby] if times.start < day.end]
+
+    def _remark_on_users(self, days: list[StoredDay]) -> None:
+        if len(days) > 1 and any(day.users or day.forgot_users or self._late.has_users(day) for day in days):
+            self.caveats.remark(_USER_DAYS)
+        if any(day.may_repeat or day.start in self._late.may_repeat for day in days):
+            self.caveats.remark(_MAY_REPEAT)
+
+    def _unchanging_files(self, used: list[tuple[StoredDay, StoredHour | None]]) -> tuple[StoredFile, ...] | None:
+        """Return the files of these days and hours, or None if some of their counts are not in files yet."""
+        files = tuple((hour or day).file for day, hour in used)
+        is_in_memory = any(file.name in self._contents.in_memory for file in files)
+        return None if is_in_memory or any(self._late.has_events(day, hour) for day, hour in used) else files
+
+    def _part_of_day(self, day: StoredDay, hours: list[StoredHour]) -> PartOfDay:
+        # A user who returns in another hour adds to that hour's total, and not to the day's.
+        has_returning_users = len(hours) > 1 and (
+            sum(self._total_of(day, hour) for hour in day.hours or ()) > self._total_of(day, None)
+        )
+        other_hours = [hour for hour in day.hours or () if hour not in hours] if has_returning_users else []
+        return PartOfDay(
+            [self._buckets_of(day, hour) for hour in hours],
+            self._buckets_of(day, None),
+            [bucket for hour in other_hours for bucket in self._buckets_of(day, hour)],
+            has_returning_users,
+        )
+
+    def _total_of(self, day: StoredDay, hour: StoredHour | None) -> int:
+        """Return the total of all groups in a day, or in one of its hours."""
+        late = [self._late.bucket(day, hour, None)] if self._late.has_events(day, hour) else []
+        return (hour or day).total + total_of(late)
+
+    def _buckets_of(self, day: StoredDay, hour: StoredHour | None) -> list[GroupedBucket]:
+        """Return the bucket of a day or of one of its hours, and that of the late events that wait for it."""
+        folder, late, in_memory, group = self._contents
+        file = (hour or day).file
+        buckets: list[GroupedBucket] = [late.bucket(day, hour, group)] if late.has_events(day, hour) else []
+        if file.name in in_memory:
+            buckets.append(in_memory[file.name])
+        elif file is not NOT_STORED:
+            buckets.append(BucketOnDisk(folder.reader(file, self._open_files.get(file.name)), file.root, group))
+        return buckets

@@ -15,7 +15,7 @@ from countmin._kernel.leaders.refit import refitted
 from countmin._kernel.leaders.tracker import Tracker
 from countmin.history import expiry
 from countmin.history.backlog import Backlog, Chunks
-from countmin.history.buckets import Bucket
+from countmin.history.buckets import GroupedBucket
 from countmin.history.columns import CountedColumns
 from countmin.history.folder import HistoryFolder
 from countmin.history.group_names import GroupNames
@@ -254,12 +254,12 @@ class HistoryWriter:
             of_days[day_of[start]] += size
         return sorted(sizes, key=lambda start: (of_days[day_of[start]], day_of[start], sizes[start]), reverse=True)
 
-    def as_of_now(self, group: bytes | None) -> tuple[LateCounts, dict[str, Bucket]]:
+    def as_of_now(self, group: bytes | None) -> tuple[LateCounts, dict[str, GroupedBucket]]:
         """What a question needs to see every event so far: those that wait, and the open buckets. Nothing changes."""
         self._check_none_lost()
         if self._late_counts is None or self._late_counts[0] != self._sink.total + self._sink.late:
             self._late_counts = self._sink.total + self._sink.late, self._new_late_counts()
-        in_memory = dict[str, Bucket]()
+        in_memory = dict[str, GroupedBucket]()
         if self._day:
             for file, bucket in ((OPEN_DAY, self._day.bucket), (OPEN_HOUR, self._day.hour)):
                 if bucket:

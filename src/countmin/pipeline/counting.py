@@ -26,7 +26,7 @@ LEADERS = 100  # whose text is looked at
 def check_roles(sketch: Sketch, options: Options) -> None:
     """Refuse a column that the sketch has no use for, and the lack of one that it needs."""
     kind = type(sketch).__name__
-    is_pairs, is_grouped = isinstance(sketch, PairBase), hasattr(sketch, "groups")
+    is_pairs, is_grouped = isinstance(sketch, PairBase), hasattr(sketch, "_KIND") and sketch._KIND == 9
     if is_pairs and not (options.distinct or options.user):
         raise OptionError(f"a {kind} counts each key's distinct values; name their column with {option('distinct')}")
     if is_grouped and options.by is None:
@@ -63,8 +63,8 @@ def taking_rows(sketch: Sketch, current: Pass) -> Iterator[None]:
     sketch.rules = sketch.rules.merged(dataclasses.replace(rules, dateless=sketch.rules.dateless))
     current.finish()
     remark_on_encoding(reader, _leading_texts(sketch) - earlier_keys)
-    if hasattr(sketch, "groups"):
-        remark_on_groups(reader, list(sketch.groups()))
+    if sketch._KIND == 9:
+        remark_on_groups(reader, list(sketch.groups()))  # type: ignore[attr-defined]
 
 
 @contextmanager
@@ -140,7 +140,7 @@ def _leading_texts(sketch: Any) -> set[str]:
     """Among groups, those of the largest."""
     if sketch.key_type is not str or not hasattr(sketch, "top"):
         return set()
-    within = {"group": next(iter(sketch.groups()), None)} if hasattr(sketch, "groups") else {}
+    within = {"group": next(iter(sketch.groups()), None)} if sketch._KIND == 9 else {}
     return {entry.key for entry in sketch.top(LEADERS, allow_fewer=True, **within)}
 
 

@@ -8,10 +8,8 @@ from countmin._kernel.core.base import shaped
 from countmin.errors import IncompatibleSketchError
 from countmin.sketches import checks
 from countmin.sketches.base import Sketch
-from countmin.sketches.distinct import TopDistinct
+from countmin.sketches.ranking import Bounds, ListsLeaders
 from countmin.sketches.tabular import Dated
-
-Bounds = tuple[int, int]
 
 
 class Change(NamedTuple):
@@ -29,11 +27,29 @@ class Changes(Dated[Change]):
     """Changes by size, largest first, whether up or down; then by key.
 
     `exact` is True if both sketches kept every key. Otherwise a key that neither kept cannot be listed. `totals` are
-    the sums of all counts, before and after. For a history, `start` and `end` are those of the later period.
+    the sums of all counts, before and after. Between two periods, `start` and `end` are those of the later one.
     """
 
     exact: bool = True
     totals: tuple[int, int] = (0, 0)
+
+    @property
+    def before_total(self) -> int:
+        """The first of `totals`."""
+        return self.totals[0]
+
+    @before_total.setter
+    def before_total(self, total: int) -> None:
+        self.totals = total, self.after_total
+
+    @property
+    def after_total(self) -> int:
+        """The second of `totals`."""
+        return self.totals[1]
+
+    @after_total.setter
+    def after_total(self, total: int) -> None:
+        self.totals = self.before_total, total
 
 
 def changes(before: Any, after: Any, n: int = 10, *, share: bool = False) -> Changes:
@@ -48,9 +64,11 @@ def changes(before: Any, after: Any, n: int = 10, *, share: bool = False) -> Cha
     >>> [(change.key, change.change) for change in changes(monday, tuesday)]
     [('coffee', 5), ('milk', -2), ('tea', 1)]
     """
+    from countmin.sketches.distinct import TopDistinct  # here, so that a window starts without it
+
     n = checks.list_length(n)
     for sketch in (before, after):
-        if not (isinstance(sketch, Sketch) and hasattr(sketch, "top")) or isinstance(sketch, TopDistinct):
+        if not isinstance(sketch, ListsLeaders) or isinstance(sketch, TopDistinct):
             raise TypeError(f"cannot compare a {type(sketch).__name__}; changes need the keys and bounds of a TopK")
     first, second = sorted((before, after), key=id)  # one order for all threads: no deadlock
     with first._lock, second._lock:
@@ -59,14 +77,19 @@ def changes(before: Any, after: Any, n: int = 10, *, share: bool = False) -> Cha
         before._check_rules_of(after)
         totals = (_total_for_shares(before), _total_for_shares(after)) if share else None
         old, new = (sketch.top(checks.MAX_TOTAL, allow_fewer=True) for sketch in (before, after))
-        keys = {entry.key for entry in old} | {entry.key for entry in new}
-        found = largest(((key, before.bounds(shaped(key)), after.bounds(shaped(key))) for key in keys), n, totals)
+        keys = list({entry.key for entry in old} | {entry.key for entry in new})
+        as_held = list(map(shaped, keys))
+        rows = zip(keys, before._bounds_of_each(as_held), after._bounds_of_each(as_held), strict=True)
+        found = largest(rows, n, totals)
         found.exact, found.totals = old.complete and new.complete, (before.total, after.total)
     return found
 
 
 def largest(rows: Iterable[tuple[str | int, Bounds, Bounds]], n: int, totals: tuple[int, int] | None) -> Changes:
-    """Of keys with their bounds before and after. With `totals`, counts become shares of them."""
+    """Return the `n` largest changes of some keys, given their bounds before and after.
+
+    With `totals`, the counts become shares of those.
+    """
     old_total, new_total = totals or (1, 1)
 
     def difference(now: int, was: int) -> float:

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from countmin.sketches.changes import Changes
 
 RawKey = bytes | int
+Bounds = tuple[int, int]  # lower, upper
 Row = tuple[RawKey, int, int]  # key, upper bound, lower bound
 
 
@@ -49,7 +50,7 @@ class Ranking(Dated[Entry]):
 
 
 class RankedPoint(NamedTuple):
-    """The hour or day that begins at `start`, in epoch seconds. `rank` is None outside its top 100."""
+    """The hour, day or other step that begins at `start`, in epoch seconds. `rank` is None outside its top 100."""
 
     start: float
     count: int  # type: ignore[assignment]  # hides tuple.count
@@ -58,7 +59,7 @@ class RankedPoint(NamedTuple):
 
 
 class ListsPairs:
-    """For whatever has a `top`."""
+    """Gives `most_common` to whatever has a `top`."""
 
     top: Callable[..., Any]
 
@@ -69,7 +70,9 @@ class ListsPairs:
 
 
 class ListsLeaders(ListsPairs):
-    """What follows from a `top` that takes `allow_fewer`. It must come before Sketch among the bases."""
+    """Gives `changes` to a sketch whose keys have bounds that always hold. It comes before Sketch among the bases."""
+
+    bounds: Callable[..., Bounds]
 
     def changes(self, before: Any, n: int = 10, *, share: bool = False) -> "Changes":
         """The `n` keys that rose or fell most since `before`, with bounds that always hold.
@@ -86,6 +89,9 @@ class ListsLeaders(ListsPairs):
         from countmin.sketches.changes import changes  # here, so that a plain count starts without it
 
         return changes(before, self, n, share=share)
+
+    def _bounds_of_each(self, keys: Sequence[Any]) -> list[Bounds]:
+        return list(map(self.bounds, keys))
 
 
 def to_key(raw: RawKey) -> str | int:
@@ -119,9 +125,14 @@ def rank(rows: Iterable[Row], rival: int, n: int, floors: Floors, *, strict: boo
     ranking.complete = has_every_key or len(ranking) >= n
     if strict and not ranking.complete:
         if floors.crowded_out:
-            raise ValueError(
-                f"top({n}) is past what this sketch can track: it holds {len(ranking):,} keys, and more exist; "
-                "give it more memory or capacity, or pass allow_fewer=True"
-            )
+            raise too_short(ranking, n)
         warnings.warn(f"top({n}) leaves out keys too long for this sketch to track; give it more memory", stacklevel=3)
     return ranking
+
+
+def too_short(ranking: Ranking, n: int) -> ValueError:
+    """Return the error for a list that lacks keys because they found no room."""
+    return ValueError(
+        f"top({n}) is past what this sketch can track: it holds {len(ranking):,} keys, and more exist; "
+        "give it more memory or capacity, or pass allow_fewer=True"
+    )

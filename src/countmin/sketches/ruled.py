@@ -1,9 +1,9 @@
 """How a counter's rules apply to the keys that it is given, and asked about."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from countmin._kernel.core.base import SketchBase, shaped
+from countmin._kernel.core.base import ShapedKey, SketchBase, shaped
 from countmin.rules import Rules
 from countmin.storage import saved_rules
 
@@ -82,11 +82,14 @@ class Ruled(SketchBase):
 
     def _keys_looked_up(self, key: Key) -> list[Key]:
         """The keys that this one stands for: itself as the rules shape it, or its words."""
-        if not (self._shapes_keys and isinstance(key, str | bytes)):
+        if not (self._shapes_keys and isinstance(key, str | bytes)) or isinstance(key, ShapedKey):
             return [key]
         if (n := self._rules.ngram) and not self._keys_counted(key):
             raise ValueError(f"this sketch counts {'words' if n == 1 else f'runs of {n} words'}, and {key!r} has none")
         return list(self._keys_meant(key))
+
+    def _all_looked_up(self, keys: Sequence[Key]) -> list[Key]:
+        return [each for key in keys for each in self._keys_looked_up(key)]
 
 
 def as_text(key: str | bytes) -> str:

@@ -1,13 +1,10 @@
 """The days and hours of a time zone. Times are whole seconds since the epoch."""
 
 import functools
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
 from datetime import date, datetime, timedelta, tzinfo
 from typing import NamedTuple
 
-from countmin._kernel.core import clock
-from countmin.text.messages import Message, option
 from countmin.text.report import iso_time
 from countmin.text.units import DAY, HOUR, MICROS_PER_SECOND
 from countmin.text.zones import zone_named
@@ -55,7 +52,7 @@ class Calendar:
         return day
 
     def date_beginning_at(self, second: float) -> date | None:
-        """The date at whose midnight this is by the zone's present rules, or None if it is at no midnight."""
+        """Return the date at whose midnight this is by the zone's present rules, or None at any other time."""
         day = datetime.fromtimestamp(within_calendar(int(second)), self.zone).date()
         return day if second == _midnight(day, self.zone) else None
 
@@ -69,6 +66,14 @@ class Calendar:
             start = days[-1].end
         return days
 
+    def by_week(self, days: Iterable[TimeRange]) -> list[TimeRange]:
+        """Join consecutive days that are in one week. A week begins on Monday."""
+        weeks: list[TimeRange] = []
+        for day in days:
+            goes_on = weeks and self.date_of(day.start).weekday() != 0
+            weeks.append(TimeRange(weeks.pop().start, day.end) if goes_on else day)
+        return weeks
+
     def hours_of(self, day: TimeRange) -> tuple[TimeRange, ...]:
         is_moved = bool(self.day_starts) and not all(map(self.date_beginning_at, day))
         return _hours_of(day, None if is_moved else self.zone)
@@ -77,12 +82,12 @@ class Calendar:
         return next(hour for hour in self.hours_of(self.day_of(second)) if within_calendar(second) < hour.end)
 
     def days_in(self, times: TimeRange) -> int:
-        """How many days it has, or 0 unless it begins and ends with one."""
+        """Return how many days a range has, or 0 unless it begins and ends at midnight."""
         is_whole = all(self.day_of(edge).start == edge for edge in times)
         return round((times.end - times.start) / DAY) if is_whole else 0
 
     def before(self, times: TimeRange) -> TimeRange:
-        """The range that ends where this one starts. It has as many days if this is whole days, or as many hours."""
+        """Return the range that ends where this one starts, with as many whole days, or else as many hours."""
         if days := self.days_in(times):
             return TimeRange(self.day_of(times.start - days * DAY + DAY // 2).start, times.start)
         return TimeRange(self.hour_of(2 * times.start - times.end).start, times.start)
@@ -93,23 +98,11 @@ class Calendar:
         return TimeRange(times.end, self.hour_of(2 * times.end - times.start - 1).end)
 
     def first_day_within(self, span: int, newest: int) -> int:
-        """The start of the oldest day that has any time within `span` seconds of the hour of `newest`."""
+        """Return the start of the oldest day that has any time within `span` seconds of the hour of `newest`."""
         return self.day_of(self.hour_of(newest).start - span).start
 
     def spelled(self, second: float) -> str:
         return iso_time(second, self.zone)
-
-
-def date_named(keyword: str, day: str | date, calendar: Calendar, present: int | None = None) -> date:
-    """The date that a caller means by a date, its text, "today" or "yesterday"."""
-    if day in ("today", "yesterday"):
-        return calendar.date_of(present or int(clock.now())) - timedelta(days=day == "yesterday")
-    with suppress(ValueError):
-        found = date.fromisoformat(day.strip()) if isinstance(day, str) else day
-        if isinstance(found, date) and not isinstance(found, datetime) and 1000 <= found.year < 9999:
-            return found
-    given = option(keyword, str(day)[:80])
-    raise ValueError(Message(f"{given} is no date; write it like 2025-03-04, today or yesterday"))
 
 
 def within_calendar(second: int) -> int:

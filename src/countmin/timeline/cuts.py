@@ -1,4 +1,4 @@
-"""Where the intervals of a replay end."""
+"""Where the steps of a window, or the intervals of a replay, begin and end."""
 
 from datetime import UTC, datetime, tzinfo
 from typing import NamedTuple
@@ -23,7 +23,7 @@ class Cuts(NamedTuple):
     zone: tzinfo | None
 
     def after(self, moment: int) -> int:
-        """The first cut that is later than the moment."""
+        """Return the first cut that is later than the moment."""
         offset = self._offset(moment)
         cut = moment + self.period - self._past_multiple(moment + offset)
         new_offset = self._offset(cut)

@@ -13,7 +13,7 @@ from countmin.sketches.base import Sketch
 from countmin.sketches.columns import feed
 from countmin.storage import SavedFile
 from countmin.storage.envelope import UNCOMPRESSED, Bytes
-from countmin.text.units import MICROS_PER_SECOND, parse_duration
+from countmin.text.units import DAY, MICROS_PER_SECOND, parse_duration
 from countmin.timeline.query import Duration
 from countmin.trending import saved_alarms
 from countmin.trending import shape as ring_shape
@@ -21,10 +21,8 @@ from countmin.trending.defaults import default_bucket
 from countmin.trending.shape import CLOCKS
 from countmin.trending.window import Window
 
-_HALF_A_DAY = 12 * 3600
 
-
-class Trending(TimedBase, Window, kind=3):
+class Trending(TimedBase, Window, kind=3):  # type: ignore[misc]  # as Window
     """The leading and the spiking keys of the last `window`, with bounds that always hold.
 
     The window is the current `bucket` and those before it. On the "wall" clock it moves with the machine's time; on
@@ -83,7 +81,7 @@ class Trending(TimedBase, Window, kind=3):
 
     @property
     def once_per(self) -> float:
-        """In seconds. Setting it to another length forgets which users were counted."""
+        """The seconds within which a user counts once for a key. Setting another length forgets all users."""
         return self._sink.once_per / MICROS_PER_SECOND or self.window
 
     @once_per.setter
@@ -155,12 +153,12 @@ class Trending(TimedBase, Window, kind=3):
         if seen and seen.has_seen_users:
             remembers = self.once_per if (shorter := self._shorter_once_per()) is None else shorter
         users = {"once_per": self.once_per, "repeats": self.repeats, "remembers": remembers}
-        return times | users | {"capacity": self.capacity, "floor": self._floors(self._buckets()).bound}
+        return times | users | {"capacity": self.capacity, "floor": self._whole().bucket.floors.bound}
 
     def _check_rules_of(self, other: Sketch) -> None:
         super()._check_rules_of(other)
-        ends = [end for window in (self, other) if (end := getattr(window, "end", None)) is not None]
-        if self.rules.dateless and ends and max(ends) - min(ends) > _HALF_A_DAY:  # each counts days from its own start
+        ends = [each.end for each in (self, other) if isinstance(each, Window) and each.end is not None]
+        if self.rules.dateless and ends and max(ends) - min(ends) > DAY / 2:  # each counts days from its own start
             raise IncompatibleSketchError(
                 "their times have no date, and midnight may lie between them; replay both logs in one run"
             )

@@ -1,47 +1,47 @@
-"""A window of buckets, and every question about it. It has no clock: whoever extends it moves it."""
+"""A window of buckets: its timeline, and its alarms. It has no clock, so whoever extends it moves it."""
 
 import math
 import warnings
-from collections.abc import Iterator
-from typing import Any, ClassVar, Literal, NamedTuple, NoReturn, Self
+from collections.abc import Iterator, Sequence
+from datetime import tzinfo
+from typing import Any, ClassVar, Literal, NoReturn, Self, SupportsIndex, Unpack, overload
 
 from countmin._kernel.core.base import HashedKey, shaped
 from countmin._kernel.core.values import epoch_microseconds
-from countmin._kernel.leaders import pooled
 from countmin._kernel.leaders.tracker import Tracker
 from countmin._kernel.window.ring import NEVER, Ring
 from countmin.sketches import checks, layout
 from countmin.sketches.base import Sketch
-from countmin.sketches.ranking import Floors, ListsLeaders, Ranking, RawKey, rank
+from countmin.sketches.changes import Changes
+from countmin.sketches.ranking import Bounds, ListsLeaders, RawKey
 from countmin.sketches.ruled import Key
 from countmin.sketches.tabular import Dated, Tabular
 from countmin.storage.envelope import Bytes
-from countmin.text.units import MICROS_PER_SECOND, format_duration, format_size, format_time
-from countmin.timeline.query import WHOLE, Duration, Period, Time
+from countmin.text.units import MICROS_PER_SECOND, format_duration, format_size
+from countmin.timeline.asking import Askable
+from countmin.timeline.encoding import Form
+from countmin.timeline.query import WHOLE, Duration, Query, Time, Within
+from countmin.timeline.questions import Question, Result, with_caveats
+from countmin.timeline.results import Point as Point  # pickles look for it here
+from countmin.timeline.view import Keys, View
 from countmin.trending import saved_alarms
 from countmin.trending import shape as ring_shape
+from countmin.trending.buckets import WindowTimeline
 from countmin.trending.judge import Judge
 from countmin.trending.rising import Riser, recent_buckets, risers
 from countmin.trending.spikes import LIFT, THRESHOLD, Spike, check_rule
 from countmin.trending.surges import Surge
 
+RISING = Form("Rising", Dated, ("start", "end"), "entries", (Riser,))
+
 _JUDGED_BUCKETS = 240  # how many of the latest buckets a question about spikes judges; the work grows with the square
 _JUDGES = 4  # how many pairs of threshold and lift a window keeps its surges for
 
 
-class Point(NamedTuple):
-    """The bucket that begins at `start` (epoch seconds), where a key's true count is from `lower` to `count`."""
+class Window(Askable, ListsLeaders, Sketch):  # type: ignore[misc]  # its look_up takes more keys than one
+    """A ring of buckets that answers for any period within it, widened to whole buckets.
 
-    start: float
-    count: int  # type: ignore[assignment]  # hides tuple.count
-    lower: int
-
-
-class Window(ListsLeaders, Sketch):
-    """A question is about the whole window, its `last` part, or the time from `since` to just before `until`.
-
-    That period is widened to whole buckets, and `interval` says what it then covers. Buckets go by number: number n
-    begins n bucket lengths after the epoch.
+    Buckets go by number: number n begins n bucket lengths after the epoch.
     """
 
     _KIND = 3
@@ -57,55 +57,57 @@ class Window(ListsLeaders, Sketch):
         self._attach(self._sink, seed, optional_items=True)
 
     def _current(self) -> Ring:
-        """The ring, as a question should find it. The caller holds the lock."""
+        """Return the ring as a question should find it. The caller holds the lock."""
         return self._sink
 
-    def _buckets(self, period: Period = WHOLE) -> range:
-        """The numbers of the buckets that cover a period. The caller holds the lock."""
+    def _buckets(self) -> range:
+        """Return the numbers of all its buckets. The caller holds the lock."""
         ring = self._current()
-        whole = range(ring.newest - ring.size + 1, ring.newest + 1)
-        if period is WHOLE:
-            return whole
-        if period.last is not None:
-            buckets = math.ceil(round(min(period.last / self.bucket, 2 * ring.size), 9)) or 1
-            if buckets > ring.size:
-                last, window = format_duration(period.last), format_duration(self.window)
-                raise ValueError(f"last={last} is longer than the window of {window}")
-            return whole[-buckets:]
-        if not (period.is_dated and ring.started):
-            return whole
-        first = whole.start if period.since is None else epoch_microseconds(period.since) // ring.length
-        stop = whole.stop if period.until is None else (epoch_microseconds(period.until) - 1) // ring.length + 1
-        start, end = format_time(self._seconds(whole.start)), format_time(self._seconds(whole.stop))
-        if stop <= whole.start or first >= whole.stop:
-            raise ValueError(f"that period lies outside the window, which is from {start} to {end}")
-        if first < whole.start - 1:  # `last` may fall short by part of a bucket too
-            warnings.warn(f"the window holds nothing from before {start}, so the answer begins there", stacklevel=3)
-        return range(max(first, whole.start), min(stop, whole.stop))
+        return range(ring.newest - ring.size + 1, ring.newest + 1)
+
+    def _timeline(self, zone: tzinfo | None = None, added: float | None = None) -> WindowTimeline:
+        """Return the window as one question sees it. The caller holds the lock for as long as it uses that."""
+        keys = Keys(self._hashed, self._prefix_asked)
+        timeline = WindowTimeline(self._current(), keys, self._kind, self._bounds, zone, added)
+        timeline.caveats.once_per = self._shorter_once_per()
+        return timeline
+
+    def _answer(self, question: Question[Result], query: Query, **arguments: Any) -> Result:
+        with self._lock:
+            return question.put_to(self._timeline(), query, **arguments)
+
+    def _zone(self) -> None:
+        return None
+
+    def _whole(self) -> View:
+        with self._lock:
+            return self._timeline().view(WHOLE)
+
+    def _numbers(self, last: Duration | None, since: Time | None, until: Time | None) -> range:
+        """Return the numbers of a period's buckets, and warn of what they lack. The caller holds the lock."""
+        timeline = self._timeline()
+        numbers = timeline.numbers_of(Query.of(last, since=since, until=until))
+        for remark in timeline.caveats.remarks:
+            warnings.warn(remark, stacklevel=3)
+        return numbers
 
     def _seconds(self, number: int) -> float:
         return number * self._sink.length / MICROS_PER_SECOND
 
-    def _covered(self, buckets: range) -> tuple[float, float] | None:
-        ring = self._sink
-        if not ring.started:
-            return None
-        return self._seconds(buckets.start), min(buckets.stop * ring.length, ring.cut) / MICROS_PER_SECOND
-
     def _end_at(self, moment: int) -> None:
-        """No event has reached this time, in microseconds, so answers end there until the next one comes."""
+        """Let answers end at this microsecond, which no event has reached, until the next event comes."""
         with self._lock:
             ring = self._sink
             ring.cut = moment if moment // ring.length == ring.newest and moment % ring.length else NEVER
 
     @property
     def window(self) -> float:
-        """In seconds."""
+        """The length of the window, in seconds."""
         return self._seconds(self._sink.size)
 
     @property
     def bucket(self) -> float:
-        """In seconds."""
+        """The length of a bucket, in seconds."""
         return self._seconds(1)
 
     @property
@@ -136,125 +138,80 @@ class Window(ListsLeaders, Sketch):
         with self._lock:
             return self._current().total
 
-    def total_of(self, last: Duration | None = None, *, since: Time | None = None, until: Time | None = None) -> int:
-        """The sum of the counts in a period, exactly."""
-        with self._lock:
-            buckets = self._buckets(Period.of(last, since, until))
-            return sum(self._sink.totals(buckets[0], buckets[-1]))
-
     def totals(self) -> list[int]:
         """The total of each bucket, oldest first."""
         with self._lock:
             buckets = self._buckets()
             return self._sink.totals(buckets[0], buckets[-1]) if self._sink.started else []
 
-    def interval(
-        self, last: Duration | None = None, *, since: Time | None = None, until: Time | None = None
-    ) -> tuple[float, float] | None:
-        """What an answer for a period covers, as (start, end) in epoch seconds. None before any time."""
-        with self._lock:
-            return self._covered(self._buckets(Period.of(last, since, until)))
-
     @property
     def start(self) -> float | None:
         """Where the window begins, included."""
-        return interval[0] if (interval := self.interval()) else None
+        return self._whole().start
 
     @property
     def end(self) -> float | None:
         """Where the current bucket ends, excluded, or where a replay has stopped within it."""
-        return interval[1] if (interval := self.interval()) else None
+        return self._whole().end
 
-    def top(
-        self,
-        n: int = 10,
-        last: Duration | None = None,
-        *,
-        since: Time | None = None,
-        until: Time | None = None,
-        prefix: str | bytes = "",
-        allow_fewer: bool = False,
-    ) -> Ranking:
-        """The `n` leading keys of a period, as from a TopK, with the list's `start`, `end` and `total`."""
-        n, start = checks.list_length(n), self._prefix_asked(prefix)
-        allow_fewer = allow_fewer or bool(start)
-        with self._lock:
-            buckets = self._buckets(Period.of(last, since, until))
-            trackers = [self._sink.tracker(number) for number in buckets]
-            rows, rival = pooled.leaders(trackers, [], n, self._kind, start)
-            floors, long_keys = self._floors(buckets), sum(tracker.long_floor for tracker in trackers)
-            covered, remark = self._covered(buckets), self._long_keys_remark(buckets)
-            total, once_per = sum(tracker.total for tracker in trackers), self._shorter_once_per()
-        ranking = rank(rows, rival, n, floors, strict=not allow_fewer and floors.crowded_out)
-        if remark and not allow_fewer and (not ranking.complete or any(long_keys > entry.lower for entry in ranking)):
-            warnings.warn(remark, stacklevel=2)
-        (ranking.start, ranking.end), ranking.total, ranking.once_per = covered or (None, None), total, once_per
-        return ranking
+    @overload
+    def changes(
+        self, n: int = 10, last: Duration | None = None, *, share: bool = False, **period: Unpack[Within]
+    ) -> Changes: ...
+
+    @overload
+    def changes(self, before: Any, n: int = 10, *, share: bool = False) -> Changes: ...
+
+    def changes(self, *arguments: Any, **options: Any) -> Changes:
+        """The `n` keys that rose or fell most, as a History or a TopK gives them.
+
+        `changes(n, last)`, or with another period, compares that period with the one before it in the window.
+        `changes(before, n)` compares the whole window with another sketch. With `share`, both compare shares.
+        """
+        is_with_sketch = "before" in options or (arguments and not isinstance(arguments[0], SupportsIndex))
+        return (ListsLeaders if is_with_sketch else Askable).changes(self, *arguments, **options)
+
+    def _bounds_of_each(self, keys: Sequence[Any]) -> list[Bounds]:
+        return self._whole().bucket.bounds(list(map(self._hashed, keys)))
 
     def _shorter_once_per(self) -> float | None:
-        """For how many seconds repeats were really left out, if the filter has had to forget."""
+        """Return for how many seconds repeats were really left out, if the filter has had to forget."""
         ring = self._sink
         if not ring.filter or (span := ring.filter.remembers(ring.newest * ring.length)) == ring.filter.once_per:
             return None
         return span / MICROS_PER_SECOND
 
-    def _floors(self, buckets: range) -> Floors:
-        trackers = [self._sink.tracker(number) for number in buckets]
-        floor, long_floor = sum(each.floor for each in trackers), sum(each.long_floor for each in trackers)
-        return Floors(max(floor, long_floor), floor > 0, long_floor > 0)
-
     def long_keys_remark(
         self, last: Duration | None = None, *, since: Time | None = None, until: Time | None = None
     ) -> str | None:
-        """If a period counted keys that are too long to list: a sentence that says so."""
+        """A sentence that says so if a period counted keys that are too long to list, and otherwise None."""
         with self._lock:
-            return self._long_keys_remark(self._buckets(Period.of(last, since, until)))
+            return self._long_keys_remark(self._numbers(last, since, until))
 
     def _long_keys_remark(self, buckets: range) -> str | None:
         return ring_shape.long_keys_remark(self._sink, buckets[0], buckets[-1])
 
-    def bounds(
-        self, key: Key, last: Duration | None = None, *, since: Time | None = None, until: Time | None = None
-    ) -> tuple[int, int]:
-        """(lower, upper) over a period: the true count is always within them."""
-        with self._lock:
-            buckets = self._buckets(Period.of(last, since, until))
-            return self._bounds(self._hashed(key), buckets)
-
     def _bounds(self, hashed: HashedKey, buckets: range) -> tuple[int, int]:
         return self._sink.bounds(hashed, buckets[0], buckets[-1])
-
-    def estimate(
-        self, key: Key, last: Duration | None = None, *, since: Time | None = None, until: Time | None = None
-    ) -> int:
-        """The key's count in a period, never under."""
-        return self.bounds(key, last, since=since, until=until)[1]
 
     def __getitem__(self, key: Key) -> int:
         with self._lock:
             self._current()
             return super().__getitem__(key)
 
-    def estimate_many(self, keys: Any) -> Any:
+    def estimate_many(self, keys: Any, last: Duration | None = None, **period: Unpack[Within]) -> Any:
+        if self._query(last, period) != WHOLE:
+            return super().estimate_many(keys, last, **period)
         with self._lock:
             self._current()
-        return super().estimate_many(keys)
-
-    def series(
-        self, key: Key, last: Duration | None = None, *, since: Time | None = None, until: Time | None = None
-    ) -> list[Point]:
-        """The key's count in each bucket of a period, oldest first."""
-        with self._lock:
-            buckets = self._buckets(Period.of(last, since, until))
-            lowers, uppers = self._series(key, buckets)
-            return Tabular(map(Point, map(self._seconds, buckets), uppers, lowers))
+        return Sketch.estimate_many(self, keys)  # the kernel takes a whole column at once
 
     def bounds_by_bucket(
         self, key: Key, last: Duration | None = None, *, since: Time | None = None, until: Time | None = None
     ) -> tuple[list[int], list[int]]:
         """The lower and the upper bounds of `series` as two plain lists, which is quicker."""
         with self._lock:
-            return self._series(key, self._buckets(Period.of(last, since, until)))
+            return self._series(key, self._numbers(last, since, until))
 
     def _series(self, key: Key, buckets: range) -> tuple[list[int], list[int]]:
         hashed = self._hashed(key)
@@ -273,20 +230,23 @@ class Window(ListsLeaders, Sketch):
 
         The score is that of a spike. Without `last` or `since`, the period is a twelfth of the window: 5m of an hour.
         """
-        n, period = checks.list_length(n), Period.of(last, since, until)
+        n = checks.list_length(n)
         with self._lock:
-            whole, buckets = self._buckets(), self._buckets(period)
-            if period.last is None and period.since is None:
+            timeline = self._timeline()
+            whole, buckets = self._buckets(), timeline.numbers_of(Query.of(last, since=since, until=until))
+            if last is None and since is None:
                 buckets = buckets[-recent_buckets(len(whole)) :]
             if buckets.start == whole.start:
                 raise ValueError(
                     f"rising compares a part of the window with what came before, so it needs a part shorter than "
                     f"{format_duration(self.window)}, in whole buckets of {format_duration(self.bucket)}"
                 )
-            found, remark = Dated(risers(self._sink, buckets, n, self._kind)), self._long_keys_remark(buckets)
-            (found.start, found.end), found.once_per = self._covered(buckets) or (None, None), self._shorter_once_per()
-        if remark and not allow_fewer:
-            warnings.warn(remark, stacklevel=2)
+            found = Dated(risers(self._sink, buckets, n, self._kind))
+            found.start, found.end = timeline.over(buckets)[:2]
+            found.note = self._long_keys_remark(buckets)
+            with_caveats(found, timeline.caveats)
+        if found.note and not allow_fewer:
+            warnings.warn(found.note, stacklevel=2)
         return found
 
     def spikes(
@@ -310,7 +270,7 @@ class Window(ListsLeaders, Sketch):
         """
         with self._lock:
             whole, ring = self._buckets(), self._sink
-            number = self._buckets(Period.of(last, since, until))[-1]
+            number = self._numbers(last, since, until)[-1]
             if at is not None:
                 number = epoch_microseconds(at) // ring.length
             judge = self._caught_up(threshold, lift, number)
@@ -336,7 +296,7 @@ class Window(ListsLeaders, Sketch):
     ) -> list[Surge]:
         """Each surge that ran at some time in a period, with the figures of its first bucket. The newest is first."""
         with self._lock:
-            buckets = self._buckets(Period.of(last, since, until))
+            buckets = self._numbers(last, since, until)
             start, end = self._seconds(buckets.start), self._seconds(buckets.stop)
             found = self._caught_up(threshold, lift).surges()
         within = (surge for surge in found if surge.start < end and (surge.end is None or surge.end > start))
@@ -376,7 +336,7 @@ class Window(ListsLeaders, Sketch):
                 mine.restore(theirs.runs, theirs.judged())
 
     def _saved_as(self, clock: Literal["wall", "event"] | None) -> Iterator[Bytes]:
-        """Of the surges, only those by the default threshold and lift are saved."""
+        """Give the pieces of a saved window. Only the surges by the default threshold and lift are among them."""
         yield from ring_shape.dump(self._sink, clock, self._saved_bucket)
         yield from saved_alarms.dump(self._sink, self._judge())
 

@@ -1,6 +1,6 @@
 """The keys that several trackers keep, taken together, and their leaders. The trackers may differ in size."""
 
-from .entries cimport Entry, Store, bytes_used, find, grow, has_room, home_of, insert, key_of, upper
+from .entries cimport Entry, Store, bytes_used, find, home_of, key_of, upper
 from .kept_keys cimport KeptKeys
 from .shortlist cimport Shortlist
 from ..core.key cimport SHORT, Key, Kind, starts_with
@@ -29,19 +29,6 @@ cdef bytearray parts_of(list trackers, size_t entries, size_t parts):
             next_part[i] = part_for(tracker.store, i + 1, parts)
         next_part += tracker.store.count
     return found
-
-
-cdef inline int add_to_pool(Store* pool, const Key* key, const Entry* entry, i64 bound, i64 all_bounds) except -1:
-    """Each tracker has a `bound` on the keys that it does not give to the pool, and those add up to `all_bounds`."""
-    cdef Entry* sums = find(pool, key)
-    if sums != NULL:
-        sums.base += entry.base - bound
-        sums.hits += entry.hits
-    elif has_room(pool, key.size) or grow(pool, key.size):
-        insert(pool, key, all_bounds - bound + entry.base, entry.hits)
-    else:
-        raise MemoryError("this machine cannot spare the memory to compare the keys")
-    return 0
 
 
 cdef Entries pooled(list trackers, size_t part, size_t parts, const u8* part_of=NULL):

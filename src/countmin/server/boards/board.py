@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from countmin.server.boards.activity import Activity
-from countmin.server.boards.errors import ConflictError, InvalidError, UnavailableError, UnknownBoardError
+from countmin.server.boards.errors import ConflictError, UnavailableError, UnknownBoardError
 from countmin.server.boards.events import Post
 from countmin.server.boards.folder import Folder
 from countmin.server.boards.hidden import Hidden, Term
@@ -17,25 +17,27 @@ from countmin.server.boards.sketches import SketchPost
 from countmin.server.boards.window import BoardWindow
 from countmin.server.boards.writer import Outcome, PostKey, Writer
 from countmin.storage.offsets import Offsets
-from countmin.text.units import format_duration
-from countmin.timeline.query import Period
 
 Answer = TypeVar("Answer")
 
 
 class Board:
-    """It has one thread that writes and one that answers, so that a busy board holds up no other.
+    """A hot list with its windows and its history, and two threads of its own, so that a busy board holds up no other.
 
-    Questions are answered one at a time, which bounds the memory that they take.
+    One thread writes. The other answers questions one at a time, which bounds the memory that they take.
     """
 
     def __init__(self, name: str, folder: Folder, settings: Settings, clock: Callable[[], float]) -> None:
-        self.name, self.folder, self.clock = name, folder, clock
+        self.name = name
+        self.folder = folder
+        self.clock = clock
         self._ledger = Ledger(folder, settings, clock)
         self.activity = Activity(self._ledger.offsets_at_start)
         self._writer = Writer(name, self._ledger, self.activity)
         self._questions = ThreadPoolExecutor(1, f"questions of {name}")
-        self._closed, self._closing, self._changing = False, threading.Lock(), threading.RLock()
+        self._closed = False
+        self._closing = threading.Lock()  # keeps work from being handed to a thread that has stopped
+        self._changing = threading.RLock()  # lets one change of the settings or the terms happen at a time
 
     def close(self) -> None:
         """Finish what was asked, and refuse what comes later."""
@@ -47,7 +49,7 @@ class Board:
 
     @property
     def windows(self) -> list[BoardWindow]:
-        """Shortest first."""
+        """Its windows, shortest first."""
         return self._ledger.windows
 
     @property
@@ -67,21 +69,10 @@ class Board:
         """Why the last write to disk failed, until one succeeds."""
         return self._writer.trouble
 
-    def window_for(self, period: Period, spare_buckets: int = 0) -> BoardWindow:
-        """The shortest window that covers a period with this many buckets to spare, or else the longest."""
-        windows = self.windows
-        if period.last is not None and not windows[-1].covers(period):
-            asked, longest = format_duration(period.last), format_duration(windows[-1].window)
-            raise InvalidError(
-                f"last={asked} is longer than the window of {longest}; shorten it, add a longer window, "
-                "or keep a history"
-            )
-        return next((window for window in windows if window.covers(period, spare_buckets)), windows[-1])
-
     def post(self, open: Callable[[], Post | SketchPost], idempotency_key: PostKey = None) -> Future[Outcome]:
-        """Done when the events are on disk and in the windows, or with the RefusalError that says why not.
+        """Queue a post. It is done when its events are on disk and counted, or has the RefusalError that says why not.
 
-        `open` is called on the board's thread, when the post's turn comes.
+        `open` decodes it, and is called on the board's thread, when the post's turn comes.
         """
         with self._closing:
             self._check_open()

@@ -15,6 +15,7 @@ LONGEST_GROUP = 1 << 10  # as in any history
 LARGEST_COUNT = 10**16  # above every whole number that a double holds exactly, and a 461st of what a board can hold
 LONGEST_LIST = 10_000
 LONGEST_PUBLIC_LIST = 1000
+MOST_KEYS_ASKED = 10_000  # in one request for counts
 MOST_LISTED = 100_000  # keys in all the lists of one answer
 END_OF_SECONDS = 10**11  # the year 5138; a later time is in milliseconds, or worse
 MOST_TERMS = 10_000

@@ -13,12 +13,13 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
+from countmin._kernel.core.base import HashedKey, shaped
 from countmin._kernel.history.events import Fingerprints
 from countmin.errors import FormatError, TooManyGroupsError
 from countmin.history import expiry
 from countmin.history.folder import HistoryFolder
 from countmin.history.readable import ReadableHistory
-from countmin.history.snapshot import Snapshot
+from countmin.history.snapshot import BoardTimes, Snapshot
 from countmin.server.boards.errors import ConflictError, InvalidError, UnavailableError
 from countmin.server.boards.events import JournalRow, column_of
 from countmin.server.boards.hidden import Hidden
@@ -28,11 +29,12 @@ from countmin.sketches.checks import MAX_TOTAL
 from countmin.sketches.columns import feed
 from countmin.storage.histories import is_history
 from countmin.text.units import HOUR, MICROS_PER_SECOND
+from countmin.timeline.view import Keys
 from countmin.trending.trending import Trending
 
 Answer = TypeVar("Answer")
 
-THROUGH, BEGAN = "journal", "began"  # in its metadata
+THROUGH, BEGAN = "journal", "began"  # the names in its metadata of `through` and `began`
 SETTLING_SECONDS = 0.1  # that a save gives to counting late events in their hours, while posts wait
 FAILURES = (OSError, FormatError, MemoryError, sqlite3.Error)
 
@@ -42,7 +44,10 @@ def described(error: Exception) -> str:
 
 
 class BoardHistory(ReadableHistory):
-    """Only the board's writer changes it. While `failure` says why, it lacks some rows, and answers no question."""
+    """The history of a board, which only the board's writer changes.
+
+    After a failed write, `failure` says why. It then lacks some rows, and answers no question until it has caught up.
+    """
 
     def __init__(self, path: Path, settings: Settings, clock: Callable[[], float], hidden: Hidden) -> None:
         made_with: dict[str, Any] = (
@@ -53,7 +58,8 @@ class BoardHistory(ReadableHistory):
         self._arrival = self._manifest.doubted_clock or self._manifest.trusted_clock or int(clock())
         self.hidden = hidden
         self.failure: str | None = None
-        self._board_rules, self._between_posts = settings.rules, threading.RLock()
+        self._board_rules = settings.rules
+        self._between_posts = threading.RLock()  # so that a question sees all of a post or none
         if self.key_type is int or (self.key_type and self.rules.normalize != settings.rules.normalize):
             raise ValueError(f"{path} holds keys that are not shaped as the board's; move it elsewhere")
         self._resume()
@@ -75,28 +81,30 @@ class BoardHistory(ReadableHistory):
         return float(self.metadata[BEGAN]) if BEGAN in self.metadata else None
 
     def begin(self, through: int) -> None:
-        """It has none of the rows up to this one, and needs none."""
+        """Start to follow the journal after the row with this number."""
         if through and not self._refresh().days:
             self.metadata[BEGAN] = str(self._board_clock())
         self.metadata[THROUGH] = str(through)
         self.save()
 
     def change_keep(self, keep: int) -> None:
-        """It must have been saved."""
+        """Keep days for this many seconds from now on. The history must have been saved."""
         with self._between_posts:
             self._options = self._options._replace(keep=keep)
             self.catch_up(lambda _through: ())
 
     def earliest(self, now: float) -> int:
-        """The time of the oldest event that it takes."""
+        """Return the time of the oldest event that it takes."""
         manifest = expiry.with_clock(self._refresh(), int(now))
         return replace(manifest, newest=int(now)).first_day(self._calendar)
 
     @property
     def room(self) -> int:
+        """How much its total may still grow."""
         return MAX_TOTAL - self._sink.total
 
     def admit_groups(self, names: Collection[bytes]) -> None:
+        """Give each of a post's groups a place before the post is committed, or refuse it."""
         self._require_whole()
         if not self._begin_writing().groups.has_room_for(names):
             self._expire_by_the_clock()
@@ -125,7 +133,7 @@ class BoardHistory(ReadableHistory):
         self._require_whole()
 
     def count(self, rows: Iterable[JournalRow]) -> None:
-        """The next rows of the journal."""
+        """Count the next rows of the journal."""
         with self._between_posts:
             if self.failure is None:
                 self._count(rows)
@@ -159,7 +167,7 @@ class BoardHistory(ReadableHistory):
                     self._begin_writing().add_trackers(start, trackers)
 
     def hour_of(self, microsecond: int) -> int:
-        """The second at which its hour begins."""
+        """Return the second at which the hour of this microsecond begins."""
         return self._calendar.hour_of(microsecond // MICROS_PER_SECOND).start
 
     @property
@@ -171,7 +179,7 @@ class BoardHistory(ReadableHistory):
         return self._folder
 
     def catch_up(self, rows_after: Callable[[int], Iterable[JournalRow]]) -> None:
-        """After a failure, which may come again."""
+        """Go back to the last save, and count the journal's later rows again. That may fail anew."""
         with self._between_posts:
             try:
                 self._drop_changes()
@@ -194,7 +202,7 @@ class BoardHistory(ReadableHistory):
             self._saved_through = self.through
 
     def close(self) -> None:
-        """The journal has what was not saved. If nothing is, the folder's readers are told that it lacks nothing."""
+        """Close without saving, since the journal has the rest. If all was saved, tell the folder's readers so."""
         with contextlib.suppress(*FAILURES):
             if self.is_saved and self._writer:
                 self._commit(0, board_saved=None)
@@ -204,20 +212,30 @@ class BoardHistory(ReadableHistory):
         return MAX_TOTAL - 1  # the board has dated its events
 
     def _clock(self) -> int:
-        """The arrival of the last row, and not the present, so that a restart lets the same days expire."""
+        """Return the arrival of the last row, and not the present, so that a restart lets the same days expire."""
         return self._arrival
 
     def _require_whole(self) -> None:
         if self.failure is not None:
             raise UnavailableError(f"the history cannot be written ({self.failure}); ask again later")
 
-    def answer(self, question: Callable[[Snapshot], Answer], group: str | None) -> Answer:
+    def answer(self, question: Callable[[Snapshot], Answer], group: bytes | None) -> Answer:
+        """Work an answer out from a snapshot of this group's counts, or of all events."""
         try:
-            return self._ask(question, group)
+            return self._in_snapshot(question, group)
         except (OSError, FormatError) as error:
             raise UnavailableError(f"the history cannot be read ({error})") from None
 
     def _snapshot(self, group: bytes | None, *_: object) -> Snapshot:
         with self._between_posts:
             self._require_whole()
-            return super()._snapshot(group, int(self._board_clock()), self.hidden.marks if self.hidden.terms else None)
+            times = BoardTimes(int(self._board_clock()), self.began)
+            return super()._snapshot(group, times, self.hidden.marks if self.hidden.terms else None)
+
+    def _asked_keys(self) -> Keys:
+        """Spell a key as the board does, even if the history was first filled by other rules."""
+
+        def hashed(key: object) -> HashedKey:
+            return self._hashed(shaped(self._board_rules.spelling(key)) if isinstance(key, str) else key)
+
+        return Keys(hashed, self._prefix_asked)

@@ -14,7 +14,7 @@ from countmin.text.units import MICROS_PER_SECOND
 from countmin.trending.shape import SHORTEST_BUCKET
 
 
-def entries_of(window: BoardWindow, last: float | None, prefix: str, shown: PublicList) -> list[PublicEntry]:
+def entries_of(window: BoardWindow, last: float | None, prefix: str | bytes, shown: PublicList) -> list[PublicEntry]:
     """Return the public list of a window that the caller holds, highest count first."""
     start, end = window.interval(last) or (0, 0)
     if shown.require_user:

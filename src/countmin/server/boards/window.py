@@ -10,6 +10,7 @@ import itertools
 import zlib
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import tzinfo
 from typing import IO, Any
 
 from countmin._kernel.core.base import HashedKey, SketchBase
@@ -34,8 +35,8 @@ from countmin.sketches.ruled import Key
 from countmin.storage import SavedFile, seal, seal_uncompressed
 from countmin.storage.envelope import Bytes
 from countmin.text.units import MICROS_PER_DAY, MICROS_PER_SECOND
-from countmin.timeline.query import Period
 from countmin.trending import saved_alarms
+from countmin.trending.buckets import WindowTimeline
 from countmin.trending.surges import SurgeRun
 from countmin.trending.trending import Trending
 from countmin.trending.window import Window
@@ -174,20 +175,15 @@ class BoardWindow(Window):
     def number_at(self, seconds: float) -> int:
         return epoch_microseconds(seconds) // self._sink.length
 
-    def covers(self, period: Period, spare_buckets: int = 0) -> bool:
-        """Whether it reaches back as far as the period, and this many buckets further."""
-        spare = spare_buckets * self.bucket
-        if period.last is not None:
-            return round(period.last + spare, 6) <= self.window
-        if period.since is not None:
-            return period.since >= self.oldest_start + spare
-        return period.until is None or period.until > self.oldest_start + spare
+    def timeline(self, zone: tzinfo | None) -> WindowTimeline:
+        """Return the window as one question sees it. The caller must hold the window while it uses that."""
+        return self._timeline(zone, self._added)
 
-    def counts_from(self, start: float) -> float | None:
-        """When its counts begin, if that is after `start`: it was added to its board then, or reaches no further."""
-        if self._added and max(start, self.oldest_start) < self._added < self.newest_start + self.bucket:
-            return self._added
-        return self.oldest_start if start < self.oldest_start - self.bucket else None
+    @property
+    def counts_from(self) -> float | None:
+        """When it was added to its board, for as long as it reaches back before that."""
+        is_within = self._added and self.oldest_start < self._added < self.newest_start + self.bucket
+        return self._added if is_within else None
 
     def course(self, key: str, runs: Iterable[range]) -> list[tuple[int, int]]:
         """The key's (lower, upper) in each of these runs of its buckets."""

@@ -30,8 +30,12 @@ class Call(NamedTuple):
     def may_write(self) -> bool:
         return self.request.scope["right"] is Right.WRITE
 
-    def may_look_up(self, board: Board, key: str) -> bool:
-        return self.may_write or not any(map(board.hidden.hides, {key, board.settings.rules.spelling(key)}))
+    def may_look_up(self, board: Board, keys: Sequence[str]) -> bool:
+        """Return whether the caller may learn these keys' counts. The read token may not if any is hidden."""
+        if self.may_write or not board.hidden.terms:
+            return True
+        spellings = [*keys, *map(board.settings.rules.spelling, keys)]
+        return not any(board.hidden.marks([key.encode(errors="surrogateescape") for key in spellings]))
 
 
 class Operation(NamedTuple):

@@ -7,33 +7,47 @@ from reprlib import repr as brief
 from typing import Any, NamedTuple, get_args
 from urllib.parse import parse_qsl
 
-from countmin.server.boards.errors import InvalidError
+from countmin.server.boards.errors import InvalidError, TooLargeError
 from countmin.server.boards.hidden import MATCHES, Match
-from countmin.server.boards.limits import LONGEST_KEY, LONGEST_LIST, key_too_long
+from countmin.server.boards.limits import LONGEST_KEY, LONGEST_LIST, MOST_KEYS_ASKED, key_too_long
 from countmin.storage.offsets import SOURCE_NAME
 from countmin.text.units import parse_duration
-from countmin.timeline.query import Period
+from countmin.timeline.query import Query
 
 _LONGEST_VALUE = 64  # characters
 
 
 class Parameter(NamedTuple):
-    """`read` is given its text, or None where a request leaves it out."""
+    """A parameter of a request's query, with what the OpenAPI document says of it.
+
+    `read` checks its text, or None where a request leaves it out. One whose schema is an array may be repeated, and
+    `read` then gets the list of its texts.
+    """
 
     name: str
     description: str
     schema: dict[str, Any]
-    read: Callable[[str | None], Any]
+    read: Callable[[Any], Any]
     required: bool = False
+
+    @property
+    def may_repeat(self) -> bool:
+        return bool(self.schema["type"] == "array")
 
 
 def read_query(query: bytes, parameters: Sequence[Parameter]) -> dict[str, Any]:
-    """The value of each of these parameters. Any other is refused."""
+    """Return the value of each of these parameters. Any other is refused."""
     # Starlette's own parser replaces stray bytes, and the keys that hold them could not be asked for.
     pairs = parse_qsl(query.decode(errors="surrogateescape"), keep_blank_values=True, errors="surrogateescape")
-    given, names = dict(pairs), [parameter.name for parameter in parameters]
-    if len(given) < len(pairs):
-        raise InvalidError("a parameter is given twice; give each once, and write & in a key as %26")
+    names = [parameter.name for parameter in parameters]
+    given: dict[str, Any] = {parameter.name: [] for parameter in parameters if parameter.may_repeat}
+    for name, text in pairs:
+        if isinstance(given.setdefault(name, None), list):
+            given[name].append(text)
+        elif given[name] is not None:
+            raise InvalidError("a parameter is given twice; give each once, and write & in a key as %26")
+        else:
+            given[name] = text
     for name in given.keys() - names:
         advice = "; a board is named in the path, as in /boards/NAME/events" if name == "board" else ""
         raise InvalidError(f"this path has no parameter {brief(name)}; it takes {', '.join(names) or 'none'}{advice}")
@@ -78,25 +92,38 @@ def _time(name: str, description: str) -> Parameter:
     return Parameter(name, f"{description} {spelling}", {"type": "string"}, read)
 
 
-def take_period(values: dict[str, Any], zone: tzinfo | None = None) -> Period:
-    """Remove `last`, `since` and `until` from a request's values, and return their period."""
+def take_query(values: dict[str, Any], zone: tzinfo | None = None) -> Query:
+    """Remove the parts of a Query from a request's values, and return it."""
+    given = {name: value for name in Query._fields if (value := values.pop(name, None)) is not None}
     try:
-        last, since, until = (values.pop(name, None) for name in Period._fields)
-        return Period.of(last, since, until, zone)
+        return Query.of(**given, zone=zone)
     except (ValueError, OverflowError) as error:
         raise InvalidError(str(error)) from None
 
 
 def _key(text: str | None) -> str | None:
-    if text and len(text.encode(errors="surrogateescape")) > LONGEST_KEY:
+    try:
+        size = len((text or "").encode(errors="surrogateescape"))
+    except UnicodeEncodeError:
+        raise InvalidError(f"the key {brief(text)} holds half a surrogate pair, which UTF-8 cannot encode") from None
+    if size > LONGEST_KEY:
         raise key_too_long("?key=")
     return text
 
 
-def _total(text: str | None) -> bool:
-    if text not in (None, "true", "false"):
-        raise InvalidError(f"total must be true or false, not {brief(text)}")
-    return text == "true"
+def _keys(texts: list[str]) -> list[str | None]:
+    if len(texts) > MOST_KEYS_ASKED:
+        raise TooLargeError(f"one request asks about up to {MOST_KEYS_ASKED:,} keys; ask about fewer at a time")
+    return list(map(_key, texts))
+
+
+def _flag(name: str, description: str) -> Parameter:
+    def read(text: str | None) -> bool:
+        if text not in (None, "true", "false"):
+            raise InvalidError(f"{name} must be true or false, not {brief(text)}")
+        return text == "true"
+
+    return Parameter(name, description, {"type": "boolean"}, read)
 
 
 def _source(text: str | None) -> str | None:
@@ -112,7 +139,7 @@ def _batch(text: str | None) -> int | None:
 
 
 def _choice(name: str, description: str, *choices: str) -> Parameter:
-    """The first is the default."""
+    """Return a parameter that is one of some words, and by default the first."""
 
     def read(text: str | None) -> str:
         if text and text not in choices:
@@ -126,13 +153,17 @@ N = list_length(10, LONGEST_LIST)
 KEY = Parameter(
     "key", "Any key of up to 8 KiB, normalized as the board's are.", {"type": "string"}, _key, required=True
 )
+KEYS = Parameter(
+    "key", "In /counts, it is given once for each of up to 10,000 keys.", {"type": "array", "items": KEY.schema}, _keys
+)
 LAST = _last(
     "The last part, such as 90s, 5m or 1h30m, of the shortest window that covers it, rounded up to whole buckets. "
     "A history answers for a longer one. Default: all of the shortest window."
 )
 SINCE = _time("since", "Where the period begins.")
 UNTIL = _time("until", "Where the period ends, which it does not include.")
-TOTAL = Parameter("total", "Whether to list surges of all traffic too, with a null key.", {"type": "boolean"}, _total)
+TOTAL = _flag("total", "Whether to list surges of all traffic too, with a null key.")
+SHARE = _flag("share", "Whether to compare each key's share of the total, for periods of unlike traffic.")
 RISING_LAST = _last(
     "The part to compare with the rest of the shortest window that is longer. Default: a twelfth of the shortest."
 )
@@ -143,14 +174,15 @@ PREFIX = Parameter(
 )
 DAY = Parameter(
     "day",
-    "One day of the history: a date, today or yesterday. Not with another period.",
+    "One day in the board's zone: a date, today or yesterday. Not with another period.",
     {"type": "string", "examples": ["today"]},
     lambda text: text or None,
 )
 GROUP = Parameter("group", "One group of the history.", {"type": "string"}, lambda text: text or None)
 STEP = Parameter(
     "step",
-    "1h or 1d of the history. Default: 1h for up to two days, and else 1d.",
+    "1h, 1d or 1w, or of a window any length. Default: a window's buckets, and of a history 1h for up to two days, and "
+    "else 1d.",
     {"type": "string", "examples": ["1d"]},
     lambda text: duration("step", text) if text else None,
 )

@@ -6,11 +6,11 @@ import weakref
 
 from starlette.responses import Response
 
-from countmin.server.boards import questions
+from countmin.server.boards import answering
 from countmin.server.boards.errors import RefusalError, UnavailableError, UnknownBoardError
 from countmin.server.boards.registry import Boards
 from countmin.server.http.operations import Call, json_reply
-from countmin.timeline.query import Period
+from countmin.timeline.query import Query
 
 MOST_WAITING = 64  # answers being worked out; more would hold up the questions of those who have a token
 MOST_KEPT = 10_000
@@ -35,7 +35,7 @@ class PublicLists:
 
         def work() -> Response | RefusalError:
             try:
-                return json_reply(questions.public(board, Period(last), prefix, shown))
+                return json_reply(answering.public(board, Query(last, prefix=prefix), shown))
             except RefusalError as refusal:
                 return type(refusal)(*refusal.args)  # without the traceback, which holds the board
 

@@ -1,43 +1,27 @@
-"""The operations of the API, but for those that post something to count."""
+"""The operations of the API that manage boards and the server, and the list of those that ask."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Any
 
 import msgspec
 from prometheus_client.exposition import choose_encoder
 from starlette.responses import Response
 
-from countmin.server.boards import answers, questions
-from countmin.server.boards.errors import HiddenKeyError, TooLargeError, UnavailableError
+from countmin.server.boards import answering, answers
+from countmin.server.boards.errors import TooLargeError, UnavailableError
 from countmin.server.boards.hidden import Term
 from countmin.server.boards.registry import Boards
 from countmin.server.http.access import Right
+from countmin.server.http.asking import Asking
 from countmin.server.http.backups import Backups
 from countmin.server.http.board_requests import LARGEST_REQUEST, BoardOptions, HiddenChange, decode
-from countmin.server.http.csv_lists import csv_reply
 from countmin.server.http.metrics import Metrics
-from countmin.server.http.openapi import KEY_BODY
 from countmin.server.http.operations import BOARD, Call, Operation, json_reply
 from countmin.server.http.parameters import (
-    DAY,
-    FORMAT,
-    GROUP,
-    KEY,
-    LAST,
-    MATCH,
     PREFIX,
     PUBLIC_LAST,
-    RISING_LAST,
-    SINCE,
-    STEP,
-    TERM,
-    TOTAL,
-    UNTIL,
     WINDOW,
-    N,
-    take_period,
+    take_query,
 )
 from countmin.server.http.public_lists import PublicLists
 from countmin.server.http.snapshots import Snapshots
@@ -57,30 +41,11 @@ class Api:
         self._uploads, self._public, self._backups = Uploads(), PublicLists(boards), Backups(boards)
 
     def operations(self) -> list[Operation]:
-        def question(name: str, summary: str, answer: type, *parameters: Any) -> Operation:
-            handle, statuses = self._asking(getattr(questions, name)), [413, 503]
-            taken = [*parameters, SINCE, UNTIL]
-            return Operation("GET", f"/{name}", handle, Right.READ, summary, answer, taken, statuses, on_board=True)
-
-        def with_key_in_body(asked: Operation) -> Operation:
-            summary = "The same as GET, with the key as the body, for a key that is too long for a proxy's addresses."
-            parameters = [each for each in asked.parameters if each is not KEY]
-            return asked._replace(
-                method="POST", summary=summary, parameters=parameters, statuses=[408, 413, 503], body=KEY_BODY
-            )
-
-        count = question("count", "One key's count.", answers.Count, KEY, LAST, DAY, GROUP)
-        series = question("series", "One key's count in each bucket.", answers.Series, KEY, LAST, DAY, GROUP, STEP)
         read, write = partial(Operation, "GET", right=Right.READ), partial(Operation, right=Right.WRITE)
         on_board, terms = partial(write, on_board=True), list[str | Term]
         # fmt: off
         return [
-            question("top", "The leading keys.", answers.Top, N, PREFIX, LAST, DAY, GROUP),
-            question("rising", "The keys that gain most.", answers.Rising, N, RISING_LAST),
-            count, with_key_in_body(count), series, with_key_in_body(series),
-            question("lists", "The list of each hour or day.", answers.Lists, N, LAST, DAY, GROUP, STEP, FORMAT),
-            question("groups", "The history's groups, with their totals.", answers.Groups, LAST, DAY),
-            question("spikes", "The running surges, and the recent ones.", answers.Spikes, LAST, TOTAL),
+            *Asking(self._boards, self._body).operations(),
             Operation("GET", "/public", self._public.answer, Right.NONE, "The list that anyone may see, if it is open.",
                       answers.Public, [PUBLIC_LAST, PREFIX], [404, 413, 503], on_board=True),
             on_board("GET", "/snapshot", self.snapshot, answer={"application/octet-stream": {}},
@@ -90,9 +55,6 @@ class Api:
                      summary="Replace the hidden terms.", statuses=[408, 413, 503]),
             on_board("PATCH", "/hidden", self.change_hidden, body=HiddenChange, answer=terms,
                      summary="Add and remove hidden terms, and leave the others.", statuses=[408, 413, 503]),
-            on_board("GET", "/hidden/preview", self._asking(questions.preview), answer=answers.Preview,
-                     summary="The listed keys that a term would hide.", statuses=[413, 503],
-                     parameters=[TERM, MATCH, LAST, DAY, GROUP, SINCE, UNTIL]),
             read("/boards", self.boards, answer=answers.BoardList, summary="The boards."),
             read(BOARD, self.board, answer=answers.BoardInfo, summary="A board's settings."),
             write("PUT", BOARD, self.put_board, body=BoardOptions, answer=answers.BoardInfo,
@@ -109,21 +71,9 @@ class Api:
         ]
         # fmt: on
 
-    def _asking(self, question: Callable[..., Any]) -> Callable[[Call], Awaitable[object]]:
-        async def handle(call: Call) -> object:
-            board = self._boards[call.board_name]
-            if call.request.method == "POST":
-                call.values["key"] = KEY.read((await self._body(call)).decode(errors="surrogateescape"))
-            if "key" in call.values and not call.may_look_up(board, call.values["key"]):
-                raise HiddenKeyError("the read token may not ask about this key")
-            period = take_period(call.values, board.settings.zone)
-            reply = csv_reply if call.values.pop("format", None) == "csv" else json_reply
-            return await asyncio.wrap_future(board.ask(lambda: reply(question(board, period=period, **call.values))))
-
-        return handle
-
     async def snapshot(self, call: Call) -> object:
-        return partial(self._snapshots.send, self._boards[call.board_name].window_for(take_period(call.values)))
+        window = answering.window_of(self._boards[call.board_name], take_query(call.values))
+        return partial(self._snapshots.send, window)
 
     async def backup(self, call: Call) -> object:
         return self._backups.send
@@ -142,16 +92,16 @@ class Api:
         return (await asyncio.to_thread(board.hide, lambda now: [*now.without(change.remove), *change.add])).terms
 
     async def boards(self, call: Call) -> answers.BoardList:
-        return answers.BoardList([questions.info(board) for board in self._boards])
+        return answers.BoardList([answering.info(board) for board in self._boards])
 
     async def board(self, call: Call) -> answers.BoardInfo:
-        return questions.info(self._boards[call.board_name])
+        return answering.info(self._boards[call.board_name])
 
     async def put_board(self, call: Call) -> Response:
         example = '{"windows": ["1h", "1d"], "memory": "32MiB", "normalize": true, "once_per": "1h"}'
         options = decode(await self._body(call) or bytearray(b"{}"), BoardOptions, example).checked()
         board, is_new = await asyncio.to_thread(self._boards.put, call.board_name, options)
-        return json_reply(questions.info(board), 201 if is_new else 200)
+        return json_reply(answering.info(board), 201 if is_new else 200)
 
     async def delete_board(self, call: Call) -> answers.BoardList:
         await asyncio.to_thread(self._boards.remove, call.board_name)

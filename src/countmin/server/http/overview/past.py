@@ -2,49 +2,51 @@
 
 from datetime import timedelta
 
-from countmin._kernel.core.base import shaped
-from countmin.history.snapshot import Asked, Snapshot
-from countmin.history.view import RANKED
-from countmin.server.boards import answers, past_questions
+from countmin.history.snapshot import Snapshot
+from countmin.server.boards import answering
 from countmin.server.boards.board import Board
 from countmin.server.boards.errors import InvalidError, RefusalError
 from countmin.server.http.overview.rows import Json, listed, looked_up, places_of
+from countmin.sketches.ruled import as_text
 from countmin.text.units import DAY, HOUR
+from countmin.timeline import questions
 from countmin.timeline.calendar import Calendar, TimeRange
+from countmin.timeline.query import Query
+from countmin.timeline.view import RANKED
 
 MOST_DAYS = 1100  # of one chart
 MOST_GROUPS = 1000
 
 
-def hot(board: Board, n: int, asked: Asked, keys: tuple[str | None, ...]) -> Json:
-    """As that of the present. It also has the chart's `steps` and the period's `hours`, in which to rank the keys."""
-    return past_questions.ask(board, asked, lambda past: _hot(board, past, n, asked, keys))
+def hot(board: Board, n: int, query: Query, keys: tuple[str | None, ...]) -> Json:
+    """Return a period's list and look-ups, as `present.hot` does. None among `keys` stands for the leader.
+
+    It also has the chart's `steps` and the period's `hours`, in which the keys are still to be ranked.
+    """
+    return answering.from_history(board, query.group, lambda past: _hot(board, past, n, query, keys))
 
 
-def _hot(board: Board, past: Snapshot, n: int, asked: Asked, keys: tuple[str | None, ...]) -> Json:
-    view, calendar, wanted = past.view(asked), past.calendar, past.times_of(asked)
-    edges = [edge for edge in (view.start, view.end, *(wanted or ())) if edge is not None]
+def _hot(board: Board, past: Snapshot, n: int, query: Query, keys: tuple[str | None, ...]) -> Json:
+    top = questions.top.put_to(past, query, n=n)  # first, since its remarks must not have the chart's
+    view, calendar = past.view(query), past.calendar
+    edges = [int(edge) for edge in (view.start, view.end, *(past.times_of(query) or ())) if edge is not None]
     times = TimeRange(min(edges), max(edges))  # widened where hours have expired, and not narrowed where days have
-    top = past_questions.with_remarks(past_questions.top_of(past, view, n), board, past, asked)
-    length, steps = _steps(past, times)  # after the list, whose remarks must not have the chart's
-    leader = top.entries[0].key if top.entries else None
-    spelled = [leader if key is None else board.settings.rules.spelling(key) for key in keys]
-    shown = [key for key in spelled if key is not None]
-    charted, totals, bounds = [shaped(key) for key in (*shown, *(entry.key for entry in top.entries))], [], []
-    for step in past.views(steps):
-        totals.append(step.total)
-        bounds.append(step.bounds(charted))
+    length, steps = _steps(past, times)
+    leader = top[0].key if top else None
+    asked = [leader if key is None else key for key in keys]
+    counts = questions.counts.put_to(past, query, keys=[key for key in asked if key is not None])
+    charted = [past.keys.hashed(row.key) for row in (*counts, *top)]
+    totals, bounds = [], []
+    for step in map(past.over, steps):
+        totals.append(step.bucket.total)
+        bounds.append(step.bucket.bounds(charted))
     courses = [[found[place] for found in bounds] for place in range(len(charted))]
-    counts = (
-        answers.Count(key, upper, lower)
-        for key, (lower, upper) in zip(shown, view.bounds(charted[: len(shown)]), strict=True)
-    )
-    before = [str(entry.key) for entry in past.with_the_one_before(asked)[0].top(RANKED)]
+    before = [str(entry.key) for entry in past.before(view).top(RANKED)]
     now, first = board.clock(), past.manifest.days[0].start if past.manifest.days else times.start
-    return listed(top, courses[len(shown) :]) | {
+    return listed(board, top, courses[len(counts) :], top.remarks) | {
         "past": {
             **_described(calendar, times, int(now)),
-            "group": asked.group,
+            "group": query.group and as_text(query.group),
             "is_under_way": times.start <= now < times.end,
             "earlier": _address(calendar, calendar.before(times)) if times.start > first else None,
             "later": _address(calendar, calendar.after(times)) if times.end <= now else None,
@@ -62,18 +64,17 @@ def _hot(board: Board, past: Snapshot, n: int, asked: Asked, keys: tuple[str | N
         "places": places_of(before),
         "compared": _described(calendar, calendar.before(times), int(now)) if before else None,
         "steps": steps,
-        "hours": past.steps(Asked(since=times.start, until=times.end), HOUR),
+        "hours": past.step_times(Query(since=times.start, until=times.end, step=HOUR))[1],
     }
 
 
 def _steps(past: Snapshot, times: TimeRange) -> tuple[float, list[TimeRange]]:
-    """The chart's, and their length. One hour is charted within its day."""
+    """Return the length of the chart's steps, and the steps. One hour is charted within its day."""
     start, end = past.calendar.day_of(times.start) if times == past.calendar.hour_of(times.start) else times
-    length, steps = past_questions.steps_of(past, Asked(since=start, until=end), None)
+    length, steps = past.step_times(Query(since=start, until=end))
     if len(steps) > MOST_DAYS:
         raise InvalidError(f"the page shows up to {MOST_DAYS:,} days at a time")
-    clipped = [TimeRange(max(step.start, start), min(step.end, end)) for step in steps]
-    return DAY if all(map(past.calendar.days_in, clipped)) else length, clipped
+    return DAY if all(map(past.calendar.days_in, steps)) else length, steps
 
 
 def _described(calendar: Calendar, times: TimeRange, now: int) -> Json:
@@ -89,16 +90,16 @@ def _described(calendar: Calendar, times: TimeRange, now: int) -> Json:
 
 
 def _address(calendar: Calendar, times: TimeRange) -> dict[str, str]:
-    """The parameters that ask for it."""
+    """Return the parameters that ask for these times."""
     days = calendar.days_in(times)
     since, until = (str(calendar.date_of(edge)) if days else calendar.spelled(edge) for edge in times)
     return {"day": since} if days == 1 else {"since": since, "until": until}
 
 
-def groups(board: Board, asked: Asked) -> Json:
-    """The names of the largest groups."""
+def groups(board: Board, query: Query) -> Json:
+    """Return the names of a period's largest groups."""
     try:
-        found = past_questions.groups(board, asked).groups if board.history else []
+        found = answering.answer(board, questions.groups, query)[:MOST_GROUPS] if board.history else []
     except RefusalError:  # the windows still answer
         found = []
-    return {"groups": sorted(each.group for each in found[:MOST_GROUPS])}
+    return {"groups": sorted(each.group for each in found)}

@@ -2,16 +2,19 @@
 
 import math
 
-from countmin.server.boards import questions
+from countmin.server.boards import answering
+from countmin.server.boards.answering import time_on
 from countmin.server.boards.board import Board
 from countmin.server.boards.earlier_lists import EarlierList, leaders
 from countmin.server.boards.errors import InvalidError
-from countmin.server.boards.questions import time_on
 from countmin.server.boards.window import BoardWindow
 from countmin.server.http.overview.rows import Json, listed, looked_up, places_of, with_text_counts
 from countmin.text.units import format_duration, parse_duration
-from countmin.timeline.query import Period
+from countmin.timeline import questions
+from countmin.timeline.encoding import Notation
+from countmin.timeline.query import Query
 from countmin.trending.rising import recent_buckets
+from countmin.trending.window import RISING
 
 RISERS = 8
 MOST_STEPS = 120  # of a chart
@@ -20,7 +23,7 @@ _PERIODS = [parse_duration(length) for length in ("10s", "1m", "5m", "15m", "1h"
 
 def period(board: Board, last: float | None) -> float:
     """`last` in whole buckets, and two at least, since the newest may have only just begun."""
-    window = board.window_for(Period(last))
+    window = answering.window_of(board, Query(last))
     buckets = max(math.ceil(round((last or window.window) / window.bucket, 6)), 2)
     return min(round(buckets * window.bucket, 6), window.window)
 
@@ -48,36 +51,34 @@ def _steps(window: BoardWindow) -> tuple[list[range], int]:
 
 def hot(board: Board, n: int, last: float, keys: tuple[str | None, ...]) -> Json:
     """The list and the look-ups, of one moment so that they agree. None among `keys` stands for the leader."""
-    window = board.window_for(Period(last))
+    window = answering.window_of(board, Query(last))
     with window.held():
-        top, totals, (steps, size) = questions.top(board, n, Period(last)), window.totals(), _steps(window)
+        top = answering.answer(board, questions.top, Query(last), n=n)
+        leader = top[0].key if top else None
+        asked = [leader if key is None else key for key in keys]
+        counts = answering.answer(board, questions.counts, Query(last), keys=[key for key in asked if key is not None])
+        totals, (steps, size) = window.totals(), _steps(window)
         oldest, first = window.numbers.start, window.numbers.stop - round(last / window.bucket)
-        leader = top.entries[0].key if top.entries else None
-        counts = [
-            questions.count(board, key, Period(last))
-            for key in (leader if key is None else key for key in keys)
-            if key is not None
-        ]
-        begins = window.start_of(steps[0].start)
-        return listed(top, (window.course(entry.key, steps) for entry in top.entries)) | {
+        begins = max(window.start_of(steps[0].start), window.counts_from or 0)
+        return listed(board, top, (window.course(str(entry.key), steps) for entry in top), []) | {
             "period": format_duration(last),
             "totals": [sum(totals[step.start - oldest : step.stop - oldest]) for step in steps],
             "once_per": window.once_per if window.has_users else None,
             "remembers": window.shorter_once_per,
             "chart": {
-                "since": time_on(board, window.counts_from(begins) or begins),
+                "since": time_on(board, begins),
                 "starts": [time_on(board, window.start_of(step.start)) for step in steps],
                 "end": None,
                 "step": size * window.bucket,
                 "period": [sum(step.stop <= first for step in steps), len(steps)],
             },
-            "lookups": [looked_up(board, found, window.course(found.key, steps)) for found in counts],
+            "lookups": [looked_up(board, found, window.course(str(found.key), steps)) for found in counts],
         }
 
 
 def earlier_places(board: Board, last: float) -> Json:
     """The ranks in the period as it was about a twelfth of its length ago, and when that was."""
-    window = board.window_for(Period(last))
+    window = answering.window_of(board, Query(last))
     with window.held():
         earlier = _earlier_list(window, round(last / window.bucket))
         keys = [key for key in earlier.keys if not board.hidden.hides(key)] if earlier else []
@@ -99,10 +100,14 @@ def _earlier_list(window: BoardWindow, length: int) -> EarlierList | None:
 
 def rising(board: Board, last: float) -> Json:
     """What gains in the period, or in the recent part of its window if that is shorter."""
-    window = board.window_for(Period(last))
+    window = answering.window_of(board, Query(last))
     recent = max(recent_buckets(len(window.numbers)), 2) * window.bucket
     try:
-        found = questions.rising(board, RISERS, Period(min(last, recent)))
+        risers = answering.rising(board, Query(min(last, recent)), RISERS)
     except InvalidError:  # a window of one or two buckets has nothing to compare them with
         return {"rising": [], "rising_since": None}
-    return {"rising": list(map(with_text_counts, found.entries)), "rising_since": found.counts_from or found.start}
+    found = RISING.to_json(risers, Notation(board.settings.zone))
+    return {
+        "rising": list(map(with_text_counts, found["entries"])),
+        "rising_since": found.get("counts_from", found["start"]),
+    }

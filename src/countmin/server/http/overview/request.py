@@ -6,10 +6,9 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-from countmin.history.snapshot import Asked
+from countmin.server.boards.answering import time_on
 from countmin.server.boards.board import Board
 from countmin.server.boards.errors import InvalidError, RefusalError
-from countmin.server.boards.questions import time_on
 from countmin.server.boards.registry import Boards
 from countmin.server.demo import SimulatedBoards
 from countmin.server.http.access import Right
@@ -19,8 +18,10 @@ from countmin.server.http.overview import past, present
 from countmin.server.http.overview.ranks import Ranks
 from countmin.server.http.overview.rows import Json
 from countmin.server.http.overview.spikes import Spikes
-from countmin.server.http.parameters import DAY, GROUP, KEY, LAST, SINCE, UNTIL, Parameter, list_length, take_period
+from countmin.server.http.parameters import DAY, GROUP, KEY, LAST, SINCE, UNTIL, Parameter, list_length, take_query
 from countmin.text.units import format_duration
+from countmin.timeline.plan import plan
+from countmin.timeline.query import Query
 
 ROWS, MOST_ROWS = 20, 100
 SLOW_PARTS = 5  # seconds between workings of the parts that take most of the time
@@ -47,23 +48,23 @@ class Overview:
         ignored = {name: str(value) for name, value in call.values.items() if isinstance(value, RefusalError)}
         values = {name: None if name in ignored else value for name, value in call.values.items()}
         for name in KEYS:
-            if (key := values[name]) is not None and not call.may_look_up(board, key):
+            if (key := values[name]) is not None and not call.may_look_up(board, [key]):
                 ignored[name] = "this key is hidden, and the read token may not look it up"
         keys = {
             name: values[name] for name in KEYS if name not in ignored and (name == "key" or values[name] is not None)
         }
         n = values["n"] or ROWS
+        group = values["group"]
         try:
-            period = take_period(values, board.settings.zone)
-            asked = Asked(*period, values["day"], values["group"])
-            if asked != Asked(period.last) or (board.history and not board.windows[-1].covers(period)):
-                shown = await self._past(board, n, asked, keys)
+            query = take_query(values, board.settings.zone)
+            if _is_of_past(board, query):
+                shown = await self._past(board, n, query, keys)
             else:
-                shown = await self._present(board, n, present.period(board, period.last), keys)
+                shown = await self._present(board, n, present.period(board, query.last), keys)
         except InvalidError as error:
             ignored["last"] = str(error)
-            if board.history and values["group"] is not None:
-                shown = await self._past(board, n, Asked(group=values["group"]), keys)
+            if board.history and group is not None:
+                shown = await self._past(board, n, Query.of(group=group), keys)
             else:
                 shown = await self._present(board, n, present.period(board, None), keys)
         shown["lookups"] = [found | {"name": name} for name, found in zip(keys, shown["lookups"], strict=False)]
@@ -74,7 +75,7 @@ class Overview:
         return self._about(board, call.may_write) | shown | {"n": n, "ignored": ignored}
 
     async def _present(self, board: Board, n: int, last: float, keys: dict[str, str | None]) -> Json:
-        shown = dict(await self._ask(board, past.groups, Asked(day="today"), every=SLOW_PARTS))
+        shown = dict(await self._ask(board, past.groups, Query(day="today"), every=SLOW_PARTS))
         for part in (present.earlier_places, present.rising):
             shown |= await self._ask(board, part, last, every=SLOW_PARTS)
         shown |= await self._ask(board, self._spikes.of, last)
@@ -82,13 +83,13 @@ class Overview:
         meant = tuple(fastest if key is None else key for key in keys.values())
         return shown | await self._ask(board, present.hot, n, last, meant)
 
-    async def _past(self, board: Board, n: int, asked: Asked, keys: dict[str, str | None]) -> Json:
-        if asked == Asked(group=asked.group):
-            asked = asked._replace(day="today")
-        shown = await asyncio.wrap_future(board.ask(lambda: past.hot(board, n, asked, tuple(keys.values()))))
-        shown["lookups"] = await self._ranks.added_to(shown, board, asked, n)
+    async def _past(self, board: Board, n: int, query: Query, keys: dict[str, str | None]) -> Json:
+        if not query.has_period:
+            query = query._replace(day="today")
+        shown = await asyncio.wrap_future(board.ask(lambda: past.hot(board, n, query, tuple(keys.values()))))
+        shown["lookups"] = await self._ranks.added_to(shown, board, query, n)
         del shown["steps"], shown["hours"]
-        shown |= await self._ask(board, past.groups, asked._replace(group=None), every=SLOW_PARTS)
+        shown |= await self._ask(board, past.groups, query._replace(group=None), every=SLOW_PARTS)
         return shown | await self._ask(board, self._spikes.of, board.windows[0].window) | {"keys": ()}
 
     async def _ask(self, board: Board, part: Callable[..., Json], *arguments: object, every: int = 1) -> Json:
@@ -118,6 +119,13 @@ class Overview:
             "resident": self._metrics.resident_bytes(),
             "trouble": board.trouble,
         }
+
+
+def _is_of_past(board: Board, query: Query) -> bool:
+    """Return whether the page shows the history. It shows a window only for the last part of one."""
+    if query != Query(query.last):
+        return True
+    return board.history is not None and plan(query, board.windows, board.history) is board.history
 
 
 def _lenient(parameter: Parameter) -> Parameter:

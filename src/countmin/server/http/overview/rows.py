@@ -1,42 +1,41 @@
 """What the lists of the present and of the past have in common."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
-import msgspec
-
-from countmin.history.counts import Bounds
-from countmin.server.boards import answers
 from countmin.server.boards.board import Board
 from countmin.server.http.csv_lists import csv_of
+from countmin.sketches.ranking import Bounds, Ranking
+from countmin.sketches.ruled import Found
 from countmin.text.escape import for_spreadsheet
-
-Json = dict[str, Any]
-
-
-def with_text_counts(row: msgspec.Struct) -> Json:
-    fields: Json = msgspec.to_builtins(row)
-    return fields | {name: str(fields[name]) for name in fields.keys() & {"count", "lower"}}
+from countmin.timeline import questions
+from countmin.timeline.encoding import Json as Json
+from countmin.timeline.encoding import Notation
 
 
-def listed(top: answers.Top, courses: Iterable[Sequence[Bounds]]) -> Json:
-    """`courses` has the bounds of each entry in each step of the chart."""
+def with_text_counts(row: Json) -> Json:
+    return row | {name: str(row[name]) for name in row.keys() & {"count", "lower"}}
+
+
+def listed(board: Board, ranking: Ranking, courses: Iterable[Sequence[Bounds]], notes: Sequence[str]) -> Json:
+    """Return a list as the page takes it. `courses` has the bounds of each entry in each step of the chart."""
+    top = questions.top.form.to_json(ranking, Notation(board.settings.zone))
     entries = [
         with_text_counts(entry) | {"course": [upper for _, upper in course]}
-        for entry, course in zip(top.entries, courses, strict=True)
+        for entry, course in zip(top["entries"], courses, strict=True)
     ]
     return {
-        "since": top.counts_from or top.start,
-        "total": str(top.total),
+        "since": top.get("counts_from", top["start"]),
+        "total": str(ranking.total),
         "entries": entries,
-        "notes": [top.note] if top.note else top.remarks or [],
+        "notes": [*filter(None, [ranking.note]), *notes],
         "csv": csv_of([top], for_spreadsheet),
     }
 
 
-def looked_up(board: Board, found: answers.Count, course: Sequence[Bounds]) -> Json:
+def looked_up(board: Board, found: Found, course: Sequence[Bounds]) -> Json:
+    figures = with_text_counts({"key": found.key, "count": found.count, "lower": found.lower})
     steps = [(str(lower), str(upper)) for lower, upper in course]
-    return with_text_counts(found) | {"course": steps, "hidden": board.hidden.hides(found.key)}
+    return figures | {"course": steps, "hidden": board.hidden.hides(str(found.key))}
 
 
 def places_of(keys: Iterable[str]) -> dict[str, int]:

@@ -4,12 +4,14 @@ import weakref
 from collections import deque
 from typing import NamedTuple
 
-from countmin.server.boards import answers, questions
+import msgspec
+
+from countmin.server.boards import answering, answers
+from countmin.server.boards.answering import time_on
 from countmin.server.boards.board import Board
-from countmin.server.boards.questions import time_on
 from countmin.server.boards.window import BoardWindow
 from countmin.server.http.overview.rows import Json, with_text_counts
-from countmin.timeline.query import Period
+from countmin.timeline.query import Query
 from countmin.trending.spikes import LEAST_HISTORY
 
 MOST_SPIKES = 50
@@ -33,9 +35,9 @@ class Spikes:
 
     def of(self, board: Board, last: float) -> Json:
         """What is running is told by the shortest window, which is the quickest to tell. The rest is the period's."""
-        shortest, window = board.windows[0], board.window_for(Period(last))
-        present = questions.spikes(board, Period(), total=True)
-        past = present if window is shortest else questions.spikes(board, Period(last), total=True)
+        shortest, window = board.windows[0], answering.window_of(board, Query(last))
+        present = answering.spikes(board, Query(), total=True)
+        past = present if window is shortest else answering.spikes(board, Query(last), total=True)
         keys = {spike.key for spike in present.current}
         by_rate = sorted(present.current, key=lambda spike: (spike.key is not None, -spike.rate))
         running = _thinned(by_rate, "current" in (present.capped or ()))
@@ -82,6 +84,6 @@ def _thinned(spikes: list[answers.Spike], capped: bool) -> Json:
     rows: list[Json] = []
     for group in list(together.values())[:MOST_SPIKES]:
         shown = group[:SHOWN_OF_CROWD] if len(group) > CROWD else group
-        rows += map(with_text_counts, shown)
+        rows += map(with_text_counts, msgspec.to_builtins(shown))
         rows[-1]["more"] = len(group) - len(shown)
     return {"rows": rows[:MOST_SPIKES], "count": len(spikes), "capped": capped}

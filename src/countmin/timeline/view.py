@@ -1,0 +1,138 @@
+"""What a store must give for its questions to be answered: a timeline, which has a view of each period."""
+
+import dataclasses
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import NamedTuple, Protocol
+
+from countmin._kernel.core.base import HashedKey, shaped
+from countmin.sketches.changes import Changes, largest
+from countmin.sketches.ranking import Bounds, Floors, Ranking, RawKey, Row, rank, to_key
+from countmin.timeline.query import Query
+
+RANKED = 100  # a series gives a key's rank if it is among this many leaders
+_FEWEST_COMPARED = 128  # leaders of each period among which changes are looked for first
+
+
+class Bucket(Protocol):
+    """The counts of a stretch of time, in memory or on disk. Several buckets that are added up are a bucket too."""
+
+    @property
+    def total(self) -> int: ...
+
+    @property
+    def floors(self) -> Floors:
+        """What is known of the keys that it does not track."""
+
+    def leaders(self, n: int, prefix: bytes) -> tuple[list[Row], int]:
+        """Return the `n` highest tracked keys that begin so, and the most that another tracked one has."""
+
+    def bounds(self, keys: Sequence[HashedKey]) -> list[Bounds]:
+        """Return (lower, upper) for each of any keys. For a leader, they are the figures that `leaders` gives."""
+
+    def group_totals(self) -> dict[bytes, int]: ...
+
+    def long_keys_remark(self) -> str | None:
+        """Return a sentence that says so if it has counted keys that are too long to list."""
+
+
+class Keys(NamedTuple):
+    """How a store reads the keys and the prefixes that it is asked about: by its rules, and with its seed."""
+
+    hashed: Callable[[object], HashedKey]
+    prefix: Callable[[str | bytes], bytes]
+
+
+class View(NamedTuple):
+    """The counts from `start` to just before `end`. Both are None for all of a store that has no events.
+
+    Two views with the same `version` have the same counts. It is None while those may still change.
+    """
+
+    start: float | None
+    end: float | None
+    bucket: Bucket
+    keys: Keys
+    version: Hashable = None
+
+    def top(self, n: int, prefix: str | bytes = "") -> Ranking:
+        rows, rival = self.bucket.leaders(n, self.keys.prefix(prefix))
+        ranking = rank(rows, rival, n, self.bucket.floors, strict=False)
+        ranking.start, ranking.end = self.start, self.end
+        ranking.total = self.bucket.total
+        ranking.note = self.bucket.long_keys_remark()
+        return ranking
+
+    def rank_of(self, key: HashedKey) -> int | None:
+        """Return the key's place among the leaders, from 1, or None if it is not among the first RANKED."""
+        places = {entry.key: place for place, entry in enumerate(self.top(RANKED), 1)}
+        return places.get(to_key(key.raw))
+
+    def changes(self, before: "View", n: int, share: bool) -> Changes:
+        """Return the `n` keys that rose or fell most since an earlier view.
+
+        A key changes by no more than its higher count. So the leaders of both views are compared, and ever more of
+        them, until no other tracked key has a count as high as the last change on the list.
+        """
+        views = before, self
+        totals = before.bucket.total, self.bucket.total
+        divisors = (totals[0] or 1, totals[1] or 1) if share else (1, 1)
+        length = max(2 * n, _FEWEST_COMPARED)
+        while True:
+            leaders, rivals = zip(*(view.bucket.leaders(length, b"") for view in views), strict=True)
+            raws = list({row[0] for rows in leaders for row in rows})
+            found = largest(self._before_and_now(before, raws), n, divisors if share else None)
+            least_listed = abs(found[-1].change) if found and len(found) == n else 0
+            is_settled = all(
+                rival <= view.bucket.floors.bound or rival / divisor < least_listed
+                for view, rival, divisor in zip(views, rivals, divisors, strict=True)
+            )
+            if is_settled or not n:
+                break
+            length *= 8
+        found.start, found.end = self.start, self.end
+        found.totals = totals
+        found.exact = not (before.bucket.floors.bound or self.bucket.floors.bound)
+        return found
+
+    def _before_and_now(self, before: "View", raws: list[RawKey]) -> Iterable[tuple[str | int, Bounds, Bounds]]:
+        hashed = [self.keys.hashed(shaped(raw)) for raw in raws]
+        return zip(map(to_key, raws), before.bucket.bounds(hashed), self.bucket.bounds(hashed), strict=True)
+
+
+class Steps(NamedTuple):
+    """A period in `size` parts of about `length` seconds, oldest first. Each view is made when it is reached."""
+
+    length: float
+    size: int
+    views: Iterable[View]
+    are_ranked: bool = True  # a window's own buckets are not, since ranking each would take far longer than counting
+
+
+@dataclasses.dataclass(slots=True)
+class Caveats:
+    """What a store has to say of the answer that is being made. The fields are those of `Dated`."""
+
+    remarks: tuple[str, ...] = ()
+    counts_from: float | None = None
+    once_per: float | None = None
+    rounded: str | None = None
+
+    def remark(self, remark: str) -> None:
+        if remark not in self.remarks:
+            self.remarks += (remark,)
+
+
+class Timeline(Protocol):
+    """A window or a history at one moment, for one question. It raises ValueError for a period that it cannot show."""
+
+    keys: Keys
+    caveats: Caveats
+
+    def view(self, query: Query) -> View:
+        """Return the buckets that cover the period."""
+
+    def steps(self, query: Query) -> Steps:
+        """Return the period cut into the query's steps, or into those that suit the store."""
+
+    def before(self, view: View) -> View:
+        """Return the period of the same length that ends where this one starts."""

@@ -49,7 +49,7 @@ def test_bounds_hold_the_exact_counts(serve):
         ("/top?n=many", 400, "not 'many'"),
         ("/top?last=soon", 400, "'soon'"),
         ("/top?last=2h", 400, "last=2h is longer than the window of 1h"),
-        ("/top?by=rising", 400, "no parameter 'by'; it takes n, prefix, last"),
+        ("/top?by=rising", 400, "no parameter 'by'; it takes n, prefix, group, last"),
         ("/spikes?total=yes", 400, "true or false"),
         ("/rising?last=1h", 400, "a part shorter than 1h"),
         ("/top?last=5m&since=1700000000", 400, "by last, or by since and until"),

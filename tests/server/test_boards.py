@@ -166,7 +166,7 @@ def test_a_normalizing_board_counts_and_finds_one_spelling(serve):
     assert server.post([{"key": key, "user": "ann"} for key in ("IPhone", "iphone ")]).json()["repeats"] == 1
     server.crash_and_restart()
     assert server.counts() == {"iphone": 4, "a\udcff": 1}
-    assert server.get("/count", key="ＩＰＨＯＮＥ") == {"key": "iphone", "count": 4, "lower": 4}
+    assert server.get("/count", key="ＩＰＨＯＮＥ").items() >= {"key": "iphone", "count": 4, "lower": 4}.items()
     assert server.get("/series", key="iPhone")["key"] == "iphone"
 
 

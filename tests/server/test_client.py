@@ -103,7 +103,7 @@ def test_it_makes_a_board_and_hides_terms(shared):
         client.unhide("bad")
         assert counts(client) == {"iphone": 2, "bad word": 1}
         client.configure(windows=["1h", "1d", "7d"])
-        with pytest.warns(UserWarning, match="lacks earlier events"):
+        with pytest.warns(UserWarning, match="holds nothing from before"):
             assert client.top(last="7d") == []
 
 

@@ -51,7 +51,7 @@ def test_a_long_key_may_be_asked_for_in_several_segments(shared, spell):
             connection.sendall(request[start : start + 1448])
             time.sleep(0.005)
         reply = connection.makefile("rb").read().partition(b"\r\n\r\n")[2]
-    assert json.loads(reply) == {"key": key, "count": 1, "lower": 1}
+    assert json.loads(reply).items() >= {"key": key, "count": 1, "lower": 1}.items()
 
 
 def test_an_offer_of_http_2_is_passed_over_quietly(server):

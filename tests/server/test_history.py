@@ -155,7 +155,10 @@ def test_questions_about_the_past(server, folder):
             {"=milk": 7, "tea": 5},
         )
         found = server.get("/count", key="tea", since=f"{day}T20:10", until=f"{day}T20:20")
-        assert found == {
+        assert "whole hours" in found.pop("remarks")[0]
+    assert found == {
+        "total": 1,
+        "upper": 1,
             "key": "tea",
             "count": 1,
             "lower": 1,
@@ -193,7 +196,7 @@ def test_lists_leave_hidden_keys_out(server):
     [
         ("/top?day=monday", 400, "is no date"),
         ("/top?day=today&last=1h", 400, "give only one"),
-        ("/lists?step=5m", 400, "1h or 1d"),
+        ("/lists?step=5m&last=3d", 400, "1h, 1d or 1w"),
         ("/lists?step=1h&n=10000", 413, "ask for fewer"),
         ("/boards/plain/top?group=north", 400, "this board has none"),
         ("/boards/plain/top?last=2d", 400, "keep a history"),

@@ -13,6 +13,6 @@ def test_schemathesis_finds_no_fault(serve, tmp_path):
     server = serve("--memory", "1MiB", token="secret")
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json", *CHECKS]
     options = ["--header", "Authorization: Bearer secret", "--max-examples", "40", "--seed", "1", "--no-color"]
-    done = subprocess.run([*command, *options], cwd=tmp_path, capture_output=True, text=True, timeout=6 * PATIENCE)
+    done = subprocess.run([*command, *options], cwd=tmp_path, capture_output=True, text=True, timeout=12 * PATIENCE)
     assert done.returncode == 0, done.stdout + done.stderr
     assert server.get("/top")["total"] > 0

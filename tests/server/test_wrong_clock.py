@@ -111,7 +111,7 @@ def test_terms_and_windows_that_are_added_under_a_wrong_clock_stay(folder):
         service.set_clock(START + 30)
         assert (service.counts(), service.counts(last=DAY)) == ({"tea": 2}, {"tea": 1})
         assert [window.bounds("rum") for window in service.board.windows] == [(2, 2), (1, 1)]
-        assert service.board.windows[1].counts_from(START - HOUR) is None
+        assert service.board.windows[1].counts_from is None
 
 
 def test_a_day_that_only_a_wrong_clock_saw_leaves_no_peaks(folder):

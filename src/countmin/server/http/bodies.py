@@ -6,6 +6,7 @@ import io
 import math
 import zlib
 from collections.abc import Callable, Iterator
+from datetime import tzinfo
 from email.message import Message
 from functools import lru_cache, partial
 from reprlib import repr as brief
@@ -62,20 +63,23 @@ def body_too_large() -> TooLargeError:
     return TooLargeError(f"the body is over {format_size(LARGEST_BODY)}; send it as several requests")
 
 
-def opener_of(body: bytearray, form: Form) -> Callable[[], Post]:
+def opener_of(body: bytearray, form: Form, zone: tzinfo | None = None) -> Callable[[], Post]:
     """A plain body is opened now, which spares the board's writer its digest. Gzip would take too much room."""
     if form.gzipped:
-        return partial(open_body, body, form)
-    post = open_body(body, form)
+        return partial(open_body, body, form, zone)
+    post = open_body(body, form, zone)
     return lambda: post
 
 
-def open_body(body: bytearray, form: Form) -> Post:
+def open_body(body: bytearray, form: Form, zone: tzinfo | None = None) -> Post:
     if form.gzipped:  # gzip differs from retry to retry, so it is no part of the post's content
         body = _inflate(body)
     start = len(codecs.BOM_UTF8) if body.startswith(codecs.BOM_UTF8) else 0
     advance, start = _advance_in(body, start) if form.has_offsets else (None, start)
-    read = partial(_read_dated if form.is_dated else read_json if form.is_json else _read_lines, body, start)
+    if form.is_json:
+        read = partial(_read_dated if form.is_dated else read_json, body, start, zone=zone)
+    else:
+        read = partial(_read_lines, body, start)
     return Post(len(body), digest_of(body), read, advance)
 
 
@@ -87,9 +91,9 @@ def _advance_in(body: bytearray, start: int) -> tuple[TopicAdvance, int]:
         raise InvalidError(f"line 1 must have the offsets before and after the events: {str(error)[:200]}") from None
 
 
-def _read_dated(body: bytearray, start: int, now: float) -> Iterator[Events]:
+def _read_dated(body: bytearray, start: int, now: float, zone: tzinfo | None) -> Iterator[Events]:
     """Without times, two batches of the same keys would be one body."""
-    for events in read_json(body, start, -math.inf):
+    for events in read_json(body, start, -math.inf, zone):
         if not events.times or -math.inf in events.times:
             raise InvalidError(NEEDS_TIMES)
         yield events

@@ -9,7 +9,7 @@ import math
 import re
 from array import array
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, tzinfo
 from reprlib import repr as brief
 from typing import Annotated
 
@@ -50,13 +50,20 @@ _ARRAY, _LINES = msgspec.json.Decoder(list[Event]), msgspec.json.Decoder(Event)
 _FAULTS = (ValueError, OverflowError, msgspec.DecodeError)
 
 
-def read_json(body: bytearray, start: int, now: float) -> Iterator[Events]:
-    return _Reader(body, start, now).read()
+def read_json(body: bytearray, start: int, now: float, zone: tzinfo | None = None) -> Iterator[Events]:
+    """Yield the events of a body from the byte `start` on, piece by piece.
+
+    An event without a time is of `now`. A time without a zone is in `zone`, or if that is None in the machine's.
+    """
+    return _Reader(body, start, now, zone).read()
 
 
 class _Reader:
-    def __init__(self, body: bytearray, start: int, now: float) -> None:
-        self._body, self._start, self._now = body, start, now
+    def __init__(self, body: bytearray, start: int, now: float, zone: tzinfo | None) -> None:
+        self._body = body
+        self._start = start
+        self._now = now
+        self._zone = zone
         self._is_array = bool(_ARRAY_START.match(body, start))
 
     def read(self) -> Iterator[Events]:
@@ -110,12 +117,12 @@ class _Reader:
             raise ValueError("a string is too long, or lacks a quote")
         piece = memoryview(self._body)[start:end]
         if not self._is_array:
-            return _columns(_LINES.decode_lines(piece), self._now)
+            return _columns(_LINES.decode_lines(piece), self._now, self._zone)
         # What the array has before and after the piece is stood in for, so that the decoder checks the commas too.
         opening = b'[{"key":0}' if start > self._start else b""
         closing = b"]" if end < len(self._body) else b""
         events = _ARRAY.decode(b"".join((opening, piece, closing)) if opening or closing else piece)
-        return _columns(events[bool(opening) :], self._now)
+        return _columns(events[bool(opening) :], self._now, self._zone)
 
     def _refuse_first_fault(self, start: int, end: int, ordinal: int) -> None:
         """Go through a bad piece event by event, and refuse the request at the first fault."""
@@ -158,7 +165,7 @@ def _is_utf8(text: bytes) -> bool:
         return False
 
 
-def _columns(events: list[Event], now: float) -> Events:
+def _columns(events: list[Event], now: float, zone: tzinfo | None) -> Events:
     keys = [str(event.key).encode() for event in events]
     users = [b"" if event.user is None else str(event.user).encode() for event in events]
     groups = [b"" if event.group is None else str(event.group).encode() for event in events]
@@ -170,7 +177,7 @@ def _columns(events: list[Event], now: float) -> Events:
         len(events),
         keys,
         None if counts.count(1) == len(counts) else array("q", map(_whole, counts, users)),
-        None if times.count(None) == len(times) else array("d", [_seconds(time, now) for time in times]),
+        None if times.count(None) == len(times) else array("d", [_seconds(time, now, zone) for time in times]),
         users if any(users) else None,
         groups if any(groups) else None,
     )
@@ -186,5 +193,10 @@ def _whole(count: int | float, user: bytes) -> int:
     return int(count)
 
 
-def _seconds(time: float | datetime | None, now: float) -> float:
-    return time.timestamp() if isinstance(time, datetime) else now if time is None else time
+def _seconds(time: float | datetime | None, now: float, zone: tzinfo | None) -> float:
+    """Return an event's time in epoch seconds."""
+    if not isinstance(time, datetime):
+        return now if time is None else time
+    if zone and time.tzinfo is None:
+        time = datetime.combine(time, time.time(), zone)  # several times as fast as `replace`
+    return time.timestamp()

@@ -78,7 +78,7 @@ class Posting:
         uploads = self._uploads.get(board) or self._uploads.setdefault(board, Uploads())
         with self._metrics.latency.labels(board.name).time():
             async with uploads.body_of(call.request) as body:
-                return await _posted(board, opener_of(body, form), key)
+                return await _posted(board, opener_of(body, form, board.settings.zone), key)
 
     async def offsets(self, call: Call) -> StoredOffsets:
         return StoredOffsets(

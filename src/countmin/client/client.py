@@ -4,7 +4,6 @@ import itertools
 import json
 import logging
 import os
-import time
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
@@ -13,7 +12,7 @@ from pathlib import Path
 from typing import Any, Literal, Self, cast
 
 from countmin.client import asking
-from countmin.client.connection import Address, Connections
+from countmin.client.connection import Address, Connections, keep_trying
 from countmin.client.events import line_of, lines_of
 from countmin.client.outbox import Outbox, Tally, once, tally_of
 from countmin.client.termination import flush_on_termination
@@ -227,7 +226,7 @@ class Client(Askable):
             )
         outbox, path = self._outbox, asking.path_of("sketch", {"source": source, "batch": batch})
         body, headers = window.to_bytes(), once("application/octet-stream")
-        answer = outbox.connections.ask_until(time.monotonic() + self._timeout, "POST", path, body, headers)
+        answer = keep_trying(lambda: outbox.connections.ask("POST", path, body, headers), self._timeout)
         outbox.add_to_tally(tally := tally_of(answer, None, outbox.connections))
         return any(tally) or not window.total
 

@@ -1,7 +1,9 @@
 """Requests to one board of a service. No redirect is followed and no proxy asked: the token goes to one host."""
 
 import json
+import math
 import os
+import random
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -9,16 +11,21 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import tzinfo
 from reprlib import repr as brief
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 from urllib.parse import urlsplit
 
 import urllib3
 
 from countmin.server.boards.limits import check_name
+from countmin.text.zones import zone_named
 
 MOST_IDLE = 8  # connections that are kept open
-LONGEST_RETRY_AFTER = 30  # seconds
+FIRST_PAUSE = 0.05  # seconds between the first two tries of a request; each later pause is twice as long
+LONGEST_PAUSE = 1.0  # seconds, unless the service asks for more
+LONGEST_RETRY_AFTER = 30  # seconds, whatever it asks for
 EXAMPLE = "give the service's address, such as http://localhost:8080"
+
+_Answer = TypeVar("_Answer")
 
 
 class ServiceError(OSError):
@@ -33,9 +40,49 @@ class ServiceError(OSError):
 
 
 class TemporaryError(ServiceError):
-    """The same request may succeed later, and should not be made for `pause` seconds."""
+    """A request failed, and may succeed if it is made again."""
 
-    pause = 0
+    retry_after = 0  # seconds for which the service has asked to be left alone
+
+
+def keep_trying(
+    request: Callable[[], _Answer],
+    patience: float,
+    *,
+    pause: Callable[[TemporaryError, float], None] = lambda error, seconds: time.sleep(seconds),
+    on_outage: Callable[[TemporaryError], None] = lambda error: None,
+    on_recovery: Callable[[], None] = lambda: None,
+    is_urgent: Callable[[], bool] = lambda: True,
+) -> _Answer:
+    """Make a request again after each TemporaryError, and return its answer. After `patience` seconds, raise the error.
+
+    That time runs from the first try that fails while `is_urgent()`. Until then, there is no limit.
+
+    `pause` is given the error and the seconds to wait before the next try, and may raise to end the tries.
+    `on_outage` is called before the first pause, and `on_recovery` if a try succeeds after that.
+    """
+    deadline = math.inf
+    backoff = FIRST_PAUSE
+    has_failed = False
+    while True:
+        began = time.monotonic()
+        try:
+            answer = request()
+            break
+        except TemporaryError as error:
+            if is_urgent():
+                deadline = min(deadline, began + patience)
+            if (time_left := deadline - time.monotonic()) <= 0:
+                raise
+            if not has_failed:
+                on_outage(error)
+            has_failed = True
+            jittered = backoff * random.SystemRandom().uniform(0.5, 1)  # so that senders do not all return at once
+            pause(error, max(min(jittered, time_left), error.retry_after))
+            backoff = min(2 * backoff, LONGEST_PAUSE)
+    if has_failed:
+        on_recovery()
+    return answer
 
 
 @dataclass(frozen=True)
@@ -87,29 +134,9 @@ class Connections:
             raise self.not_a_service(answer) from None
 
     def zone(self, patience: float = 0) -> tzinfo | None:
-        """That of the board's history, if it has one. It is asked for again until `patience` seconds have passed."""
-        from countmin.text.zones import zone_named
-
-        settings = self.ask_until(time.monotonic() + patience, "GET", "")
+        """Return the board's time zone, which it has only with a history. Keep asking for `patience` seconds."""
+        settings = keep_trying(lambda: self.ask("GET", ""), patience)
         return zone_named(settings["timezone"]) if isinstance(settings, dict) and "timezone" in settings else None
-
-    def ask_until(
-        self,
-        deadline: float,
-        method: str,
-        path: str,
-        body: bytes | None = None,
-        headers: Mapping[str, str] = {},
-        on_failure: Callable[[TemporaryError], None] = lambda error: None,
-    ) -> Any:
-        while True:
-            try:
-                return self.ask(method, path, body, headers)
-            except TemporaryError as error:
-                if time.monotonic() >= deadline:
-                    raise
-                on_failure(error)
-                time.sleep(min(max(error.pause, 0.1), LONGEST_RETRY_AFTER))
 
     @contextmanager
     def download(self, path: str) -> Iterator[urllib3.BaseHTTPResponse]:
@@ -158,8 +185,8 @@ class Connections:
         if status not in (408, 429) and status < 500:
             return ServiceError(message, status)
         error = TemporaryError(message, status)
-        if re.fullmatch("[0-9]{1,6}", pause := reply.headers.get("Retry-After", "")):
-            error.pause = int(pause)
+        if re.fullmatch("[0-9]{1,6}", seconds := reply.headers.get("Retry-After", "")):
+            error.retry_after = min(int(seconds), LONGEST_RETRY_AFTER)
         return error
 
 

@@ -10,7 +10,6 @@ The thread lives only while events wait, and is no daemon. So Python waits for i
 import itertools
 import math
 import operator
-import random
 import threading
 import time
 import uuid
@@ -19,13 +18,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple, cast
 
-from countmin.client.connection import LONGEST_RETRY_AFTER, Connections, ServiceError, TemporaryError
+from countmin.client.connection import Connections, ServiceError, TemporaryError, keep_trying
 from countmin.client.events import names_user
 from countmin.text.messages import number_of
 
 LARGEST_POST = 1_000_000  # bytes; nginx takes up to 1 MiB by default
 JSON_LINES = "application/x-ndjson"
-FIRST_PAUSE, LONGEST_PAUSE = 0.05, 1.0  # seconds between two tries
 USER_REQUIRED = 422  # the status with which a board refuses events without a user
 TICK = 0.05  # seconds between two looks of a thread that waits
 
@@ -229,8 +227,6 @@ class Outbox:
             except Exception as error:  # this thread must not end unheard
                 self._lose(error if isinstance(error, ServiceError) else ServiceError(repr(error)))
                 continue
-            if self._trouble:
-                self._say(f"{self.connections.url} takes events again")
             self._on_answer(self.tally, self.tally.plus(tally))
             with self._lock:
                 if self._waiting:  # or all was abandoned meanwhile
@@ -272,32 +268,41 @@ class Outbox:
             self._give_up(min(len(posts), len(self._waiting)), cause)
 
     def _deliver(self, post: "_Post", in_background: bool) -> Tally:
-        """Try without end, unless a caller or the program's exit is held up."""
-        body, headers = bytes(post.body), once(JSON_LINES)
-        headers["Countmin-Sequence"] = f"{self._name} {next(self._post_numbers)}"
-        pause, deadline = FIRST_PAUSE, math.inf
-        while True:
-            self._hurry, began = False, time.monotonic()
-            try:
-                return tally_of(self.connections.ask("POST", "/events", body, headers), post.events, self.connections)
-            except TemporaryError as error:
-                if _is_exiting() or not in_background:
-                    deadline = min(deadline, began + self._patience)
-                if self._waiting and not self._trouble:
-                    self._say(f"{error}; keeping the events, and trying again")
-                jittered = pause * random.SystemRandom().uniform(0.5, 1)
-                if time.monotonic() > deadline or not self._pause_after(error, jittered):
-                    raise
-                pause = min(2 * pause, LONGEST_PAUSE)
+        """Make a post until it is answered. The tries end only if they hold up a caller or the program's exit."""
+        body = bytes(post.body)
+        headers = once(JSON_LINES) | {"Countmin-Sequence": f"{self._name} {next(self._post_numbers)}"}
 
-    def _pause_after(self, error: TemporaryError, seconds: float) -> bool:
-        """Whether the post is still wanted. A caller who waits cuts the pause short, but not the service's own."""
+        def try_post() -> object:
+            self._hurry = False
+            return self.connections.ask("POST", "/events", body, headers)
+
+        answer = keep_trying(
+            try_post,
+            self._patience,
+            pause=self._pause,
+            on_outage=self._say_outage,
+            on_recovery=lambda: self._say(f"{self.connections.url} takes events again"),
+            is_urgent=lambda: _is_exiting() or not in_background,
+        )
+        return tally_of(answer, post.events, self.connections)
+
+    def _say_outage(self, error: TemporaryError) -> None:
+        if self._waiting:  # or all was abandoned meanwhile
+            self._say(f"{error}; keeping the events, and trying again")
+
+    def _pause(self, error: TemporaryError, seconds: float) -> None:
+        """Wait before the next try, and raise the error if the post is abandoned meanwhile.
+
+        A caller who waits for the post cuts the pause short, but not below what the service has asked for.
+        """
         with self._lock:
-            self._trouble, self._failures = error, self._failures + 1
+            self._trouble = error
+            self._failures += 1
             self._changed.notify_all()
-            self._changed.wait_for(lambda: not self._waiting, min(error.pause, LONGEST_RETRY_AFTER))
-            self._changed.wait_for(lambda: self._hurry or not self._waiting, seconds - error.pause)
-            return bool(self._waiting)
+            self._changed.wait_for(lambda: not self._waiting, error.retry_after)
+            self._changed.wait_for(lambda: self._hurry or not self._waiting, seconds - error.retry_after)
+            if not self._waiting:
+                raise error
 
 
 class _Post:

@@ -1,12 +1,11 @@
 """The rows of files, pipes and topics to a board, through any outage, with an account of how far they came."""
 
 import math
-import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import closing, suppress
 
-from countmin.client.connection import Address, Connections, ServiceError, TemporaryError
+from countmin.client.connection import Address, Connections, ServiceError, TemporaryError, keep_trying
 from countmin.client.outbox import Outbox
 from countmin.client.posts import Posts
 from countmin.client.topics import TopicSender
@@ -52,7 +51,7 @@ class Sending:
         patience = self._retry_for or FIRST_ANSWER
         with closing(Connections(self._address, min(patience, SILENCE))) as connections:
             try:
-                answer = connections.ask_until(time.monotonic() + patience, "POST", "/events", b"[]")
+                answer = keep_trying(lambda: connections.ask("POST", "/events", b"[]"), patience)
                 if not (isinstance(answer, dict) and "accepted" in answer):
                     raise connections.not_a_service(answer)
                 self._posts = Posts.for_board(self._rows, lambda: connections.zone(patience))

@@ -20,7 +20,7 @@ from urllib.parse import urlencode
 
 import msgspec
 
-from countmin.client.connection import ServiceError, TemporaryError
+from countmin.client.connection import ServiceError, TemporaryError, keep_trying
 from countmin.client.outbox import JSON_LINES, Outbox, once, tally_of
 from countmin.client.posts import Posts, TopicPiece
 from countmin.errors import InputError
@@ -32,6 +32,7 @@ UNDER_WAY = 2  # posts
 PIECE = 896 << 10  # bytes of events and offsets; with its last event, a post is then within the 1 MiB that nginx takes
 REPORT_EVERY = 2  # seconds between two posts while there are no events, which bring the offsets and the lag
 STAND_BY = 3  # seconds for which another sender must have moved no offset
+TICK = 0.1  # seconds between two looks at whether the rows have been stopped
 LAST_WAIT = 2  # seconds for the answer to a post, once the rows have been stopped
 
 
@@ -115,7 +116,8 @@ class TopicSender:
             raise fault
 
     def _fetch_offsets(self, source: str) -> Offsets | None:
-        answer = self._ask("GET", f"/offsets?{urlencode({'source': source})}")
+        path = f"/offsets?{urlencode({'source': source})}"
+        answer = self._ask(lambda: self._connections.ask("GET", path))  # no `meanwhile`: the reading thread may be here
         try:
             self._source, self._stored = source, msgspec.convert(answer["offsets"], Offsets | None, str_keys=True)
         except (KeyError, TypeError, msgspec.ValidationError):
@@ -138,14 +140,14 @@ class TopicSender:
         return post
 
     def _finish(self, post: _Post) -> None:
-        while not post.first_try.done() and wait([post.first_try], 0.1).not_done:
+        while not post.first_try.done() and wait([post.first_try], TICK).not_done:
             if self._rows.stopped and wait([post.first_try], LAST_WAIT).not_done:
                 raise _StoppedError
             self._meanwhile()
         try:
             answer = post.first_try.result()
         except ServiceError:
-            answer = self._ask(*post.request)
+            answer = self._ask(lambda: self._connections.ask(*post.request), self._meanwhile)
         tally = tally_of(answer, post.piece.events, self._connections)
         self._outbox.add_to_tally(tally)
         if not self._has_counted and (tally.accepted or tally.repeats):
@@ -167,21 +169,22 @@ class TopicSender:
         if self._rows.stopped:
             raise _StoppedError
 
-    def _ask(self, method: str, path: str, body: bytes | None = None, headers: dict[str, str] | None = None) -> Any:
-        has_failed = False
+    def _ask(self, request: Callable[[], Any], meanwhile: Callable[[], None] = lambda: None) -> Any:
+        """Make a request through any outage that the sender has the patience for, unless the rows are stopped."""
 
-        def on_failure(error: TemporaryError) -> None:
-            nonlocal has_failed
-            if not has_failed:
-                self._say(f"{error}; trying again")
-            has_failed = True
-            if self._rows.stopped:
-                raise _StoppedError
-            if body is not None:  # the offsets are asked for by the thread that reads
-                self._meanwhile()
+        def pause(error: TemporaryError, seconds: float) -> None:
+            end = time.monotonic() + seconds
+            while not self._rows.stopped:
+                meanwhile()
+                if (left := end - time.monotonic()) <= 0:
+                    return
+                time.sleep(min(left, TICK))
+            raise _StoppedError
 
-        deadline = time.monotonic() + self._patience
-        answer = self._connections.ask_until(deadline, method, path, body, headers or {}, on_failure)
-        if has_failed:
-            self._say(f"{self._connections.url} takes events again")
-        return answer
+        return keep_trying(
+            request,
+            self._patience,
+            pause=pause,
+            on_outage=lambda error: self._say(f"{error}; trying again"),
+            on_recovery=lambda: self._say(f"{self._connections.url} takes events again"),
+        )

@@ -102,12 +102,15 @@ class Client(Askable):
         self,
         key: Key,
         count: int = 1,
-        at: float | datetime | None = None,
+        at: Time | None = None,
         *,
         user: Key | None = None,
         group: Key | None = None,
     ) -> None:
-        """Put an event in the buffer. Its time is `at`, or now. If this raises an error, the event was not added."""
+        """Put an event in the buffer. If this raises an error, the event was not added.
+
+        Its time is `at`, or now. A time without a zone is in the board's, or if the board has none in this machine's.
+        """
         self._outbox.put(line_of(key, count, at, user, group), 1)
 
     def update(self, keys: Any, counts: Any = None, at: Any = None, *, users: Any = None, groups: Any = None) -> None:

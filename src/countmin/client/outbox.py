@@ -7,6 +7,7 @@ The thread lives only while events wait, and is no daemon. So Python waits for i
 `multiprocessing`, which runs no `atexit` hook.
 """
 
+import functools
 import itertools
 import math
 import operator
@@ -19,7 +20,7 @@ from contextlib import suppress
 from typing import NamedTuple, cast
 
 from countmin.client.connection import Connections, ServiceError, TemporaryError, keep_trying
-from countmin.client.events import names_user
+from countmin.client.events import names_user, with_epoch_seconds
 from countmin.text.messages import number_of
 
 LARGEST_POST = 1_000_000  # bytes; nginx takes up to 1 MiB by default
@@ -269,12 +270,13 @@ class Outbox:
 
     def _deliver(self, post: "_Post", in_background: bool) -> Tally:
         """Make a post until it is answered. The tries end only if they hold up a caller or the program's exit."""
-        body = bytes(post.body)
+        # The body is made by the first try that learns the board's zone. A retry must send the very same bytes.
+        body = functools.cache(lambda: with_epoch_seconds(bytes(post.body), self.connections.zone))
         headers = once(JSON_LINES) | {"Countmin-Sequence": f"{self._name} {next(self._post_numbers)}"}
 
         def try_post() -> object:
             self._hurry = False
-            return self.connections.ask("POST", "/events", body, headers)
+            return self.connections.ask("POST", "/events", body(), headers)
 
         answer = keep_trying(
             try_post,

@@ -1,0 +1,93 @@
+"""The times that `Client.add` and `Client.update` are given, read as a History reads them.
+
+A time without a zone is in the zone of the board. Finding that out takes a request, for which `add` must not wait. So
+such a time is kept as a `ClockTime`, and the thread that posts the event turns it into epoch seconds.
+"""
+
+from collections.abc import Iterator
+from datetime import UTC, date, datetime, timedelta, tzinfo
+from reprlib import repr as brief
+from typing import Any
+
+import msgspec
+
+from countmin._kernel.columns.column import Column
+from countmin._kernel.columns.json_events import values_of
+from countmin._kernel.core.values import epoch_microseconds
+from countmin.server.boards.limits import END_OF_SECONDS
+from countmin.sketches.columns import is_instance
+from countmin.text.units import MICROS_PER_SECOND
+
+_SAFE_YEARS = range(1001, 5138)  # the service takes every time of these years, in whichever zone it turns out to be
+
+
+class ClockTime(msgspec.Struct, array_like=True, gc=False):
+    """What a clock showed, in a zone that is not known yet."""
+
+    reading: datetime
+    fold: int  # as in a datetime, whose JSON lacks it: 1 in the second pass through an hour that the clocks repeat
+
+    def epoch_seconds(self, zone: tzinfo | None) -> float:
+        """Return the moment at which the clocks of a zone showed this. None is the machine's zone."""
+        moment = self.reading.replace(fold=1) if self.fold else self.reading
+        return (datetime.combine(moment, moment.time(), zone) if zone else moment).timestamp()
+
+
+def event_time(at: Any) -> float | ClockTime:
+    """Return an event's time in epoch seconds, or as a ClockTime if it names no zone.
+
+    >>> event_time("1970-01-01T08:01+08:00"), event_time(date(2025, 3, 4))
+    (60.0, ClockTime(reading=datetime.datetime(2025, 3, 4, 0, 0), fold=0))
+    """
+    moment = at if type(at) in (float, int, datetime) else _as_datetime(at)
+    if type(moment) is datetime and moment.tzinfo is None:
+        if moment.year in _SAFE_YEARS:
+            return ClockTime(moment, moment.fold)
+        moment = moment.replace(tzinfo=UTC)  # so far off that its zone makes no difference
+    seconds = epoch_microseconds(moment) / MICROS_PER_SECOND
+    if seconds >= END_OF_SECONDS:
+        raise ValueError(f"the time {brief(at)} is thousands of years ahead; give epoch seconds, not milliseconds")
+    return seconds
+
+
+def _as_datetime(at: Any) -> object:
+    """Return a text, a date or a time of NumPy or pandas as a plain datetime, and anything else as it is."""
+    if isinstance(at, str):
+        try:
+            return datetime.fromisoformat(at.strip())
+        except ValueError:
+            raise ValueError(f"at={at!r:.80} is no time; write it like 2025-03-04T14:05:00Z") from None
+    if isinstance(at, datetime):
+        return datetime.combine(at, at.timetz()) if at == at else at  # pandas' NaT is a datetime, and equals nothing
+    if isinstance(at, date):
+        return datetime(at.year, at.month, at.day)
+    if is_instance(at, "numpy", "datetime64"):
+        moment = at.astype("datetime64[us]").item()
+        return moment if isinstance(moment, datetime) else at
+    return at
+
+
+def times_of(column: Column, null: object) -> Iterator[Any]:
+    """Yield each time of a column, or `null`. The timestamps of an array without a zone come as naive datetimes."""
+    column.zone = probe = _ZoneProbe()
+    for value in values_of(column, null):
+        yield datetime.combine(value, value.time()) if probe.was_asked and value is not null else value
+
+
+class _ZoneProbe(tzinfo):
+    """A stand-in for UTC, which finds out whether an array's timestamps lack a zone.
+
+    A column gives every timestamp as a datetime in UTC, and consults its `zone` only for those that have none.
+    """
+
+    was_asked = False
+
+    def utcoffset(self, moment: datetime | None) -> timedelta:
+        self.was_asked = True
+        return timedelta(0)
+
+    def dst(self, moment: datetime | None) -> None:
+        return None
+
+    def tzname(self, moment: datetime | None) -> None:
+        return None

@@ -18,6 +18,7 @@ from countmin.server.boards.limits import END_OF_SECONDS
 from countmin.sketches.columns import is_instance
 from countmin.text.units import MICROS_PER_SECOND
 
+_EPOCH = datetime(1970, 1, 1)
 _SAFE_YEARS = range(1001, 5138)  # the service takes every time of these years, in whichever zone it turns out to be
 
 
@@ -30,7 +31,9 @@ class ClockTime(msgspec.Struct, array_like=True, gc=False):
     def epoch_seconds(self, zone: tzinfo | None) -> float:
         """Return the moment at which the clocks of a zone showed this. None is the machine's zone."""
         moment = self.reading.replace(fold=1) if self.fold else self.reading
-        return (datetime.combine(moment, moment.time(), zone) if zone else moment).timestamp()
+        if zone is None or (offset := zone.utcoffset(moment)) is None:
+            return moment.timestamp()
+        return (moment - _EPOCH - offset).total_seconds()  # several times as fast as making an aware datetime
 
 
 def event_time(at: Any) -> float | ClockTime:

@@ -47,6 +47,7 @@ _LONG_STRING = re.compile(rb'((?:[^"]*+"%b{0,%d}+")*+)[^"]*+"%b{%d}+' % (2 * (rb
 _ARRAY_START, _BEFORE_EVENT = re.compile(rb"\s*+\["), re.compile(rb"\s*+[\[,]?\s*+")
 _ARRAY_END, _LINES_END = re.compile(rb"[ \t\r\n]*+\][ \t\r\n]*+"), re.compile(rb"[ \t\r\n]*+")
 _ARRAY, _LINES = msgspec.json.Decoder(list[Event]), msgspec.json.Decoder(Event)
+_EPOCH = datetime(1970, 1, 1)
 _FAULTS = (ValueError, OverflowError, msgspec.DecodeError)
 
 
@@ -197,6 +198,6 @@ def _seconds(time: float | datetime | None, now: float, zone: tzinfo | None) -> 
     """Return an event's time in epoch seconds."""
     if not isinstance(time, datetime):
         return now if time is None else time
-    if zone and time.tzinfo is None:
-        time = datetime.combine(time, time.time(), zone)  # several times as fast as `replace`
-    return time.timestamp()
+    if zone is None or time.tzinfo or (offset := zone.utcoffset(time)) is None:
+        return time.timestamp()
+    return (time - _EPOCH - offset).total_seconds()  # several times as fast as making an aware datetime

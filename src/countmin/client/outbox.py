@@ -20,10 +20,10 @@ from contextlib import suppress
 from typing import NamedTuple, cast
 
 from countmin.client.connection import Connections, ServiceError, TemporaryError, keep_trying
-from countmin.client.events import names_user, with_epoch_seconds
+from countmin.client.events import with_epoch_seconds
+from countmin.client.waiting_post import WaitingPost
 from countmin.text.messages import number_of
 
-LARGEST_POST = 1_000_000  # bytes; nginx takes up to 1 MiB by default
 JSON_LINES = "application/x-ndjson"
 USER_REQUIRED = 422  # the status with which a board refuses events without a user
 TICK = 0.05  # seconds between two looks of a thread that waits
@@ -45,24 +45,30 @@ class Tally(NamedTuple):
 
 
 def tally_of(answer: object, events: int | None, connections: Connections) -> Tally:
-    """What the service answered to a post of so many events."""
-    numbers = [answer.get(name, 0) for name in Tally._fields] if isinstance(answer, dict) else [None]
-    if not all(type(number) is int for number in numbers) or events not in (None, sum(filter(None, numbers))):
-        raise connections.not_a_service(answer)
-    return Tally._make(numbers)
+    """Return the tally in the answer to a post. It must add up to the post's number of `events`, if that is known."""
+    if isinstance(answer, dict):
+        tally = Tally._make(answer.get(name, 0) for name in Tally._fields)
+        if all(type(number) is int for number in tally) and events in (None, sum(tally)):
+            return tally
+    raise connections.not_a_service(answer)
 
 
 def once(content_type: str) -> dict[str, str]:
-    """The headers of a post that counts once, however often it is made with them."""
+    """Return the headers of a post that counts once, however often it is made with them."""
     return {"Content-Type": content_type, "Idempotency-Key": str(uuid.uuid4())}
 
 
 class Outbox:
-    """Holds up to `room` bytes, and posts them `delay` seconds after the first came, or as soon as they fill a post.
+    """A buffer of up to `room` bytes of events, which are posted `delay` seconds after the first came.
 
-    Callers wait up to `patience` seconds for a post to succeed, and call `meanwhile` as they do. The thread that posts
-    tells `say` when it stalls and goes on, `on_answer` the tally before and after each post, and `on_loss` each error
-    that gives up events, which a later call raises too. It holds no lock then, so they may log, and the log may `put`.
+    A post that is full goes at once. A caller waits up to `patience` seconds for a post to succeed, and calls
+    `meanwhile` as it does.
+
+    The posting thread reports through three functions. It holds no lock then, so they may log, and the log may `put`.
+
+    - `say` gets a sentence when an outage begins, and when it ends.
+    - `on_answer` gets the tally before and after each post.
+    - `on_loss` gets each error that gives up events. A later call raises that error too.
     """
 
     def __init__(
@@ -77,79 +83,87 @@ class Outbox:
         on_answer: Callable[[Tally, Tally], None] = lambda before, after: None,
         on_loss: Callable[[ServiceError], None] = lambda error: None,
     ) -> None:
-        self.connections, self.tally = connections, Tally()
-        self.loss: ServiceError | None = None  # for all the events that were given up
-        self.before_loss: int | None = None  # how many events came before the first that was given up
-        self._room, self._delay, self._patience = room, delay, patience
-        self._say, self._meanwhile, self._on_answer, self._on_loss = say, meanwhile, on_answer, on_loss
+        self.connections = connections
+        self.tally = Tally()
+        self.loss: ServiceError | None = None  # the error for all the events that were given up
+        self.events_before_loss: int | None = None  # how many came before the first that was given up
+
+        self._room = room
+        self._delay = delay
+        self._patience = patience
+        self._say = say
+        self._meanwhile = meanwhile
+        self._on_answer = on_answer
+        self._on_loss = on_loss
+        self._sender_name = uuid.uuid4()
+        self._post_numbers = itertools.count(1)
+
         self._lock = threading.RLock()
         self._changed = threading.Condition(self._lock)
-        self._waiting: deque[_Post] = deque()  # the first may be under way
-        self._held = self._taken = self._done = self._failures = 0  # bytes, events, events, tries
-        self._posting_since = math.inf  # of the post that is under way
-        self._trouble: ServiceError | None = None  # why its last try failed
-        self._unraised: ServiceError | None = None  # for those that no call has told of yet
+        self._posts: deque[WaitingPost] = deque()  # the first may be under way
+        self._held_bytes = 0
+        self._taken_events = 0
+        self._settled_events = 0  # answered for, or given up
+        self._failed_tries = 0
+        self._unraised_loss: ServiceError | None = None  # the part of `loss` that no call has raised yet
+        self._is_closed = False
+
         self._poster: threading.Thread | None = None
-        self._hurry = self._closed = False
-        self._name, self._post_numbers = uuid.uuid4(), itertools.count(1)
+        self._overdue_at = math.inf  # when the post that is under way has taken `patience`
+        self._last_failure: ServiceError | None = None  # why its last try failed
+        self._caller_waits = False  # whether a caller has begun to wait for it since that try began
+
+    # What the callers do.
 
     @property
     def pending(self) -> int:
         """How many events the service has not answered for yet."""
         with self._lock:
-            return self._taken - self._done
+            return self._taken_events - self._settled_events
 
     def put(self, lines: bytes, events: int) -> None:
         """Take some lines of JSON, once there is room. If this raises an error, it has not taken them."""
+        size = len(lines)
+        must_post = False
         with self._lock:
-            while self._held and self._held + len(lines) > self._room and not self._closed:
+            while self._held_bytes and self._held_bytes + size > self._room and not self._is_closed:
                 self.check()
-                self._waiting[-1].seal()
+                self._posts[-1].is_sealed = True
                 self._changed.notify_all()
                 self._wait()
-            if self._closed:
+            if self._is_closed:
                 raise ValueError("this client is closed; make a new one")
-            if self._unraised:
+            if self._unraised_loss:
                 self._raise_loss()
-            size, is_ours = len(lines), False
-            if not self._waiting or not self._waiting[-1].takes(size):
-                is_ours = self._find_poster()  # first, so that Ctrl-C cannot leave a post without one
-                self._waiting.append(_Post(time.monotonic() + self._delay))
+            if not self._posts or not self._posts[-1].takes(size):
+                must_post = not self._find_poster()  # first, so that Ctrl-C cannot leave a post without a poster
+                self._posts.append(WaitingPost(time.monotonic() + self._delay))
                 self._changed.notify_all()
-            post = self._waiting[-1]
+            post = self._posts[-1]
             post.body += lines  # no call among these four, so no signal is handled between them
             post.events += events
-            self._held += size
-            self._taken += events
-        if is_ours:
-            self._run(in_background=False)
-
-    def _find_poster(self) -> bool:
-        """See that some thread will post, and return whether this one must."""
-        if self._poster and (self._poster.is_alive() or self._poster is threading.current_thread()):
-            return False
-        if not (_is_exiting() and threading.current_thread() is threading.main_thread()):  # as in an `atexit` hook
-            self._poster = threading.Thread(target=self._run, name="countmin outbox", daemon=False)
-            with suppress(RuntimeError):  # no thread can be started
-                self._poster.start()
-                return False
-        self._poster = threading.current_thread()
-        return True
+            self._held_bytes += size
+            self._taken_events += events
+        if must_post:
+            self._post_all(in_background=False)
 
     def check(self) -> None:
         """Raise the error for events that were given up, or for a post that has taken too long."""
         with self._lock:
             self._raise_loss()
-            if time.monotonic() > self._posting_since + self._patience:
-                raise self._overdue()
+            if time.monotonic() > self._overdue_at:
+                raise self._overdue_error()
 
     def flush(self) -> None:
         """Wait for the answers to all events so far. If they are overdue, they are kept, and posting goes on."""
         with self._lock:
-            start, wanted, loss_before = time.monotonic(), self._post_now(), self.loss
-            while self._done < wanted:
-                if time.monotonic() > max(start, self._posting_since) + self._patience:
-                    raise self._overdue()
+            deadline = time.monotonic() + self._patience
+            loss_before = self.loss
+            wanted = self._taken_events
+            self._hurry()
+            while self._settled_events < wanted:
+                if time.monotonic() > max(deadline, self._overdue_at):
+                    raise self._overdue_error()
                 self._wait()
             self._raise_loss()
             if self.loss and self.loss is not loss_before:  # another thread was told first
@@ -158,18 +172,20 @@ class Outbox:
     def try_once(self) -> None:
         """Wait for the answers to all events so far, or until a try fails."""
         with self._lock:
-            if self._trouble and self._trouble.status:  # it may answer questions while it takes no events
+            if self._last_failure and self._last_failure.status:  # it may answer questions while it takes no events
                 return
-            failures, wanted = self._failures, self._post_now()
-            while self._done < wanted and self._failures == failures:
-                if time.monotonic() > self._posting_since + self._patience:
+            failed_before = self._failed_tries
+            wanted = self._taken_events
+            self._hurry()
+            while self._settled_events < wanted:
+                if self._failed_tries > failed_before or time.monotonic() > self._overdue_at:
                     return
                 self._wait()
 
     def close(self) -> None:
-        """Flush, and give up what is overdue."""
+        """Take no more events, flush, and give up what is overdue."""
         with self._lock:
-            self._closed = True
+            self._is_closed = True
         try:
             self.flush()
         finally:
@@ -178,51 +194,81 @@ class Outbox:
     def abandon(self) -> None:
         """Post no more, and raise the error for any events that are lost."""
         with self._lock:
-            self._closed = True
-            self._give_up(len(self._waiting), self._why_pending())
+            self._is_closed = True
+            self._give_up(len(self._posts), self._why_pending())
             self.connections.close()
             self._raise_loss()
 
-    def _post_now(self) -> int:
-        if self._waiting:
-            self._waiting[-1].seal()
-            self._hurry = True
+    def add_to_tally(self, tally: Tally) -> None:
+        """Add the tally of a post that was made without this outbox."""
+        self._on_answer(self.tally, self.tally.plus(tally))
+        with self._lock:
+            self.tally = self.tally.plus(tally)
+
+    # Their helpers, which are called with the lock held.
+
+    def _find_poster(self) -> bool:
+        """Start a thread that posts, unless there is one. Return False if none can run, and the caller must post."""
+        caller = threading.current_thread()
+        if self._poster and (self._poster.is_alive() or self._poster is caller):
+            return True
+        is_exit_hook = _is_exiting() and caller is threading.main_thread()  # Python waits for no more threads then
+        if not is_exit_hook:
+            self._poster = threading.Thread(target=self._post_all, name="countmin outbox", daemon=False)
+            with suppress(RuntimeError):  # no thread can be started
+                self._poster.start()
+                return True
+        self._poster = caller
+        return False
+
+    def _hurry(self) -> None:
+        """Have all events so far posted without their delay, and a failed post tried again now."""
+        if self._posts:
+            self._posts[-1].is_sealed = True
+            self._caller_waits = True
             self._changed.notify_all()
-        return self._taken
 
     def _wait(self) -> None:
         self._changed.wait(TICK)
         self._meanwhile()
 
     def _why_pending(self) -> ServiceError:
-        return self._trouble or ServiceError(f"{self.connections.url} has not answered")
+        return self._last_failure or ServiceError(f"{self.connections.url} has not answered")
 
-    def _overdue(self) -> ServiceError:
+    def _overdue_error(self) -> ServiceError:
         cause = self._why_pending()
         return ServiceError(f"{cause}; {number_of(self.pending, 'event')} still to be sent", cause.status)
 
     def _raise_loss(self) -> None:
-        loss, self._unraised = self._unraised, None
+        """Raise the error for the events that were given up since it was last raised, if any were."""
+        loss = self._unraised_loss
+        self._unraised_loss = None
         if loss:
             raise loss
 
     def _give_up(self, posts: int, cause: ServiceError) -> None:
         """Drop the first posts. One that was tried and got no answer may have been counted all the same."""
         if lost := self._remove(posts):
-            self.before_loss = self._done - lost if self.before_loss is None else self.before_loss
-            self.loss, self._unraised = _loss(lost, cause, self.loss), _loss(lost, cause, self._unraised)
+            if self.events_before_loss is None:
+                self.events_before_loss = self._settled_events - lost
+            self.loss = _loss_error(lost, cause, self.loss)
+            self._unraised_loss = _loss_error(lost, cause, self._unraised_loss)
 
     def _remove(self, posts: int) -> int:
-        removed = [self._waiting.popleft() for _ in range(posts)]
+        """Remove the first posts, and return how many events they had."""
+        removed = [self._posts.popleft() for _ in range(posts)]
         events = sum(post.events for post in removed)
-        self._held -= sum(len(post.body) for post in removed)
-        self._done += events
-        self._posting_since, self._trouble = math.inf, None
+        self._held_bytes -= sum(len(post.body) for post in removed)
+        self._settled_events += events
+        self._overdue_at = math.inf
+        self._last_failure = None
         self._changed.notify_all()
         return events
 
-    def _run(self, in_background: bool = True) -> None:
-        while post := self._next(in_background):
+    # What the poster does. Whenever it does not hold the lock, a caller may abandon all posts.
+
+    def _post_all(self, in_background: bool = True) -> None:
+        while post := self._next_post(may_wait=in_background):
             try:
                 tally = self._deliver(post, in_background)
             except Exception as error:  # this thread must not end unheard
@@ -230,52 +276,34 @@ class Outbox:
                 continue
             self._on_answer(self.tally, self.tally.plus(tally))
             with self._lock:
-                if self._waiting:  # or all was abandoned meanwhile
+                if self._posts:
                     self.tally = self.tally.plus(tally)
                     self._remove(1)
 
-    def add_to_tally(self, tally: Tally) -> None:
-        """That of a post which was made without this outbox."""
-        self._on_answer(self.tally, self.tally.plus(tally))
-        with self._lock:
-            self.tally = self.tally.plus(tally)
-
-    def _next(self, may_wait: bool) -> "_Post | None":
+    def _next_post(self, may_wait: bool) -> WaitingPost | None:
+        """Seal and return the first post, once it is due. Return None when this thread has no more to do."""
         with self._lock:
             if self._poster is not threading.current_thread():  # its start was interrupted, and another took over
                 return None
-            while may_wait and len(self._waiting) == 1 and not _is_exiting():
-                if (left := self._waiting[0].due - time.monotonic()) <= 0:
+            while may_wait and len(self._posts) == 1 and not self._posts[0].is_sealed and not _is_exiting():
+                if (left := self._posts[0].due - time.monotonic()) <= 0:
                     break
                 self._changed.wait(min(left, TICK))
-            if not self._waiting:
+            if not self._posts:
                 self._poster = None
                 return None
-            self._waiting[0].seal()
-            self._posting_since = time.monotonic()
-            return self._waiting[0]
+            self._posts[0].is_sealed = True
+            self._overdue_at = time.monotonic() + self._patience
+            return self._posts[0]
 
-    def _lose(self, cause: ServiceError) -> None:
-        """A refusal costs one post. When the service is out of reach, the others would fare no better."""
-        with self._lock:
-            if cause.status == USER_REQUIRED and self._waiting:
-                self._waiting.extendleft(reversed(self._waiting.popleft().parted_by_user()))
-            posts = list(self._waiting)[: None if isinstance(cause, TemporaryError) else 1]
-            for post in posts:
-                post.seal()
-        if posts:
-            self._on_loss(_loss(sum(post.events for post in posts), cause, None))
-        with self._lock:
-            self._give_up(min(len(posts), len(self._waiting)), cause)
-
-    def _deliver(self, post: "_Post", in_background: bool) -> Tally:
+    def _deliver(self, post: WaitingPost, in_background: bool) -> Tally:
         """Make a post until it is answered. The tries end only if they hold up a caller or the program's exit."""
         # The body is made by the first try that learns the board's zone. A retry must send the very same bytes.
         body = functools.cache(lambda: with_epoch_seconds(bytes(post.body), self.connections.zone))
-        headers = once(JSON_LINES) | {"Countmin-Sequence": f"{self._name} {next(self._post_numbers)}"}
+        headers = once(JSON_LINES) | {"Countmin-Sequence": f"{self._sender_name} {next(self._post_numbers)}"}
 
         def try_post() -> object:
-            self._hurry = False
+            self._caller_waits = False
             return self.connections.ask("POST", "/events", body(), headers)
 
         answer = keep_trying(
@@ -289,7 +317,7 @@ class Outbox:
         return tally_of(answer, post.events, self.connections)
 
     def _say_outage(self, error: TemporaryError) -> None:
-        if self._waiting:  # or all was abandoned meanwhile
+        if self._posts:
             self._say(f"{error}; keeping the events, and trying again")
 
     def _pause(self, error: TemporaryError, seconds: float) -> None:
@@ -298,41 +326,40 @@ class Outbox:
         A caller who waits for the post cuts the pause short, but not below what the service has asked for.
         """
         with self._lock:
-            self._trouble = error
-            self._failures += 1
+            self._last_failure = error
+            self._failed_tries += 1
             self._changed.notify_all()
-            self._changed.wait_for(lambda: not self._waiting, error.retry_after)
-            self._changed.wait_for(lambda: self._hurry or not self._waiting, seconds - error.retry_after)
-            if not self._waiting:
+            self._changed.wait_for(lambda: not self._posts, error.retry_after)
+            self._changed.wait_for(lambda: self._caller_waits or not self._posts, seconds - error.retry_after)
+            if not self._posts:
                 raise error
 
+    def _lose(self, cause: ServiceError) -> None:
+        """Give up the events that an error costs, and report them.
 
-class _Post:
-    """It takes more lines until it is full or sealed."""
-
-    def __init__(self, due: float) -> None:
-        self.body, self.events, self.due = bytearray(), 0, due
-
-    def takes(self, size: int) -> bool:
-        return self.due > -math.inf and len(self.body) + size <= LARGEST_POST
-
-    def seal(self) -> None:
-        self.due = -math.inf
-
-    def parted_by_user(self) -> list["_Post"]:
-        """Return a sealed post of its events without a user, and then one of the others. Neither is empty."""
-        without_user, with_user = _Post(-math.inf), _Post(-math.inf)
-        for line in self.body.splitlines(keepends=True):
-            part = with_user if names_user(line) else without_user
-            part.body += line
-            part.events += 1
-        return [part for part in (without_user, with_user) if part.events]
+        A refusal costs the one post, or if the board requires users, only its events without one. If the service is
+        out of reach, all posts are given up, since the others would fare no better.
+        """
+        with self._lock:
+            if cause.status == USER_REQUIRED and self._posts:
+                self._posts.extendleft(reversed(self._posts.popleft().split_by_user()))
+            lost = list(self._posts) if isinstance(cause, TemporaryError) else list(self._posts)[:1]
+            for post in lost:
+                post.is_sealed = True
+        if lost:
+            self._on_loss(_loss_error(sum(post.events for post in lost), cause))
+        with self._lock:
+            self._give_up(min(len(lost), len(self._posts)), cause)
 
 
-def _loss(events: int, cause: ServiceError, earlier: ServiceError | None) -> ServiceError:
-    """With the first cause, since the later ones follow from it."""
+def _loss_error(events: int, cause: ServiceError, earlier: ServiceError | None = None) -> ServiceError:
+    """Return the error for events that were given up, together with those of an `earlier` such error.
+
+    It names the earlier cause, since the later ones follow from that.
+    """
     if earlier:
-        events, cause = events + earlier.lost, cast(ServiceError, earlier.__cause__)
+        events += earlier.lost
+        cause = cast(ServiceError, earlier.__cause__)
     loss = ServiceError(f"gave up {number_of(events, 'event')}: {cause}", cause.status, events)
     loss.__cause__ = cause
     return loss

@@ -98,7 +98,7 @@ class Sending:
 
     def _keep_track(self) -> None:
         unanswered = self._unanswered
-        while len(unanswered) > 1 and unanswered[1][0] <= self.answered and self._outbox.before_loss is None:
+        while len(unanswered) > 1 and unanswered[1][0] <= self.answered and self._outbox.events_before_loss is None:
             unanswered.popleft()
         self._meanwhile()
 
@@ -132,7 +132,7 @@ class Sending:
 
     def how_to_resume(self) -> list[str]:
         """Where a backfill that ended early can be taken up again."""
-        zone, before_loss = self._rows.options.timezone, self._outbox.before_loss
+        zone, before_loss = self._rows.options.timezone, self._outbox.events_before_loss
         if not all(options.time for options in self._posts.reader.inputs.values()):
             return []
         if before_loss is None and self._posts.left_from is not None:

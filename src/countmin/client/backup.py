@@ -1,4 +1,4 @@
-"""A running service's data folder, downloaded. It gets its name only when all of it is on disk."""
+"""Downloads a copy of a running service's data folder."""
 
 import contextlib
 import os
@@ -22,6 +22,7 @@ _REMOVER = "import shutil, sys; sys.stdin.readline(); shutil.rmtree(sys.argv[1],
 
 
 def back_up(connections: Connections, folder: Path) -> None:
+    """Copy all boards into a new folder, which gets its name only when all of it is on disk."""
     if os.path.lexists(folder):
         raise ValueError(f"{folder} is there already; give the name of a folder that does not exist yet")
     folder = folder.resolve()
@@ -38,7 +39,7 @@ def back_up(connections: Connections, folder: Path) -> None:
 def _unfinished_folder(folder: Path) -> Iterator[Path]:
     """Give a hidden folder beside this one, which is removed when the block ends, or the process does in any way.
 
-    Nothing in a process runs after SIGKILL, so a second one waits for the end of a pipe from this one.
+    Nothing in a process runs after SIGKILL, so a second process removes the folder when a pipe from this one ends.
     """
     unfinished = folder.with_name(f".{folder.name}.unfinished-{os.urandom(6).hex()}")
     command = [sys.executable, "-I", "-S", "-c", _REMOVER, str(unfinished)]
@@ -55,6 +56,7 @@ def _unfinished_folder(folder: Path) -> Iterator[Path]:
 
 
 def _download(connections: Connections, folder: Path) -> None:
+    """Fill a folder with the service's files, and raise an error unless they are a whole backup."""
     url = connections.url
     with connections.download("/backup") as reply:
         try:
@@ -71,11 +73,12 @@ def _download(connections: Connections, folder: Path) -> None:
 
 
 def _unpack(stream: IO[bytes], folder: Path) -> str | None:
-    """Return the name of the last file."""
+    """Write the files of a tar stream into a folder and sync them. Return the name of the last one."""
     name = None
     with tarfile.open(fileobj=stream, mode="r|", bufsize=1 << 16) as archive:
         for member in archive:
-            name, content = member.name, member.isfile() and archive.extractfile(member)
+            name = member.name
+            content = archive.extractfile(member) if member.isfile() else None
             if not (content and _FILE.fullmatch(name)):
                 raise tarfile.TarError(f"{name[:100]!r} is no file of a service")
             (folder / name).parent.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,7 @@
-"""Requests to one board of a service. No redirect is followed and no proxy asked: the token goes to one host."""
+"""Requests to one board of a service, the errors that they end in, and the loop that makes them again.
+
+No redirect is followed and no proxy is asked, so the token goes to one host only.
+"""
 
 import json
 import math
@@ -36,7 +39,8 @@ class ServiceError(OSError):
 
     def __init__(self, message: str, status: int | None = None, lost: int = 0) -> None:
         super().__init__(message)
-        self.status, self.lost = status, lost
+        self.status = status
+        self.lost = lost
 
 
 class TemporaryError(ServiceError):
@@ -87,7 +91,7 @@ def keep_trying(
 
 @dataclass(frozen=True)
 class Address:
-    """Where a board is. `url` has no slash at its end."""
+    """The service that has a board, the board's name and the token for it. `url` has no slash at its end."""
 
     url: str
     board: str | None
@@ -95,16 +99,12 @@ class Address:
 
     @classmethod
     def checked(cls, url: str, board: str | None, token: str | None) -> Self:
+        """Check what a user gave, and return it as an address. The token defaults to COUNTMIN_TOKEN."""
         if not isinstance(url, str):
             raise TypeError(f"the URL must be text, not {type(url).__name__}; {EXAMPLE}")
         if re.search("[@?#]", url):  # it may hold a secret, so it is not shown
             raise ValueError(f"the URL can have no user, query or fragment; {EXAMPLE}, and the token in COUNTMIN_TOKEN")
-        try:
-            parts = urlsplit(url)
-            is_valid = parts.scheme in ("http", "https") and parts.port != 0 and (parts.hostname or "").encode("idna")
-        except ValueError:
-            is_valid = False
-        if not is_valid or re.search(r"[\0- \x7f]", url) or not parts.path.isascii():
+        if not _is_http_url(url):
             raise ValueError(f"{url[:200]!r} is no URL; {EXAMPLE}")
         if board is not None:
             check_name(board)
@@ -114,11 +114,26 @@ class Address:
         return cls(url.rstrip("/"), board, token)
 
 
+def _is_http_url(url: str) -> bool:
+    if re.search(r"[\0- \x7f]", url):
+        return False
+    try:
+        parts = urlsplit(url)
+        host = (parts.hostname or "").encode("idna")
+        return parts.scheme in ("http", "https") and bool(host) and parts.port != 0 and parts.path.isascii()
+    except ValueError:
+        return False
+
+
 class Connections:
-    """Any number of threads may make requests at once. One fails after `timeout` seconds of silence."""
+    """A pool of connections to one board, through which any number of threads may make requests at once.
+
+    A request fails after `timeout` seconds of silence.
+    """
 
     def __init__(self, address: Address, timeout: float) -> None:
-        self.url, self._base = address.url, f"{address.url}/boards/{address.board or 'default'}"
+        self.url = address.url
+        self._board_url = f"{address.url}/boards/{address.board or 'default'}"
         self._headers = {"Authorization": f"Bearer {address.token}"} if address.token else {}
         self._pool = urllib3.PoolManager(maxsize=MOST_IDLE, timeout=timeout, retries=False)
 
@@ -126,7 +141,7 @@ class Connections:
         self._pool.clear()
 
     def ask(self, method: str, path: str, body: bytes | None = None, headers: Mapping[str, str] = {}) -> Any:
-        """The JSON of a request's answer."""
+        """Make a request, and return the JSON of its answer."""
         answer = self.request(method, path, body, headers)
         try:
             return json.loads(answer)
@@ -140,7 +155,7 @@ class Connections:
 
     @contextmanager
     def download(self, path: str) -> Iterator[urllib3.BaseHTTPResponse]:
-        """An answer that is read as it comes. `path` follows the service's address."""
+        """Give the answer to a GET, to be read as it comes. `path` follows the service's address, not the board's."""
         try:
             reply = self._exchange("GET", self.url + path, headers=self._headers, redirect=False, preload_content=False)
             with closing(reply):
@@ -148,18 +163,23 @@ class Connections:
                     raise self._refusal(reply)
                 yield reply
         except urllib3.exceptions.HTTPError as error:
-            raise TemporaryError(f"cannot reach {self.url} ({_first_cause(error)})") from None
+            raise self._unreachable(error) from None
 
     def not_a_service(self, answer: object) -> ServiceError:
+        """Return the error for an answer that a countmin service would not have given."""
         return ServiceError(f"{self.url} is no countmin service: it answered {brief(answer)}; check the URL", 200)
 
     def request(self, method: str, path: str, body: bytes | None = None, headers: Mapping[str, str] = {}) -> bytes:
-        """The body of the answer. `path` follows the board's. The request must be one that can be made twice."""
-        headers = {**self._headers, **({} if body is None else {"Content-Type": "application/json"}), **headers}
+        """Make a request, and return the body of its answer. `path` follows the board's address.
+
+        The request must be one that can safely be made twice, as it is if a kept connection turns out to be closed.
+        """
+        content_type = {} if body is None else {"Content-Type": "application/json"}
+        headers = {**self._headers, **content_type, **headers}
         try:
-            reply = self._exchange(method, self._base + path, body=body, headers=headers, redirect=False)
+            reply = self._exchange(method, self._board_url + path, body=body, headers=headers, redirect=False)
         except urllib3.exceptions.HTTPError as error:
-            raise TemporaryError(f"cannot reach {self.url} ({_first_cause(error)})") from None
+            raise self._unreachable(error) from None
         if not 200 <= reply.status < 300:
             raise self._refusal(reply)
         return reply.data
@@ -169,19 +189,20 @@ class Connections:
             return self._pool.request(method, url, **options)
         return self._pool.request(method, url, **options)
 
+    def _unreachable(self, error: BaseException) -> TemporaryError:
+        """Return the error for a request without an answer. It names the first cause, which urllib3 wraps in others."""
+        while earlier := error.__cause__ or error.__context__:
+            error = earlier
+        if isinstance(error, OSError) and error.strerror:
+            cause = error.strerror
+        else:
+            cause = str(error).strip()[:200] or type(error).__name__
+        return TemporaryError(f"cannot reach {self.url} ({cause})")
+
     def _refusal(self, reply: urllib3.BaseHTTPResponse) -> ServiceError:
-        status, reason = reply.status, reply.reason or ""
-        with suppress(ValueError, TypeError, KeyError):
-            reason = str(json.loads(reply.data)["error"])
-        if 300 <= status < 400:
-            reason = (
-                f"a redirect to {reply.headers.get('Location', '')!r}, which is not followed; give the final address"
-            )
-        if status == 404 and reason == reply.reason:
-            reason += f"; {EXAMPLE}, without the path of a board or a request"
-        if status == 401:
-            reason = "the token is missing or wrong; set COUNTMIN_TOKEN to the service's own"
-        message = f"{self.url} answered {status}: {reason[:500]}"
+        """Return the error for an answer that is no success. It is temporary for 408, 429 and 5xx."""
+        status = reply.status
+        message = f"{self.url} answered {status}: {_reason_of(reply)[:500]}"
         if status not in (408, 429) and status < 500:
             return ServiceError(message, status)
         error = TemporaryError(message, status)
@@ -190,7 +211,15 @@ class Connections:
         return error
 
 
-def _first_cause(error: BaseException) -> str:
-    while earlier := error.__cause__ or error.__context__:
-        error = earlier
-    return getattr(error, "strerror", None) or str(error).strip()[:200] or type(error).__name__
+def _reason_of(reply: urllib3.BaseHTTPResponse) -> str:
+    """Return why a request was refused, with the way out where one is known."""
+    reason = reply.reason or ""
+    with suppress(ValueError, TypeError, KeyError):
+        reason = str(json.loads(reply.data)["error"])
+    if 300 <= reply.status < 400:
+        return f"a redirect to {reply.headers.get('Location', '')!r}, which is not followed; give the final address"
+    if reply.status == 401:
+        return "the token is missing or wrong; set COUNTMIN_TOKEN to the service's own"
+    if reply.status == 404 and reason == reply.reason:  # not the service's own words, as for a board that it lacks
+        return f"{reason}; {EXAMPLE}, without the path of a board or a request"
+    return reason

@@ -1,4 +1,7 @@
-"""SIGTERM ends a program at once, as `multiprocessing.Pool` ends its workers. This posts the waiting events first."""
+"""A handler of SIGTERM that posts the waiting events before the process ends.
+
+By default SIGTERM ends a program at once, and it is how `multiprocessing.Pool` ends its workers.
+"""
 
 import contextlib
 import os
@@ -9,11 +12,15 @@ import weakref
 from countmin.client.connection import ServiceError
 from countmin.client.outbox import Outbox
 
+# The process that made each outbox. A forked child leaves those of its parent alone.
 _processes: weakref.WeakKeyDictionary[Outbox, int] = weakref.WeakKeyDictionary()
 
 
 def flush_on_termination(outbox: Outbox | None = None) -> None:
-    """A program's own handler stays. Only the main thread can set one."""
+    """Have SIGTERM flush this outbox, unless the program has a handler of its own.
+
+    Only the main thread can set a handler. So a client calls this as it is made, even before it has an outbox.
+    """
     if outbox is not None:
         _processes[outbox] = os.getpid()
     if threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:

@@ -170,7 +170,7 @@ def test_a_broker_that_lags_behind_a_new_partition_doubles_nothing(broker, monke
 
 
 def test_a_post_has_room_for_the_offsets_of_many_partitions(broker, serve, monkeypatch):
-    monkeypatch.setattr("countmin.client.topics.PIECE", 4000)
+    monkeypatch.setattr("countmin.client.topics.PIECE_BYTES", 4000)
     server, topic, sizes = serve(), broker.new_topic(20), []
     producer = topic.producer()
     for partition in range(20):

@@ -131,7 +131,7 @@ def test_bad_messages_block_nothing_and_are_reported_once(broker, serve):
 
 
 def test_the_rows_of_one_message_go_in_one_post(broker, serve, monkeypatch):
-    monkeypatch.setattr("countmin.client.topics.PIECE", 2000)
+    monkeypatch.setattr("countmin.client.topics.PIECE_BYTES", 2000)
     server, topic, texts = serve(), broker.new_topic(2), [" ".join("abcdefg"[: n % 7 + 1]) for n in range(300)]
     topic.write(texts)
     topic.write(["z " * 500, *texts], partition=1)

@@ -1,6 +1,5 @@
 """What `countmin send` shows and says, from the first request to the remarks."""
 
-import math
 import time
 
 import click
@@ -17,14 +16,20 @@ from countmin.client.sending import Sending
 
 
 class Delivery:
+    """Runs a `Sending` on a terminal: with a progress bar, its remarks, and an orderly stop on Ctrl-C."""
+
     def __init__(self, rows: Rows, address: Address, retry_for: float | None) -> None:
-        self._rows, self._bar = rows, EventsBar(rows)
+        self._rows = rows
+        self._bar = EventsBar(rows)
         self._sending = Sending(rows, address, retry_for, self._show)
         self._so_far = RemarksSoFar(lambda: [*rows.remarks, *self._sending.left_out()])
-        self._hint_due: float | None = None
+        self._stopped_at: float | None = None  # when the stop was first noticed, by `time.monotonic`
+        self._has_explained_stop = False
 
     def run(self) -> None:
-        rows, sending = self._rows, self._sending
+        """Send the rows, and report how far they came, also after an error."""
+        rows = self._rows
+        sending = self._sending
         sending.check_board()
         try:
             with signals_stop(rows), self._bar:
@@ -37,24 +42,27 @@ class Delivery:
             if loss and not isinstance(error, ServiceError):
                 sending.news.append(str(loss))
             self._report([] if isinstance(error, InputError) else rows.remarks)  # its message may hold them
-            raise loss if loss and isinstance(error, ServiceError) else error from None
+            if loss and isinstance(error, ServiceError):
+                raise loss from None  # which counts all the events that were given up
+            raise error from None
         self._report(rows.remarks)
         if rows.stopped:
             raise click.exceptions.Exit(INTERRUPTED)
         sending.check_counted()
 
-    def _report(self, on_input: list[str]) -> None:
+    def _report(self, remarks_on_input: list[str]) -> None:
         sending = self._sending
-        note(*sending.news, *on_input, *sending.left_out(), sending.summary(), *sending.how_to_resume())
+        note(*sending.news, *remarks_on_input, *sending.left_out(), sending.summary(), *sending.how_to_resume())
 
     def _show(self) -> None:
-        news, now = self._sending.news, time.monotonic()
+        """Print the remarks that are new, and move the bar."""
+        news = self._sending.news
         if self._rows.live:
             news += self._so_far.take()
-        if self._rows.stopped:
-            self._hint_due = self._hint_due or now + ONE_SIGNAL
-            if now >= self._hint_due:
-                self._hint_due = math.inf
+        if self._rows.stopped and not self._has_explained_stop:
+            self._stopped_at = self._stopped_at or time.monotonic()
+            if time.monotonic() >= self._stopped_at + ONE_SIGNAL:  # until then, a second signal counts as the first
+                self._has_explained_stop = True
                 news.append("stopping once what was read has been sent; a second Ctrl-C or SIGTERM gives it up")
         while news:
             self._bar.clear()

@@ -125,16 +125,17 @@ class Client(Askable):
             raise TypeError("these rows bring their own counts, times and users; name their columns in read()")
 
     def _add_rows(self, rows: Any) -> None:
-        from countmin.client.posts import Posts
+        """Send the rows of `countmin.read`, as `countmin send` does."""
+        from countmin.client.row_encoder import RowEncoder
         from countmin.client.topics import TopicSender
 
         outbox = self._outbox
-        posts = Posts.for_board(rows, lambda: outbox.connections.zone(self._timeout))
-        if posts.is_topic:
-            TopicSender(rows, posts, outbox, self._timeout, log.warning).run()
+        encoder = RowEncoder.for_board(rows, lambda: outbox.connections.zone(self._timeout))
+        if encoder.is_topic:
+            TopicSender(rows, encoder, outbox, self._timeout, log.warning).run()
             return
-        with closing(posts.of_pipes()) as of_pipes:
-            for piece in filter(None, itertools.chain(posts.of_files(), of_pipes)):
+        with closing(encoder.of_pipes()) as of_pipes:
+            for piece in filter(None, itertools.chain(encoder.of_files(), of_pipes)):
                 outbox.put(piece.lines, piece.events)
 
     def flush(self) -> None:

@@ -26,8 +26,11 @@ def named(name: str) -> Column:
     return functions.col("`" + name.replace("`", "``") + "`")
 
 
-def resolve(df: DataFrame, role: Role, column: str | Column, key_type: type | None) -> Column:
-    """The column, checked for its role, in a form that every executor reads alike."""
+def resolve(df: DataFrame, role: Role, column: str | Column, key_type: type | None, zone: str | None = None) -> Column:
+    """Check a column for its role, and return it in a form that every executor reads alike.
+
+    A time without a zone is in `zone`, or else in the session's, and never in that of an executor.
+    """
     if not _is_sparks(df, "DataFrame"):
         raise TypeError(f"df must be a pyspark.sql.DataFrame, not a {type(df).__module__}.{type(df).__name__}")
     if isinstance(column, str):
@@ -41,12 +44,23 @@ def resolve(df: DataFrame, role: Role, column: str | Column, key_type: type | No
     if role == "time" and isinstance(field.dataType, types.FractionalType):
         return column.cast("double")
     check_type(role, field.name, field.dataType.simpleString(), family, key_type)
-    return column.cast("timestamp") if family == "time" else column  # in the session's zone, not each executor's
+    if zone and isinstance(field.dataType, types.TimestampNTZType | types.DateType):
+        return _in_zone(column, zone)
+    return column.cast("timestamp") if family == "time" else column
 
 
-def select_roles(df: DataFrame, columns: dict[Role, str | Column], key_type: type | None) -> DataFrame:
-    """Only the columns to count, named by their roles."""
-    resolved = [resolve(df, role, column, key_type).alias(role) for role, column in columns.items()]
+def _in_zone(column: Column, zone: str) -> Column:
+    """Return the timestamps at which a zone's clocks showed these times. The session's zone plays no part."""
+    in_utc = functions.convert_timezone(functions.lit(zone), functions.lit("UTC"), column.cast("timestamp_ntz"))
+    since_epoch = in_utc - functions.lit("1970-01-01").cast("timestamp_ntz")
+    return functions.timestamp_seconds(since_epoch.cast("decimal(18, 6)"))
+
+
+def select_roles(
+    df: DataFrame, columns: dict[Role, str | Column], key_type: type | None, zone: str | None = None
+) -> DataFrame:
+    """Return only the columns to count, each as `resolve` gives it, and named by its role."""
+    resolved = [resolve(df, role, column, key_type, zone).alias(role) for role, column in columns.items()]
     if df.isStreaming:
         raise ValueError("a streaming DataFrame has no end to count to; use trending_sink() with foreachBatch()")
     return df.select(resolved)

@@ -43,15 +43,20 @@ def trending_sink(
     id with the counts, so a batch that Spark replays counts once. Spark Connect does not tell a sink its query's id,
     so there `checkpoint` must be the query's checkpointLocation.
 
+    A time without a zone is in the board's, or if there is none in the session's.
+
     With `user`, write the stream that the sink's `without_repeats(stream)` gives.
     """
     if not (isinstance(like, Trending) or (like is None and isinstance(path, Client))):
         raise TypeError(f"like must be a Trending, such as Trending(window='1h'), not {like!r}")
     if user is not None and (time is None or weight is not None):
         raise ValueError("a row with a user counts once in some time, so user= needs time=, and takes no weight=")
-    like = path.empty_like() if isinstance(path, Client) else like
+    zone = None
+    if isinstance(path, Client):
+        like = path.empty_like()
+        zone = path.configure().get("timezone")  # without options, this only returns the settings
     assert like is not None
-    return TrendingSink(path, like, by_role(column, weight, time), user, checkpoint)
+    return TrendingSink(path, like, by_role(column, weight, time), user, checkpoint, zone)
 
 
 class TrendingSink:
@@ -62,8 +67,10 @@ class TrendingSink:
         columns: dict[Role, str | Column],
         user: str | Column | None,
         checkpoint: str | os.PathLike[str] | None,
+        zone: str | None,
     ) -> None:
         check_roles(like, columns)
+        self._zone = zone
         self._target = target if isinstance(target, Client) else os.fspath(target)
         self._columns, self._user, self._checkpoint = columns, user, checkpoint
         self._clock = like.clock or ("event" if "time" in columns else "wall")
@@ -79,7 +86,7 @@ class TrendingSink:
             raise ValueError("repeats are those of a user; name the users' column as user= of trending_sink")
         key = resolve(stream, "column", self._columns["column"], None)
         user = resolve(stream, "user", self._user, None)
-        time = resolve(stream, "time", self._columns["time"], None)
+        time = resolve(stream, "time", self._columns["time"], None, self._zone)
         return repeats.without_repeats(stream, key, user, time, self._like.empty_like())
 
     def __call__(self, batch: DataFrame, batch_id: int) -> None:
@@ -88,7 +95,7 @@ class TrendingSink:
         columns = self._columns if self._user is None else by_role(repeats.KEY, None, repeats.TIME)
         call = sink_call(batch, batch_id, self._checkpoint, self._is_connect, self._token)
         if isinstance(self._target, Client):
-            self._add_to_board(self._target, select_roles(batch, columns, None), call)
+            self._add_to_board(self._target, select_roles(batch, columns, None, self._zone), call)
             return
 
         def count(window: Trending) -> Trending:

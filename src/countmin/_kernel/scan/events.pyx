@@ -1,7 +1,8 @@
-"""The service's JSON events, as columns, for as long as they are in plain shape. The JSON library reads any other.
+"""Picks the service's JSON events into columns, for as long as they have a plain shape. msgspec reads any other.
 
 A plain event has a key, and may have a count, a time, a user and a group, each once. Its strings fit on a line, and its
-key is not empty. Its numbers have no sign or exponent. A time in text is RFC 3339 with its zone.
+key is not empty. Its numbers have no sign or exponent. A time in text is RFC 3339 with its offset from UTC. One without
+is not plain: it is in the board's zone, whose offset may change within a day.
 """
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
@@ -13,7 +14,7 @@ from ..core.native cimport i64, u8
 ctypedef const u8* Text
 
 cdef enum:
-    KEY = 1
+    KEY = 1  # each field has a bit in `Row.fields`
     COUNT = 2
     TIME = 4
     USER = 8
@@ -22,18 +23,18 @@ cdef enum:
     ZONE = 6  # and in +08:00
     SHORTEST_EVENT = 9  # {"key":1}
 
-cdef struct Day:  # of the last time in text, which the next nearly always shares
+cdef struct Day:  # the date and the offset of the last time in text, which the next nearly always shares
     u8[DATE + ZONE] text
-    size_t size
-    double start
+    size_t zone_size
+    double start  # in epoch seconds
 
 cdef struct Row:
-    u8* key  # where each is written, and afterwards where it ends
+    u8* key  # for each of these three, where it is to be written, and afterwards where it ends
     u8* user
     u8* group
     i64 count
     double time
-    int fields
+    int fields  # those that have been read
 
 
 # Each of these reads from `at`, and returns where it stopped, or NULL if the text is not plain. None passes `end`.
@@ -45,7 +46,7 @@ cdef inline Text skip_space(Text at, Text end) noexcept nogil:
 
 
 cdef inline Text expect(Text at, Text end, u8 mark) noexcept nogil:
-    """This mark, with the space around it."""
+    """Read this mark, and the space around it."""
     at = skip_space(at, end)
     return skip_space(at + 1, end) if at < end and at[0] == mark else NULL
 
@@ -62,6 +63,7 @@ cdef inline Text read_digits(Text at, Text end, size_t most, i64* value) noexcep
 
 
 cdef inline Text read_whole(Text at, Text end, size_t most, i64* value) noexcept nogil:
+    """Read a whole number of up to `most` digits. JSON allows it no leading zero."""
     cdef Text stop = read_digits(at, end, most, value)
     return <Text>NULL if stop and at[0] == b"0" and stop > at + 1 else stop
 
@@ -79,7 +81,7 @@ cdef inline Text add_fraction(Text at, Text end, double* value) noexcept nogil:
 
 
 cdef Text read_escape(Text at, Text end, u8** out) noexcept nogil:
-    """What follows a backslash, unless it stands for a control character or half a surrogate pair."""
+    """Copy what follows a backslash as UTF-8, unless it is a control character or half a surrogate pair."""
     cdef int code = 0, digit, i
     if at < end and (at[0] == b'"' or at[0] == b"\\" or at[0] == b"/"):
         code, at = at[0], at + 1
@@ -101,7 +103,7 @@ cdef Text read_escape(Text at, Text end, u8** out) noexcept nogil:
 
 
 cdef inline Text read_text(Text at, Text end, size_t longest, u8** place) noexcept nogil:
-    """A string, or the digits of an integer."""
+    """Copy a string, or the digits of an integer, to `place`, and move `place` past it."""
     cdef u8* out = place[0]
     cdef u8* escaped
     cdef Text stop
@@ -130,7 +132,7 @@ cdef inline Text read_text(Text at, Text end, size_t longest, u8** place) noexce
 
 
 cdef Text read_calendar(Text at, Text end, Day* day, object start_of_day, double* time) noexcept:
-    """From the opening quote of "2030-01-02T15:04:05Z"."""
+    """Read a time such as "2030-01-02T15:04:05Z" as epoch seconds, from its opening quote on."""
     cdef Text date = at + 1, clock = date + DATE + 1
     cdef i64 hour, minute, second
     cdef size_t size = 0
@@ -146,10 +148,11 @@ cdef Text read_calendar(Text at, Text end, Day* day, object start_of_day, double
         size = 1 if at[0] == b"Z" else ZONE if at[0] == b"+" or at[0] == b"-" else 0
     if not size or <size_t>(end - at) <= size or at[size] != b'"':
         return NULL
-    if size != day.size or memcmp(day.text, date, DATE) or memcmp(day.text + DATE, at, size):
+    if size != day.zone_size or memcmp(day.text, date, DATE) or memcmp(day.text + DATE, at, size):
         memcpy(day.text, date, DATE)
         memcpy(day.text + DATE, at, size)
-        day.size, day.start = size, NAN
+        day.zone_size = size
+        day.start = NAN
         day.start = start_of_day(date[:DATE] + b"T00:00:00" + at[:size])
     time[0] += day.start
     return <Text>NULL if isnan(day.start) else at + size + 1
@@ -209,7 +212,7 @@ def pick_events(const u8[::1] data not None, bytes lead, size_t longest, double 
     """Return (bytes read, events, keys, counts, times, users, groups, earliest, latest) of the plain events in front.
 
     In an array, `lead` is the mark before the first event; between lines it is empty. Texts are lines of up to
-    `longest` bytes, which may not be UTF-8. Counts are int64 and times float64. A column that says nothing is None.
+    `longest` bytes, which may not be UTF-8. Counts are int64 and times float64. A column of defaults is None.
     `start_of_day` gives the epoch seconds of a midnight in RFC 3339, or NaN.
     """
     cdef size_t size = data.shape[0], most = size // SHORTEST_EVENT + 1, n = 0
@@ -226,7 +229,7 @@ def pick_events(const u8[::1] data not None, bytes lead, size_t longest, double 
     cdef double earliest = now, latest = now
     cdef Row row
     cdef Day day
-    day.size = 0
+    day.zone_size = 0
     while True:
         row = Row(key_end, user_end, group_end, 1, now, 0)
         at = expect(done, end, mark) if mark else done

@@ -26,8 +26,8 @@ from countmin.text.units import format_size
 
 TEXT = "text/plain"
 JSON_TYPES = ("application/json", "application/x-ndjson", "application/ndjson", "application/jsonl")
-LARGEST_BODY = 8 << 20
-PART = 128 << 10  # SQLite copies a row twice, so rows are kept small
+LARGEST_BODY = 8 << 20  # bytes, before and after gzip
+PART = 128 << 10  # bytes of keys in one row of the journal; SQLite copies a row twice, so rows are kept small
 NEEDS_TIMES = "dedupe=body needs JSON with a time on every event, or two batches of the same keys would count as one"
 
 
@@ -35,14 +35,14 @@ class Form(NamedTuple):
     """How a body is written."""
 
     is_json: bool = False
-    gzipped: bool = False
+    is_gzipped: bool = False
     is_dated: bool = False  # whether every event must have a time
-    has_offsets: bool = False  # on its first line
+    has_offsets: bool = False  # whether its first line has a topic's offsets
 
 
 @lru_cache(maxsize=16)
 def form_of(content_type: str, content_encoding: str) -> Form:
-    """The form that these headers announce."""
+    """Return the form that these headers announce, or refuse one that the service cannot read."""
     header = Message()
     header["Content-Type"] = content_type
     media_type = content_type.partition(";")[0].strip().lower()
@@ -64,18 +64,28 @@ def body_too_large() -> TooLargeError:
 
 
 def opener_of(body: bytearray, form: Form, zone: tzinfo | None = None) -> Callable[[], Post]:
-    """A plain body is opened now, which spares the board's writer its digest. Gzip would take too much room."""
-    if form.gzipped:
+    """Return the function by which the board's writer gets the post of a body.
+
+    A plain body is opened now, which spares the writer the work of its digest. A gzipped one is opened in its turn,
+    since many inflated bodies would take too much memory while they wait.
+    """
+    if form.is_gzipped:
         return partial(open_body, body, form, zone)
     post = open_body(body, form, zone)
     return lambda: post
 
 
 def open_body(body: bytearray, form: Form, zone: tzinfo | None = None) -> Post:
-    if form.gzipped:  # gzip differs from retry to retry, so it is no part of the post's content
+    """Return a body as a post, whose events are decoded when they are read.
+
+    A time without a zone is in `zone`, which is the board's, or if that is None in the machine's.
+    """
+    if form.is_gzipped:  # before the digest, since a retry may be compressed to other bytes
         body = _inflate(body)
     start = len(codecs.BOM_UTF8) if body.startswith(codecs.BOM_UTF8) else 0
-    advance, start = _advance_in(body, start) if form.has_offsets else (None, start)
+    advance = None
+    if form.has_offsets:
+        advance, start = _read_offsets(body, start)
     if form.is_json:
         read = partial(_read_dated if form.is_dated else read_json, body, start, zone=zone)
     else:
@@ -83,7 +93,8 @@ def open_body(body: bytearray, form: Form, zone: tzinfo | None = None) -> Post:
     return Post(len(body), digest_of(body), read, advance)
 
 
-def _advance_in(body: bytearray, start: int) -> tuple[TopicAdvance, int]:
+def _read_offsets(body: bytearray, start: int) -> tuple[TopicAdvance, int]:
+    """Return the offsets on the first line of a topic's post, and where the next line starts."""
     end = body.find(b"\n", start) + 1 or len(body)
     try:
         return msgspec.json.decode(body[start:end], type=TopicAdvance), end
@@ -92,9 +103,10 @@ def _advance_in(body: bytearray, start: int) -> tuple[TopicAdvance, int]:
 
 
 def _read_dated(body: bytearray, start: int, now: float, zone: tzinfo | None) -> Iterator[Events]:
-    """Without times, two batches of the same keys would be one body."""
-    for events in read_json(body, start, -math.inf, zone):
-        if not events.times or -math.inf in events.times:
+    """Yield JSON events that must each have a time. Without times, two batches of the same keys would be one body."""
+    no_time = -math.inf  # given in place of `now`, so that it marks the events without one
+    for events in read_json(body, start, no_time, zone):
+        if not events.times or no_time in events.times:
             raise InvalidError(NEEDS_TIMES)
         yield events
 
@@ -113,20 +125,22 @@ def _inflate(packed: bytearray) -> bytearray:
 
 
 def _read_lines(body: bytearray, start: int, now: float) -> Iterator[Events]:
+    """Yield the keys of a text, one a line, in parts. They have no times, so `now` is not needed."""
     view = memoryview(body)
-    keys = CountMinSketch(width=1, depth=1)  # its total is the number of keys, by the scanner that will count them
+    counter = CountMinSketch(width=1, depth=1)  # its total is the number of keys, by the scanner that will count them
     while start < len(body):
-        end, before = start, keys.total
+        end = start
         while end < min(start + PART, len(body)):
             end = _past_short_lines(body, end)
         lines = bytes(view[start:end])
-        keys.update(Lines(lines))
-        yield Events(keys.total - before, lines)
+        keys_before = counter.total
+        counter.update(Lines(lines))
+        yield Events(counter.total - keys_before, lines)
         start = end
 
 
 def _past_short_lines(body: bytearray, start: int) -> int:
-    """The start of a later line, or the end of the body. No key from `start` to there is too long."""
+    """Return the start of a later line, or the end of the body, having checked that no key before it is too long."""
     if (newline := body.rfind(b"\n", start, start + LONGEST_KEY + 1)) >= 0:
         return newline + 1
     if bytes(body[start + LONGEST_KEY : start + LONGEST_KEY + 2]) in (b"", b"\r", b"\r\n"):

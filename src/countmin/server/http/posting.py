@@ -35,9 +35,12 @@ class StoredOffsets(msgspec.Struct):
 
 
 class Posting:
+    """The handlers of those operations. Each board has one budget for bodies of events, and one for sketches."""
+
     def __init__(self, boards: Boards, metrics: Metrics) -> None:
-        self._boards, self._metrics = boards, metrics
-        self._uploads: weakref.WeakKeyDictionary[Board, Uploads] = weakref.WeakKeyDictionary()
+        self._boards = boards
+        self._metrics = metrics
+        self._event_uploads: weakref.WeakKeyDictionary[Board, Uploads] = weakref.WeakKeyDictionary()
         self._sketch_uploads: weakref.WeakKeyDictionary[Board, Uploads] = weakref.WeakKeyDictionary()
 
     def operations(self) -> list[Operation]:
@@ -59,31 +62,30 @@ class Posting:
         # fmt: on
 
     async def events(self, call: Call) -> Response:
-        form, key = _form(call), _idempotency_key(call)
-        if call.values["dedupe"] == "body":
-            if key or not form.is_json:
-                raise InvalidError(
-                    "dedupe=body takes the place of an Idempotency-Key; give one" if key else NEEDS_TIMES
-                )
-            form, key = form._replace(is_dated=True), BY_BODY
-        return await self._post_events(call, form, key)
+        form = _form(call)
+        key = _idempotency_key(call)
+        if call.values["dedupe"] != "body":
+            return await self._post_events(call, form, key)
+        if key:
+            raise InvalidError("dedupe=body takes the place of an Idempotency-Key; give one")
+        if not form.is_json:
+            raise InvalidError(NEEDS_TIMES)
+        return await self._post_events(call, form._replace(is_dated=True), BY_BODY)
 
     async def topic_events(self, call: Call) -> Response:
-        return await self._post_events(
-            call, _form(call)._replace(is_json=True, has_offsets=True), _idempotency_key(call)
-        )
+        form = _form(call)._replace(is_json=True, has_offsets=True)
+        return await self._post_events(call, form, _idempotency_key(call))
 
     async def _post_events(self, call: Call, form: Form, key: PostKey) -> Response:
         board = self._boards[call.board_name]
-        uploads = self._uploads.get(board) or self._uploads.setdefault(board, Uploads())
+        uploads = self._event_uploads.get(board) or self._event_uploads.setdefault(board, Uploads())
         with self._metrics.latency.labels(board.name).time():
             async with uploads.body_of(call.request) as body:
                 return await _posted(board, opener_of(body, form, board.settings.zone), key)
 
     async def offsets(self, call: Call) -> StoredOffsets:
-        return StoredOffsets(
-            await asyncio.to_thread(self._boards[call.board_name].offsets, call.values["source"] or "")
-        )
+        board = self._boards[call.board_name]
+        return StoredOffsets(await asyncio.to_thread(board.offsets, call.values["source"] or ""))
 
     async def empty_sketch(self, call: Call) -> Response:
         board = self._boards[call.board_name]
@@ -91,15 +93,17 @@ class Posting:
         return Response(data, media_type="application/octet-stream")
 
     async def sketch(self, call: Call) -> Response:
-        board, key = self._boards[call.board_name], _idempotency_key(call)
-        source, batch, largest = call.values["source"], call.values["batch"], sketches.largest_sketch(board.settings)
+        board = self._boards[call.board_name]
+        key = _idempotency_key(call)
+        source, batch = call.values["source"], call.values["batch"]
         if (source is None) != (batch is None):
             raise InvalidError("source and batch go together; give both, or neither")
         advance = None if source is None else BatchAdvance(source, batch)
+        largest = sketches.largest_sketch(board.settings)
         uploads = self._sketch_uploads.setdefault(board, Uploads(largest, partial(_sketch_too_large, largest)))
         async with uploads.body_of(call.request) as body:
             data = bytes(body)
-            body.clear()
+            body.clear()  # so that only one copy is held
             post = await asyncio.wrap_future(board.ask(lambda: sketches.checked_sketch(data, board.settings, advance)))
             return await _posted(board, lambda: post, key)
 
@@ -113,6 +117,7 @@ def _form(call: Call) -> Form:
 
 
 def _idempotency_key(call: Call) -> PostKey:
+    """Return what tells a retry of this post: its Countmin-Sequence, or else its Idempotency-Key, or else None."""
     if (sequence := call.request.headers.get("countmin-sequence")) is not None:
         if not re.fullmatch(SEQUENCE, sequence):
             raise InvalidError(
@@ -129,6 +134,7 @@ def _idempotency_key(call: Call) -> PostKey:
 
 
 async def _posted(board: Board, open: Callable[[], Post | sketches.SketchPost], key: PostKey) -> Response:
+    """Queue a post for the board's writer, and return the reply once the post is on disk."""
     (accepted, late, future, repeats), replayed = await asyncio.wrap_future(board.post(open, key))
     posted = answers.Posted(accepted, late, future, msgspec.UNSET if repeats is None else repeats)
     return json_reply(posted, headers={"Idempotent-Replayed": "true"} if replayed else None)

@@ -13,16 +13,20 @@ _FAMILIES: dict[Family, tuple[type, ...]] = {
 
 
 def _is_sparks(value: object, name: str) -> bool:
-    """Before Spark 4, the classes of Spark Connect share only their names with the classic ones."""
+    """Return whether a value is of PySpark's class of this name.
+
+    `isinstance` would not do: before Spark 4, the classes of Spark Connect share only names with the classic ones.
+    """
     return any(kind.__name__ == name and kind.__module__.startswith("pyspark.sql.") for kind in type(value).__mro__)
 
 
 def has_column(df: DataFrame, name: str) -> bool:
-    """Spark ignores case by default, and words the error itself if it is set not to."""
+    """Return whether there is such a column, ignoring case as Spark does unless it is set not to."""
     return name.lower() in map(str.lower, df.columns)
 
 
 def named(name: str) -> Column:
+    """Return the top-level column of this very name, whatever dots or other marks it has."""
     return functions.col("`" + name.replace("`", "``") + "`")
 
 

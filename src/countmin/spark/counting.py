@@ -16,9 +16,9 @@ from countmin.sketches.base import Sketch
 from countmin.spark.columns import has_column, resolve, select_roles
 
 _TO_DRIVER = 8  # the most partial sketches that the driver receives
-_LARGE = 8 << 20  # the bytes of a sketch that repays a second round of merging, which costs a job about 0.1 s
-_FIRST_ROUND = 32  # how many of those one task merges in the first
-PARTIALS = "number long, partial binary"
+_LARGE_BYTES = 8 << 20  # a sketch above this repays a second round of merging, which costs a job about 0.1 s
+_FIRST_ROUND = 32  # how many such large sketches one task merges in the first round
+PARTIALS = "number long, partial binary"  # the schema of rows that each hold a saved sketch
 
 
 def sketch(
@@ -48,7 +48,7 @@ def sketch(
 
 
 def with_estimates(df: DataFrame, column: str | Column, sketch: Sketch, name: str = "estimate") -> DataFrame:
-    """`df` with one more column, `name`: the estimate of each row's key in `sketch` as it is now. A null key gets 0."""
+    """Return `df` with a column `name` of each key's estimate in `sketch` as it is now. A null key gets 0."""
     if not hasattr(functions, "arrow_udf"):
         raise ImportError(f"with_estimates needs PySpark 4.1, not {__version__}; call estimate_many in mapInArrow")
     require_sketch("sketch", sketch)
@@ -64,19 +64,24 @@ def with_estimates(df: DataFrame, column: str | Column, sketch: Sketch, name: st
 
 
 def _gather_repeats(rows: DataFrame) -> DataFrame:
-    """All of one user's rows for one key in one partition, in order of time: a sketch sees no other's repeats."""
+    """Put all of one user's rows for one key in one partition, in the order of time.
+
+    Each partition has a sketch of its own, which can only find the repeats among its own rows.
+    """
     gathered = rows.repartition("column", "user")
     return gathered.sortWithinPartitions("time") if "time" in rows.columns else gathered
 
 
 def count_rows(rows: DataFrame, template: Template[S]) -> S:
+    """Count each partition into a sketch on its executor, and merge those in rounds into one on the driver."""
+
     def count_partition(batches: Iterator[pyarrow.RecordBatch]) -> Iterator[pyarrow.RecordBatch]:
         if partial := template.count(map(by_name, batches)):
             yield partial_row(TaskContext.get().partitionId(), partial)
 
     # Spark Connect cannot tell how many partitions there are, so the groups suit any number. Empty ones cost nothing.
     number = functions.col("number")
-    rounds = [functions.floor(number / _FIRST_ROUND)] if template.nbytes > _LARGE else []
+    rounds = [functions.floor(number / _FIRST_ROUND)] if template.nbytes > _LARGE_BYTES else []
     rounds.append(functions.floor(number / _TO_DRIVER) % _TO_DRIVER)
     level = rows.mapInArrow(count_partition, PARTIALS)
     for group in rounds:
@@ -85,6 +90,8 @@ def count_rows(rows: DataFrame, template: Template[S]) -> S:
 
 
 def merged_by_number(partials: DataFrame, template: Template[S]) -> DataFrame:
+    """Merge the partial sketches that have the same number, on the executors, and return one row for each number."""
+
     def merge(batches: Iterator[pyarrow.RecordBatch]) -> Iterator[pyarrow.RecordBatch]:
         rows = (row for batch in batches for row in zip(batch["number"].to_pylist(), batch["partial"], strict=True))
         for number, alike in itertools.groupby(rows, operator.itemgetter(0)):
@@ -94,8 +101,10 @@ def merged_by_number(partials: DataFrame, template: Template[S]) -> DataFrame:
 
 
 def by_name(batch: pyarrow.RecordBatch) -> dict[Role, pyarrow.Array]:
+    """Return the columns of a batch from `select_roles`, by their roles."""
     return dict(zip(batch.column_names, batch.columns, strict=True))
 
 
 def partial_row(number: int, partial: bytes) -> pyarrow.RecordBatch:
+    """Return a saved sketch as one row of the schema PARTIALS."""
     return pyarrow.record_batch({"number": pyarrow.array([number], pyarrow.int64()), "partial": [partial]})

@@ -24,7 +24,7 @@ from countmin.spark.columns import resolve, select_roles
 from countmin.spark.counting import PARTIALS, by_name, count_rows, merged_by_number, partial_row
 from countmin.trending.trending import Trending
 
-_MOST_SPANS = 10**6  # of a window's length, in one batch
+_MOST_SKETCHES = 10**6  # of one batch; a board knows each by a number that is made of the batch's and its own
 
 
 def trending_sink(
@@ -37,7 +37,7 @@ def trending_sink(
     user: str | Column | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
 ) -> "TrendingSink":
-    """A function for `foreachBatch` that adds each batch to a Client's board, or to the window saved at `path`.
+    """Return a function for `foreachBatch` that adds each batch to a Client's board, or to a window saved at `path`.
 
     A file is on the driver, and is like `like`. A board gives its own window. Either stores each query's last batch
     id with the counts, so a batch that Spark replays counts once. Spark Connect does not tell a sink its query's id,
@@ -60,6 +60,8 @@ def trending_sink(
 
 
 class TrendingSink:
+    """The function that `trending_sink` returns. On Spark Connect it is pickled, and called in another process."""
+
     def __init__(
         self,
         target: str | os.PathLike[str] | Client,
@@ -72,16 +74,19 @@ class TrendingSink:
         check_roles(like, columns)
         self._zone = zone
         self._target = target if isinstance(target, Client) else os.fspath(target)
-        self._columns, self._user, self._checkpoint = columns, user, checkpoint
+        self._columns = columns
+        self._user = user
+        self._checkpoint = checkpoint
         self._clock = like.clock or ("event" if "time" in columns else "wall")
         self._is_connect = on_connect(checkpoint)
         if isinstance(self._target, str) and not self._is_connect:  # this is the driver, so a wrong file shows now
             SavedWindow(self._target, like, self._clock).load()
             self._target = os.path.realpath(self._target)
-        self._like, self._token = PackedSketch(like.empty_like(), dumps), uuid.uuid4().hex
+        self._like = PackedSketch(like.empty_like(), dumps)
+        self._name = uuid.uuid4().hex  # tells this sink from others of the same query
 
     def without_repeats(self, stream: DataFrame) -> DataFrame:
-        """The stream's keys and times, less a user's repeats of a key within `once_per`. Only this sink can read it."""
+        """Return the stream's keys and times, less each user's repeats within `once_per`, for this sink to read."""
         if self._user is None:
             raise ValueError("repeats are those of a user; name the users' column as user= of trending_sink")
         key = resolve(stream, "column", self._columns["column"], None)
@@ -93,7 +98,7 @@ class TrendingSink:
         if self._user is not None and repeats.KEY not in batch.columns:
             raise ValueError("with user=, the stream must be that of the sink's without_repeats(stream)")
         columns = self._columns if self._user is None else by_role(repeats.KEY, None, repeats.TIME)
-        call = sink_call(batch, batch_id, self._checkpoint, self._is_connect, self._token)
+        call = sink_call(batch, batch_id, self._checkpoint, self._is_connect, self._name)
         if isinstance(self._target, Client):
             self._add_to_board(self._target, select_roles(batch, columns, None, self._zone), call)
             return
@@ -105,24 +110,31 @@ class TrendingSink:
             read_all(batch)
 
     def _add_to_board(self, client: Client, rows: DataFrame, call: SinkCall) -> None:
-        """The board may reach back further than one window, so each window's length of the batch has its own sketch."""
+        """Count a batch into sketches, and merge those into the board, oldest first.
+
+        The board may reach back further than one window, so each window's length of the batch has its own sketch.
+        """
         like = self._like.empty_like()
         if isinstance(rows.schema["column"].dataType, types.IntegralType):
             rows = rows.withColumn("column", functions.col("column").cast("string"))
-        span = functions.floor(functions.col("time").cast("double") / like.window) if "time" in rows.columns else None
-        rows = rows.withColumn("number", functions.lit(0) if span is None else span).dropna(subset="number")
-        if span is not None:  # only now, since a replay must give each row the same number
-            rows = rows.withColumn("time", repeats.ahead_as_now(functions.col("time")))
+        if "time" in rows.columns:
+            time = functions.col("time")
+            rows = rows.withColumn("number", functions.floor(time.cast("double") / like.window)).dropna(subset="number")
+            rows = rows.withColumn("time", repeats.ahead_as_now(time))  # second, so that a replay has the same numbers
+        else:
+            rows = rows.withColumn("number", functions.lit(0))
         sketches = _counted_by_number(rows, Template(like, dumps)).persist(StorageLevel.DISK_ONLY)
         try:
             for place, number in enumerate(sorted(row.number for row in sketches.select("number").collect())):
                 window = Trending.from_bytes(sketches.where(functions.col("number") == number).first().partial)
-                client.merge(window, source=call.entry_in(repr(client)), batch=call.batch * _MOST_SPANS + place)
+                client.merge(window, source=call.entry_in(repr(client)), batch=call.batch * _MOST_SKETCHES + place)
         finally:
             sketches.unpersist()
 
 
 def _counted_by_number(rows: DataFrame, template: Template[Trending]) -> DataFrame:
+    """Count the rows of each number into a sketch of their own, and return one row for each number."""
+
     def count(batches: Iterator[pyarrow.RecordBatch]) -> Iterator[pyarrow.RecordBatch]:
         parts = (
             (number.as_py(), batch.filter(pyarrow.compute.equal(batch["number"], number)))

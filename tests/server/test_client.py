@@ -156,7 +156,7 @@ def test_update_takes_the_rows_of_files(client, tmp_path):
         ({"key": "a", "count": 2, "user": "ann"}, ValueError, "counts once"),
         ({"key": "a", "user": "u" * 8193}, ValueError, "the user"),
         ({"key": "a", "at": float("nan")}, ValueError, "finite"),
-        ({"key": "a", "at": "noon"}, TypeError, "epoch seconds"),
+        ({"key": "a", "at": "noon"}, ValueError, "is no time"),
     ],
 )
 def test_an_event_that_the_service_would_refuse_costs_no_other(client, event, error, words):

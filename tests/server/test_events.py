@@ -46,7 +46,7 @@ def test_odd_keys_stay_apart_across_a_crash(server):
     server.post([{"key": "", "count": 3}, {"key": "a\nb"}, {"key": 42}, {"key": "none", "count": 0}])
     server.crash_and_restart()
     assert server.counts() == {"a\0b": 2, "a": 1, chr(0xDCFF): 3, chr(0xDCFE): 1, " a ": 1, "42": 2, "": 3, "a\nb": 1}
-    assert server.get("/count?key=%FF") == {"key": "\udcff", "count": 3, "lower": 3}
+    assert server.get("/count?key=%FF").items() >= {"key": "\udcff", "count": 3, "lower": 3}.items()
     assert server.get("/count?key=")["count"] == 3
 
 

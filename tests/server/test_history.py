@@ -156,9 +156,9 @@ def test_questions_about_the_past(server, folder):
         )
         found = server.get("/count", key="tea", since=f"{day}T20:10", until=f"{day}T20:20")
         assert "whole hours" in found.pop("remarks")[0]
-    assert found == {
-        "total": 1,
-        "upper": 1,
+        assert found == {
+            "total": 1,
+            "upper": 1,
             "key": "tea",
             "count": 1,
             "lower": 1,

@@ -5,7 +5,7 @@ such a time is kept as a `ClockTime`, and the thread that posts the event turns 
 """
 
 from collections.abc import Iterator
-from datetime import UTC, date, datetime, timedelta, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from reprlib import repr as brief
 from typing import Any
 
@@ -15,8 +15,8 @@ from countmin._kernel.columns.column import Column
 from countmin._kernel.columns.json_events import values_of
 from countmin._kernel.core.values import epoch_microseconds
 from countmin.server.boards.limits import END_OF_SECONDS
-from countmin.sketches.columns import is_instance
 from countmin.text.units import MICROS_PER_SECOND
+from countmin.timeline.query import as_datetime
 
 _EPOCH = datetime(1970, 1, 1)
 _SAFE_YEARS = range(1001, 5138)  # the service takes every time of these years, in whichever zone it turns out to be
@@ -39,10 +39,11 @@ class ClockTime(msgspec.Struct, array_like=True, gc=False):
 def event_time(at: Any) -> float | ClockTime:
     """Return an event's time in epoch seconds, or as a ClockTime if it names no zone.
 
+    >>> from datetime import date
     >>> event_time("1970-01-01T08:01+08:00"), event_time(date(2025, 3, 4))
     (60.0, ClockTime(reading=datetime.datetime(2025, 3, 4, 0, 0), fold=0))
     """
-    moment = at if type(at) in (float, int, datetime) else _as_datetime(at)
+    moment = at if type(at) in (float, int, datetime) else _as_plain_datetime(at)
     if type(moment) is datetime and moment.tzinfo is None:
         if moment.year in _SAFE_YEARS:
             return ClockTime(moment, moment.fold)
@@ -53,21 +54,11 @@ def event_time(at: Any) -> float | ClockTime:
     return seconds
 
 
-def _as_datetime(at: Any) -> object:
-    """Return a text, a date or a time of NumPy or pandas as a plain datetime, and anything else as it is."""
-    if isinstance(at, str):
-        try:
-            return datetime.fromisoformat(at.strip())
-        except ValueError:
-            raise ValueError(f"at={at!r:.80} is no time; write it like 2025-03-04T14:05:00Z") from None
-    if isinstance(at, datetime):
-        return datetime.combine(at, at.timetz()) if at == at else at  # pandas' NaT is a datetime, and equals nothing
-    if isinstance(at, date):
-        return datetime(at.year, at.month, at.day)
-    if is_instance(at, "numpy", "datetime64"):
-        moment = at.astype("datetime64[us]").item()
-        return moment if isinstance(moment, datetime) else at
-    return at
+def _as_plain_datetime(at: Any) -> object:
+    """Return any way of writing a date and a time as a plain datetime, and anything else as it is."""
+    moment = as_datetime("at", at)
+    is_time = isinstance(moment, datetime) and moment == moment  # pandas' NaT is a datetime, and equals nothing
+    return datetime.combine(moment, moment.timetz()) if is_time else moment
 
 
 def times_of(column: Column, null: object) -> Iterator[Any]:

@@ -22,6 +22,7 @@ from countmin.spark import repeats
 from countmin.spark.batches import on_connect, read_all, sink_call
 from countmin.spark.columns import resolve, select_roles
 from countmin.spark.counting import PARTIALS, by_name, count_rows, merged_by_number, partial_row
+from countmin.text.zones import name_of_zone
 from countmin.trending.trending import Trending
 
 _MOST_SKETCHES = 10**6  # of one batch; a board knows each by a number that is made of the batch's and its own
@@ -54,7 +55,7 @@ def trending_sink(
     zone = None
     if isinstance(path, Client):
         like = path.empty_like()
-        zone = path.configure().get("timezone")  # without options, this only returns the settings
+        zone = name_of_zone(of_board) if (of_board := path.timezone) else None
     assert like is not None
     return TrendingSink(path, like, by_role(column, weight, time), user, checkpoint, zone)
 

@@ -118,7 +118,7 @@ def _step(step: Duration) -> float:
 
 def epoch_seconds(name: str, moment: Any, zone: tzinfo | None = None) -> float:
     """Return a time that a caller gave as `name`. One that names no zone is in `zone`, or in the machine's."""
-    moment = _as_datetime_or_number(name, moment)
+    moment = as_datetime(name, moment)
     if _is_zoneless(moment):
         moment = datetime.combine(moment.date(), moment.time(), zone)
     if (microseconds := epoch_microseconds(moment)) >= END_OF_TIME:
@@ -133,14 +133,16 @@ def lacks_zone(moment: Time | None) -> bool:
     [True, False, False, False]
     """
     try:
-        return _is_zoneless(_as_datetime_or_number("", moment))
+        return _is_zoneless(as_datetime("", moment))
     except ValueError:  # `Query.of` says what is wrong with it
         return False
 
 
-def _as_datetime_or_number(name: str, moment: Any) -> Any:
+def as_datetime(name: str, moment: Any) -> Any:
+    """Return a text, a date or a time of NumPy as a datetime, and anything else as it is."""
     if type(moment).__name__ == "datetime64":
-        return moment.astype("datetime64[us]").item()
+        found = moment.astype("datetime64[us]").item()
+        return found if isinstance(found, datetime) else moment  # NaT, or past the years of a datetime
     if isinstance(moment, str):
         try:
             return datetime.fromisoformat(moment.strip())

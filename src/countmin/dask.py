@@ -153,7 +153,9 @@ def _column_in_zone(times: pandas.Series, zone: tzinfo) -> pandas.Series:
         times = pandas.Series(times.to_numpy())
     if times.dtype == object:
         return pandas.Series([_in_zone(moment, zone) for moment in times], dtype=object)
-    if _family(times) != "time" or getattr(pyarrow.array(times[:0]).type, "tz", None):
+    if _family(times) != "time":
+        return times
+    if pyarrow.types.is_timestamp(arrow_type := pyarrow.array(times[:0]).type) and arrow_type.tz:
         return times
     local = times.astype("datetime64[us]")
     quarters = local.dt.floor("15min")  # zones change on quarters of an hour

@@ -9,6 +9,7 @@ from typing import Any, Generic
 
 from countmin.clusters.packed import Dumps, PackedSketch, S
 from countmin.clusters.roles import Role
+from countmin.sketches.groups import TopGroups
 from countmin.trending.trending import Trending
 
 NOTHING = b""  # the partial sketch of no rows
@@ -32,7 +33,7 @@ class Template(Generic[S]):
     def __init__(self, like: S, dumps: Dumps, *, follow: bool = False) -> None:
         empty = like.empty_like()
         self.key_type = empty.key_type  # None, unless the class takes only one kind of key
-        self.nbytes = getattr(empty, "memory", empty.nbytes)  # groups take theirs as they come
+        self.nbytes = empty.memory if isinstance(empty, TopGroups) else empty.nbytes  # groups take theirs as they come
         self._like = PackedSketch(empty, dumps)
         self._moment: float | None = None
         if follow and isinstance(like, Trending) and like.clock == "event" and like.end is not None:

@@ -5,7 +5,7 @@ import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 from countmin._kernel.core.base import PairBase
 from countmin.errors import InputError, OptionError, TooManyGroupsError
@@ -15,18 +15,31 @@ from countmin.readers.batch import Batch, Role
 from countmin.readers.options import Options
 from countmin.readers.reader import Reader
 from countmin.sketches.base import Sketch
-from countmin.sketches.columns import feed
+from countmin.sketches.columns import feed, is_instance
+from countmin.sketches.ranking import ListsLeaders
 from countmin.text.messages import option
 from countmin.text.units import MICROS_PER_SECOND
+
+if TYPE_CHECKING:
+    from countmin.sketches.groups import TopGroups
 
 COPIES = 24 * 1024 * 1024  # bytes of sketches in all threads together, unless the user chooses the threads
 LEADERS = 100  # whose text is looked at
 
 
+def is_window(sketch: Sketch) -> bool:
+    """Tell whether the sketch is a Trending. Counting into another class must not import that one."""
+    return is_instance(sketch, "countmin.trending.trending", "Trending")
+
+
+def _is_grouped(sketch: Sketch) -> "TypeGuard[TopGroups]":
+    return is_instance(sketch, "countmin.sketches.groups", "TopGroups")
+
+
 def check_roles(sketch: Sketch, options: Options) -> None:
     """Refuse a column that the sketch has no use for, and the lack of one that it needs."""
     kind = type(sketch).__name__
-    is_pairs, is_grouped = isinstance(sketch, PairBase), hasattr(sketch, "_KIND") and sketch._KIND == 9
+    is_pairs, is_grouped = isinstance(sketch, PairBase), _is_grouped(sketch)
     if is_pairs and not (options.distinct or options.user):
         raise OptionError(f"a {kind} counts each key's distinct values; name their column with {option('distinct')}")
     if is_grouped and options.by is None:
@@ -34,7 +47,7 @@ def check_roles(sketch: Sketch, options: Options) -> None:
     for name, is_usable in (
         ("by", is_grouped),
         ("distinct", is_pairs),
-        ("user", is_pairs or hasattr(sketch, "once_per")),
+        ("user", is_pairs or is_window(sketch)),
     ):
         if getattr(options, name) is not None and not is_usable:
             raise OptionError(f"a {kind} has no use for {option(name)}; leave it out")
@@ -63,8 +76,8 @@ def taking_rows(sketch: Sketch, current: Pass) -> Iterator[None]:
     sketch.rules = sketch.rules.merged(dataclasses.replace(rules, dateless=sketch.rules.dateless))
     current.finish()
     remark_on_encoding(reader, _leading_texts(sketch) - earlier_keys)
-    if sketch._KIND == 9:
-        remark_on_groups(reader, list(sketch.groups()))  # type: ignore[attr-defined]
+    if _is_grouped(sketch):
+        remark_on_groups(reader, list(sketch.groups()))
 
 
 @contextmanager
@@ -137,10 +150,11 @@ class _Lanes:
 
 
 def _leading_texts(sketch: Any) -> set[str]:
-    """Among groups, those of the largest."""
-    if sketch.key_type is not str or not hasattr(sketch, "top"):
+    """Return the sketch's leading keys if they are text. Of a TopGroups, return those of its largest group."""
+    lists_keys = isinstance(sketch, ListsLeaders)
+    if sketch.key_type is not str or not lists_keys:
         return set()
-    within = {"group": next(iter(sketch.groups()), None)} if sketch._KIND == 9 else {}
+    within = {"group": next(iter(sketch.groups()), None)} if _is_grouped(sketch) else {}
     return {entry.key for entry in sketch.top(LEADERS, allow_fewer=True, **within)}
 
 

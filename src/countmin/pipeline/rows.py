@@ -85,7 +85,7 @@ def read(
     """
     keywords = {name: value for name, value in locals().items() if name not in ("paths", "threads", "kafka_config")}
     options = checked(**keywords)
-    if hasattr(paths, "read"):
+    if hasattr(paths, "read"):  # no protocol matches a wrapper that forwards it, as NamedTemporaryFile does
         raise TypeError("read() takes paths, not an open file; give its name")
     names = [os.fsdecode(path) for path in ([paths] if isinstance(paths, str | bytes | os.PathLike) else paths)]
     if not names:
@@ -211,7 +211,7 @@ class Rows(RowStream):
     def count_into(self, sketch: Any) -> None:
         """The same as `sketch.update(rows)`."""
         counting.check_roles(sketch, self.options)
-        is_window = hasattr(sketch, "advance")
+        is_window = counting.is_window(sketch)
         current = self.start(is_window)
         if is_window and any(options.time for options in current.reader.inputs.values()):
             from countmin.pipeline.replay import Replay

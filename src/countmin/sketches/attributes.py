@@ -4,7 +4,12 @@ A state is what `__getstate__` returns: a dict, a pair of dicts if there are `__
 """
 
 from collections.abc import Set
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
+
+
+@runtime_checkable
+class _SetsItsState(Protocol):
+    def __setstate__(self, state: Any) -> None: ...
 
 
 def state_of(instance: object, without: Set[str]) -> Any:
@@ -17,12 +22,12 @@ def state_of(instance: object, without: Set[str]) -> Any:
     return tuple(map(trimmed, state)) if type(state) is tuple else trimmed(state)
 
 
-def set_state(instance: object, state: Any) -> None:
+def set_state(instance: Any, state: Any) -> None:
     """Give the instance a state, as `pickle` would."""
     if state is None:
         return
-    if hasattr(instance, "__setstate__"):
-        instance.__setstate__(state)
+    if issubclass(kind := type(instance), _SetsItsState):
+        kind.__setstate__(instance, state)
         return
     attributes, slots = state if isinstance(state, tuple) else (state, {})
     vars(instance).update(attributes or {})

@@ -13,10 +13,18 @@ MAX_MEMORY = 64 << 30
 WORD_BYTES = 8
 
 
+def as_integer(value: Any) -> int | None:
+    """Return the value as an int if it is an integer of any library, and otherwise None. A bool is not one."""
+    try:
+        return None if isinstance(value, bool) else operator.index(value)
+    except TypeError:
+        return None
+
+
 def _integer(name: str, value: Any) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
+    if (number := as_integer(value)) is None:
         raise TypeError(f"{name} must be an integer, not {value!r}")
-    return operator.index(value)
+    return number
 
 
 def whole(name: str, value: Any, least: int, most: int) -> int:

@@ -8,7 +8,7 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sized
 from reprlib import repr as brief
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 from countmin._kernel.columns.arrow import ArrowColumn
 from countmin._kernel.columns.buffer import BufferColumn
@@ -38,13 +38,34 @@ class RowStream(ABC):
         """Count the rows that a history lacks, and flush it."""
 
 
+@runtime_checkable
+class _ArrowArray(Protocol):
+    def __arrow_c_array__(self) -> object: ...
+
+
+@runtime_checkable
+class _ArrowStream(Protocol):
+    def __arrow_c_stream__(self) -> object: ...
+
+
+@runtime_checkable
+class _HasNulls(Protocol):
+    """An array of pandas, or a series of a library that imitates pandas."""
+
+    def isna(self) -> object: ...
+
+
 def is_instance(value: object, module: str, *classes: str) -> bool:
-    """`isinstance`, without importing the classes' module."""
-    return module in sys.modules and isinstance(value, tuple(getattr(sys.modules[module], name) for name in classes))
+    """Tell whether the value is of one of a module's classes, without importing that module."""
+    # A module that another thread is still importing may not have its classes yet.
+    return module in sys.modules and isinstance(
+        value, tuple(getattr(sys.modules[module], each, ()) for each in classes)
+    )
 
 
 def is_arrow(value: object) -> bool:
-    return hasattr(value, "__arrow_c_array__") or hasattr(value, "__arrow_c_stream__")
+    """Tell whether the value offers its data through Arrow's C interface."""
+    return issubclass(type(value), (_ArrowArray, _ArrowStream))  # unlike isinstance, this is cached for a protocol
 
 
 def _from_numpy(values: Any) -> Column:
@@ -53,7 +74,7 @@ def _from_numpy(values: Any) -> Column:
     dtype = values.dtype
     if dtype.kind not in "iufMOUST":
         raise TypeError(f"cannot read an array of {dtype}; cast it to integers or text")
-    masked = hasattr(values, "mask")
+    masked = is_instance(values, "numpy.ma", "MaskedArray")
     if dtype.kind == "M":
         unit = dtype.name.removeprefix("datetime64[").removesuffix("]")
         unit = unit if unit in _TICKS else "us"
@@ -67,7 +88,8 @@ def _from_numpy(values: Any) -> Column:
 def _from_pandas(values: Any) -> Column:
     if is_instance(values.dtype, "numpy", "dtype"):
         return _from_numpy(values.to_numpy())
-    if getattr(values.dtype, "storage", None) == "python" or is_instance(values.dtype, "pandas", "SparseDtype"):
+    has_python_texts = is_instance(values.dtype, "pandas", "StringDtype") and values.dtype.storage == "python"
+    if has_python_texts or is_instance(values.dtype, "pandas", "SparseDtype"):
         return _from_numpy(values.to_numpy(dtype=object))
     import pyarrow
 
@@ -95,7 +117,7 @@ def to_column(values: Any, name: str, *, nullable: bool = False) -> Column:
     if isinstance(values, array.array | memoryview):
         return BufferColumn(values)
     if isinstance(values, Iterable):
-        return Iterated(values, nullable or hasattr(values, "isna"))
+        return Iterated(values, nullable or issubclass(type(values), _HasNulls))
     raise TypeError(f"{name} must be an iterable or a column, not {type(values).__name__}: {brief(values)}")
 
 

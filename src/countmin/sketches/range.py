@@ -2,7 +2,6 @@
 
 import ipaddress
 import math
-import operator
 from collections.abc import Iterator
 from typing import Any
 
@@ -32,11 +31,11 @@ def _to_int(value: Any) -> int:
         return int(value)
     if isinstance(value, ipaddress.IPv6Address | ipaddress.IPv6Network):
         raise ValueError(f"{value} has 128 bits; count int(address) >> 64, its /64 network, in RangeSketch(bits=64)")
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
+    if (number := checks.as_integer(value)) is None:
         raise TypeError(
             f"a RangeSketch holds integers or ipaddress addresses, not {value!r}; for text use PrefixSketch"
         )
-    return operator.index(value)
+    return number
 
 
 class RangeSketch(Sketch, kind=6):

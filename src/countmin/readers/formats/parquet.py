@@ -138,7 +138,7 @@ def _named(fields: pa.Schema | pa.StructType, prefix: str = "") -> Iterator[tupl
 def _extension(field: pa.Field) -> str:
     """The same whether or not the library that defines the type, such as pandas, has been imported."""
     unknown = (field.metadata or {}).get(b"ARROW:extension:name", b"").decode(errors="replace")
-    return str(getattr(field.type, "extension_name", unknown))
+    return str(field.type.extension_name if isinstance(field.type, pa.BaseExtensionType) else unknown)
 
 
 def _storage(kind: pa.DataType) -> pa.DataType:
@@ -178,7 +178,8 @@ def _read(
                 if len(options.time) > 1 or (times := parquet_values.as_times(array)) is None:
                     needs_text = True
                 else:
-                    columns[Role.TIME if getattr(column.type, "tz", None) else Role.LOCAL_TIME] = times
+                    has_zone = pa.types.is_timestamp(column.type) and column.type.tz
+                    columns[Role.TIME if has_zone else Role.LOCAL_TIME] = times
             if needs_text:
                 columns[name] = parquet_values.as_texts(array, column.type)
     return Batch(columns, size, origin)
@@ -189,7 +190,7 @@ def _errors(source: Source) -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-        if getattr(error, "errno", None):  # the system's, and no fault of the file
+        if isinstance(error, OSError) and error.errno:  # the system's, and no fault of the file
             raise
         cause = str(error).strip().splitlines()[0]
         if isinstance(error, pa.ArrowNotImplementedError) or "LogicalType that is not recognized" in cause:

@@ -57,8 +57,10 @@ def as_times(array: pa.Array) -> Numbers | None:
     """Microseconds since the epoch, for timestamps and dates. None for other types, or if a value is too far off."""
     if pa.types.is_date32(array.type):
         unit, ticks = "day", array.view(pa.int32()).cast(pa.int64())
-    elif pa.types.is_timestamp(array.type) or pa.types.is_date64(array.type):
-        unit, ticks = getattr(array.type, "unit", "ms"), array.view(pa.int64())
+    elif pa.types.is_timestamp(array.type):
+        unit, ticks = array.type.unit, array.view(pa.int64())
+    elif pa.types.is_date64(array.type):
+        unit, ticks = "ms", array.view(pa.int64())
     else:
         return None
     if unit == "us":

@@ -6,8 +6,7 @@ import atexit
 import math
 import os
 import weakref
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from datetime import date, tzinfo
 from typing import Any, Self
 
@@ -134,30 +133,6 @@ class HistoryBase(RecorderBase, Ruled):
                 raise TypeError("metadata must map str to str")
             keys, rules = KEY_TYPE_NAMES[self._key_type], saved_rules.dump_rules(self.rules)
             writer.commit(patience, keys=keys, rules=rules, metadata=dict(self.metadata), **changes)
-
-    @contextmanager
-    def _all_or_nothing(self) -> Iterator[None]:
-        """Flush, and if the block then fails, go back to what is on disk."""
-        if self._writer:
-            self.flush()
-        unsaved = self.metadata
-        try:
-            yield
-        except BaseException:
-            self._drop_changes()
-            self.metadata = unsaved | self.metadata
-            raise
-
-    @contextmanager
-    def _holding(self, name: bytes) -> Iterator[None]:
-        """Hold the events of the block apart under this name, so that the writer can take them back."""
-        with self._lock:
-            self._begin_writing().begin_holding()
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._begin_writing().end_holding(name)
 
     def close(self) -> None:
         """Flush, and let another writer in. It still answers questions, and another event makes it the writer again."""

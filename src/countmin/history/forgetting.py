@@ -4,6 +4,7 @@ import dataclasses
 from datetime import date
 
 from countmin._kernel.core import clock
+from countmin.history.access import WriteAccess
 from countmin.history.base import HistoryBase
 from countmin.history.recorded import read_recorded
 from countmin.rules import Rules
@@ -13,25 +14,28 @@ from countmin.timeline.query import date_named
 
 
 def forget(history: HistoryBase, since: str | date, until: str | date) -> int:
-    """Return how many days had events. A history that is left with none may then count anything else."""
-    history._refresh()
-    today = history._calendar.date_of(int(clock.now()))
+    """Remove the days from `since` to just before `until`, and return how many of them had events.
+
+    A history that is left with no events may then count anything else.
+    """
+    access = WriteAccess(history)
+    today = access.calendar().date_of(int(clock.now()))
     first, end = date_named("since", since, today), date_named("until", until, today)
     if first >= end:
         raise ValueError(Message(f"{option('until')} is the first day that stays, so it must be after {first}"))
-    with history._lock, history._all_or_nothing():
-        writer = history._begin_writing()
-        times = TimeRange(history._calendar.start_of(first), history._calendar.start_of(end))
+    with access.lock, access.all_or_nothing():
+        writer = access.begin_writing()
+        calendar = access.calendar()  # another writer may have added days since
+        times = TimeRange(calendar.start_of(first), calendar.start_of(end))
         forgotten = writer.forget(times)
-        recorded = read_recorded(history._folder, writer.manifest)
+        recorded = read_recorded(access.folder, writer.manifest)
         recorded.forget(*times)
         if forgotten and writer.manifest.newest is None:
-            history.rules, history._key_type = Rules(), None
-            writer.note_columns(())
+            access.start_afresh()
         else:
             history.rules = _without_dates(history.rules, times)
-        history._commit(recorded=recorded.write(history._folder))
-        history._drop_changes()
+        access.commit(recorded=recorded.write(access.folder))
+        access.stop_writing()
     return forgotten
 
 

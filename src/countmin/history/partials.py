@@ -12,6 +12,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from countmin.history.access import WriteAccess
 from countmin.history.base import HistoryBase
 from countmin.history.folder import LOCK, HistoryFolder
 from countmin.history.history import History
@@ -20,18 +21,23 @@ File = tuple[str, bytes]
 
 
 def blank_copy(history: HistoryBase, start: float, end: float) -> list[File]:
-    """With its settings, and the users that it has from `start` to `end`. It must have been flushed."""
-    manifest = history._folder.read_manifest()
-    days = tuple(
+    """Return the files of a history without counts that has this one's settings, and its users from `start` to `end`.
+
+    The history must have been flushed.
+    """
+    folder = WriteAccess(history).folder
+    manifest = replace(folder.read_manifest(), expired_before=None)
+    days_with_users = tuple(
         day for day in manifest.days if day.start <= end and start < day.end and (day.users or day.forgot_users)
     )
+    day_starts = dict(manifest.calendar().day_starts)
+    without_counts = replace(manifest, days=(), groups=None, waiting=None, recorded=None, day_starts=day_starts)
     with tempfile.TemporaryDirectory() as path:
-        without_counts = replace(manifest, days=(), groups=None, waiting=None, recorded=None, expired_before=None)
-        HistoryFolder(path).create(lambda: replace(without_counts, day_starts=dict(manifest.calendar().day_starts)))
-        with History(path) as blank, blank._lock:
-            blank._begin_writing().merge(
-                history._folder, replace(manifest, days=days, expired_before=None), only_users=True
-            )
+        HistoryFolder(path).create(lambda: without_counts)
+        with History(path) as blank:
+            access = WriteAccess(blank)
+            with access.lock:
+                access.begin_writing().merge(folder, replace(manifest, days=days_with_users), only_users=True)
         return list(_files_in(path))
 
 
@@ -52,13 +58,7 @@ def add_all(history: HistoryBase, files: Iterable[tuple[int, str, bytes]]) -> No
             for _, name, data in of_worker:
                 _write(path, name, data)
             partial = History(path)
-            with history._lock:
-                if history.key_type and partial.key_type not in (None, history.key_type):
-                    raise TypeError("a history holds text keys or integer keys, and not both")
-                history._key_type = history.key_type or partial.key_type
-                history._begin_writing().merge(partial._folder, partial._refresh())
-                history._sink.late += int(partial.metadata["late"])
-                history._future += int(partial.metadata["future"])
+            WriteAccess(history).add_history(partial, int(partial.metadata["late"]), int(partial.metadata["future"]))
 
 
 def _files_in(path: str) -> Iterator[File]:

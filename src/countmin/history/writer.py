@@ -58,6 +58,11 @@ class HistoryWriter:
         self._late = sink.late
         self.expire()
 
+    @property
+    def first_day(self) -> int:
+        """The start of the oldest day that is kept. An earlier event is late, and is not counted."""
+        return self._sink.oldest
+
     def _add_up_total(self) -> None:
         days = (max(day.total, sum(hour.total for hour in day.hours or ())) for day in self.manifest.days)
         self._sink.total = sum(days) + self.backlog.weight()

@@ -14,6 +14,7 @@ from pyspark.sql.utils import is_remote
 from countmin.clusters.partials import count_batch
 from countmin.clusters.roles import Role, by_role
 from countmin.history import partials
+from countmin.history.access import WriteAccess
 from countmin.history.columns import UNNAMED, CountedColumns, checked
 from countmin.history.history import History
 from countmin.spark.batches import on_connect, read_all, sink_call
@@ -58,9 +59,10 @@ def record(
     if not (batch_id is None or isinstance(batch_id, int)):
         batch_id = str(batch_id)
     entry, number = _entry_of(df, columns, history, batch_id, checkpoint)
+    access = WriteAccess(history)
     with _recording:
         history.flush()
-        writer = history._begin_writing(wait=is_remote())  # there, each query has a process of its own
+        writer = access.begin_writing(wait=is_remote())  # there, each query has a process of its own
         try:
             if entry and number <= int(history.metadata.get(entry, -1)):
                 if not isinstance(batch_id, str):
@@ -73,7 +75,7 @@ def record(
             history.metadata |= {entry: str(number)} if entry else {}
             history.flush()
         finally:
-            history._drop_changes()
+            access.stop_writing()
     return True
 
 

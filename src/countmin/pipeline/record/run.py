@@ -16,6 +16,7 @@ from countmin._kernel.core.clock import now
 from countmin._kernel.window.ring import FUTURE_LEEWAY
 from countmin.errors import InputError, OptionError
 from countmin.history import columns, spans
+from countmin.history.access import WriteAccess
 from countmin.history.base import HistoryBase
 from countmin.history.columns import CountedColumns
 from countmin.history.group_names import LONGEST_NAME
@@ -56,7 +57,7 @@ def record(history: HistoryBase, rows: Rows, renamed: bool) -> None:
     A pipe cannot be read again, so the rows of one that keeps pace with the clock are stored as they come. So are those
     of a topic, with its offsets.
     """
-    with history._all_or_nothing():
+    with WriteAccess(history).all_or_nothing():
         _Recording(history, rows, renamed).record()
 
 
@@ -64,7 +65,10 @@ class _Run:
     """Checks that some rows fit a history, and counts them."""
 
     def __init__(self, history: HistoryBase, rows: Rows, renamed: bool = False) -> None:
-        self._history, self._rows, self._writer = history, rows, history._begin_writing()
+        self._history = history
+        self._rows = rows
+        self._access = WriteAccess(history)
+        self._writer = self._access.begin_writing()
         self._pass = rows.start(for_window=True, zone=history.timezone)
         self._reader = reader = self._pass.reader
         self._account, self._late_before = reader.account, history.late
@@ -76,7 +80,7 @@ class _Run:
                 raise OptionError(f"a history needs the times of {source.name}; name them with {option('time')}")
         if history.key_type is int:
             raise InputError(f"{history.path} holds integer keys, and those of files are text; use another folder")
-        self._rules = history._rules_with(reader.rules)
+        self._rules = self._access.rules_with(reader.rules)
         known = self._writer.manifest.columns
         self._columns = columns.checked(known, _columns_of(reader.shared_options), renamed, history.path)
         self._account.columns_are_proven = self._columns == known
@@ -98,7 +102,7 @@ class _Run:
                 self._reader.rules, dates=((span[0] / MICROS_PER_SECOND, span[1] / MICROS_PER_SECOND),)
             )
             if self._has_unchecked_rows:
-                account.conclusions += history._doubts_about(dataclasses.replace(rules, columns=()))
+                account.conclusions += history.rules.doubts(dataclasses.replace(rules, columns=()))
             history.rules = history.rules.merged(rules)
         if late := history.late - self._late_before:
             account.conclusions.append(f"left out {number_of(late, 'row')} of days that have expired")
@@ -138,7 +142,7 @@ class _Recording(_Run):
     def __init__(self, history: HistoryBase, rows: Rows, renamed: bool) -> None:
         super().__init__(history, rows, renamed)
         self._began, self._next_flush = int(time.time() * MICROS_PER_SECOND), time.monotonic() + FLUSH_EVERY
-        self._recorded: Recorded = read_recorded(history._folder, self._writer.manifest)
+        self._recorded: Recorded = read_recorded(self._access.folder, self._writer.manifest)
         self._known = KnownFiles(self._recorded, lambda digest: digest in self._writer.backlog.held)
         self._files: dict[int, FileToRead] = {}  # that are read, by their places among the sources
         self._tables: list[tuple[TableToRead, list[FileToRead]]] = []
@@ -146,14 +150,14 @@ class _Recording(_Run):
         self._follows_live_pipe = False
         options = self._reader.shared_options
         since = max(
-            history._sink.oldest * MICROS_PER_SECOND,
+            self._writer.first_day * MICROS_PER_SECOND,
             EARLIEST * MICROS_PER_SECOND if options.since is None else options.since,
         )
         self._period = spans.between(since, LATEST * MICROS_PER_SECOND if options.until is None else options.until)
         self._reader.first_stage, self._reader.stored_offsets = self._new_rows, self._stored_offsets
 
     def record(self) -> None:
-        expired_before = self._history._folder.read_manifest().expired_before
+        expired_before = self._access.folder.read_manifest().expired_before
         self._choose_files()
         read = {file.source for file in self._files.values()}
         for source in self._pass.files:
@@ -191,7 +195,7 @@ class _Recording(_Run):
             self._tables.append((to_read, files))
             if not files:
                 self._account.remark(f"skipped {table.folder}, which has no new rows since it was recorded")
-        chosen = self._known.to_read(compared, partial(scan, current=self._pass, folder=self._history._folder))
+        chosen = self._known.to_read(compared, partial(scan, current=self._pass, folder=self._access.folder))
         self._account.remark(*self._known.remarks)
         self._files = {file.source.origin.source: file for file in chosen + appended}
 
@@ -217,7 +221,7 @@ class _Recording(_Run):
         file = self._files.get(batch.origin.source)
         if file and file.record and file.open_line and (last := rows_at(batch, file.open_line, file.open_line + 1)):
             super()._count_batch(batch.without(last))
-            with self._history._holding(file.record.digest):
+            with self._access.holding(file.record.digest):
                 super()._count_batch(batch.take(last))
             file.record.open_line_counted = True
         else:
@@ -244,14 +248,14 @@ class _Recording(_Run):
                 self._account.remark(f"{file.source.name} has {rows} that counted before, so only the rest counts")
 
     def _commit(self) -> None:
-        history, writer = self._history, self._writer
-        with history._lock:
+        writer = self._writer
+        with self._access.lock:
             self._note_offsets()
             for file in self._files.values():
                 writer.take_back(file.completed)
-            kept_from = max(writer.prepare_commit().first_day(history._calendar), EARLIEST)
+            kept_from = max(writer.prepare_commit().first_day(self._access.calendar()), EARLIEST)
             self._remember(kept_from)
-            history._commit(recorded=self._recorded.write(history._folder), recorded_from=kept_from)
+            self._access.commit(recorded=self._recorded.write(self._access.folder), recorded_from=kept_from)
 
     def _remember(self, kept_from: int) -> None:
         def counted(files: Sequence[FileToRead]) -> Spans:
@@ -290,7 +294,7 @@ class _Recording(_Run):
     def _remark_on_expiry(self, earlier: int | None) -> None:
         manifest = self._writer.manifest
         if manifest.expired_before is not None and manifest.expired_before != earlier:
-            day, keep = self._history._calendar.date_of(manifest.expired_before), format_duration(manifest.keep)
+            day, keep = self._access.calendar().date_of(manifest.expired_before), format_duration(manifest.keep)
             self._account.conclusions.append(
                 f"the days before {day} have expired, since {option('keep')} is {keep} back from the newest row"
             )

@@ -16,6 +16,7 @@ from countmin.readers.options import Options
 from countmin.readers.reader import Reader
 from countmin.sketches.base import Sketch
 from countmin.sketches.columns import feed, is_instance
+from countmin.sketches.intake import Intake
 from countmin.sketches.ranking import ListsLeaders
 from countmin.text.messages import option
 from countmin.text.units import MICROS_PER_SECOND
@@ -58,13 +59,14 @@ def taking_rows(sketch: Sketch, current: Pass) -> Iterator[None]:
     """Around any counting of rows. The sketch takes their rules, and the account gets what should be said of them."""
     reader, earlier_rules = current.reader, sketch.rules
     rules = dataclasses.replace(reader.rules, dateless=earlier_rules.dateless)
-    sketch.rules = sketch._rules_with(rules)
-    was_empty, earlier_keys = not sketch._sink.gross_total, _leading_texts(sketch)
+    intake = Intake(sketch)
+    intake.take_rules(rules)
+    was_empty, earlier_keys = intake.is_empty, _leading_texts(sketch)
     current.so_far = lambda: sketch
     try:
         yield
     except BaseException:
-        if was_empty and not sketch._sink.gross_total:
+        if was_empty and intake.is_empty:
             sketch.rules = earlier_rules
         raise
     finally:
@@ -72,7 +74,7 @@ def taking_rows(sketch: Sketch, current: Pass) -> Iterator[None]:
     account = reader.account
     if span := account.spans.get(False):
         rules = dataclasses.replace(rules, dates=((span[0] / MICROS_PER_SECOND, span[1] / MICROS_PER_SECOND),))
-    account.conclusions += sketch._doubts_about(rules)
+    account.conclusions += intake.doubts_about(rules)
     sketch.rules = sketch.rules.merged(dataclasses.replace(rules, dateless=sketch.rules.dateless))
     current.finish()
     remark_on_encoding(reader, _leading_texts(sketch) - earlier_keys)
@@ -94,7 +96,7 @@ def advice_on_groups(options: Options) -> Iterator[None]:
 
 def count_as_read(sketch: Any, current: Pass, most_bytes: int | None = COPIES) -> None:
     """Count on all threads: in copies that take up to `most_bytes` together, where the class can merge them well."""
-    if not (helpers := sketch._helpers(current.threads, most_bytes)):
+    if not (helpers := Intake(sketch).helpers(current.threads, most_bytes)):
         # Counting is then slower than reading, so this thread does nothing else.
         for batch in filter(None, current.as_read(lambda batch, lane: batch)):
             count_batch(sketch, batch)
@@ -146,7 +148,7 @@ class _Lanes:
             with lock:
                 pass
         for helper in self._sketches[1:]:
-            self._sketches[0]._take_back(helper)
+            Intake(self._sketches[0]).take_back(helper)
 
 
 def _leading_texts(sketch: Any) -> set[str]:

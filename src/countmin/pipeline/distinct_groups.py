@@ -26,6 +26,22 @@ class DistinctGroup(NamedTuple):
     entries: DistinctRanking
 
 
+class _PairsOfAllGroups(TopDistinct):
+    """One sample for the pairs of all groups. Each of its keys is a compound of a group's name and a key."""
+
+    def by_group(self, n: int) -> dict[str, tuple[int, DistinctRanking]]:
+        """Return the number of pairs and the `n` leading keys of each group that is in the sample."""
+        lists = {}
+        with self._lock:
+            _, too_long = self._sink.leaders(0, self._kind)
+            ranked = self._ranker(n, risk=0.01, too_long=too_long)
+            for name, (pairs, best) in leaders_by_group(self._sink, n).items():
+                entries = ranked(best)
+                entries[:] = (entry._replace(key=split_key(str(entry.key))[1]) for entry in entries)
+                lists[split_key(as_text(name))[0]] = self._sink.scaled(pairs), entries
+        return lists
+
+
 def distinct_by_group(rows: Rows, n: int = 10, *, memory: int | str | None = None) -> list[DistinctGroup]:
     """The `n` leading keys of each group, for rows that were read with `distinct` and `by`. The largest group is first.
 
@@ -33,7 +49,9 @@ def distinct_by_group(rows: Rows, n: int = 10, *, memory: int | str | None = Non
     """
     if rows.options.by is None or rows.options.distinct is None:
         raise OptionError(f"name the columns of the values and the groups with {option('distinct')} and {option('by')}")
-    n, sample, current = checks.list_length(n), TopDistinct(memory=memory), rows.start()
+    n = checks.list_length(n)
+    sample = _PairsOfAllGroups(memory=memory)
+    current = rows.start()
     names: set[bytes] = set()  # a small group may have no pair in the sample
     with advice_on_groups(rows.options):
         for batch, found in filter(None, current.as_read(_with_group_in_key)):
@@ -43,7 +61,7 @@ def distinct_by_group(rows: Rows, n: int = 10, *, memory: int | str | None = Non
             count_batch(sample, batch)
     current.finish()
 
-    lists = _lists(sample, n)
+    lists = sample.by_group(n)
     # The group of a key that is too long to keep is not known, so the totals lack its pairs.
     are_exact = sample.exact and sum(total for total, _ in lists.values()) == sample.total
     for name in set(map(as_text, names)) - lists.keys():
@@ -60,14 +78,3 @@ def _with_group_in_key(batch: Batch, lane: int) -> tuple[Batch, Texts]:
     groups = batch.texts(Role.GROUP)
     keys = join((groups, batch.texts(Role.KEY)), ord("\t"))
     return batch.only(Role.USER).with_column(Role.KEY, keys), groups.distinct()[0]
-
-
-def _lists(sample: TopDistinct, n: int) -> dict[str, tuple[int, DistinctRanking]]:
-    lists = {}
-    with sample._lock:
-        ranked = sample._ranker(n, 0.01, too_long=sample._sink.leaders(0, sample._kind)[1])
-        for name, (pairs, best) in leaders_by_group(sample._sink, n).items():
-            entries = ranked(best)
-            entries[:] = (entry._replace(key=split_key(str(entry.key))[1]) for entry in entries)
-            lists[split_key(as_text(name))[0]] = sample._sink.scaled(pairs), entries
-    return lists

@@ -55,6 +55,23 @@ class Intervals:
         yield from self._open(moment)
         self._window._advance(moment)
 
+    def end_at(self, moment: int) -> Iterator[Closed]:
+        """Let time pass until just before this moment, and make the window's answers end there."""
+        yield from self.move_to(moment - 1)
+        self._window._end_at(moment)
+
+    def end_at_each_cut(self, closed: Closed) -> Iterator[None]:
+        """Make the window end at each cut before the next row in turn, and pause there. Stop once it is empty."""
+        end, cuts = closed.end, self.cuts
+        assert cuts is not None
+        while end <= closed.quiet_until:
+            self._window._advance(end - 1)
+            if not self._window.total:
+                return
+            self._window._end_at(end)
+            yield
+            end = cuts.after(end)
+
     def gap_end(self) -> int | None:
         """When the window's rows begin, if a gap before them emptied it of more than they count."""
         start, total = self._window.start, self._window.total

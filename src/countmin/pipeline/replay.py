@@ -50,7 +50,7 @@ def _windows(player: "Replay", window: Trending) -> Generator[Trending, None, No
     with closing(player.events(may_restart=player.period is None)) as events:
         for event in events:
             if isinstance(event, Closed):
-                for _ in player.end_at_each_cut(event):
+                for _ in player.intervals.end_at_each_cut(event):
                     shown = window.end, window.total
                     yield window
     if shown != (window.end, window.total):
@@ -138,7 +138,7 @@ class Replay:
 
     def _begin(self) -> None:
         cuts = Cuts(self.period, UTC if self._window.rules.dateless else self._zone) if self.period else None
-        self._intervals = Intervals(self._window, cuts, with_users=self._options.user is not None)
+        self.intervals = Intervals(self._window, cuts, with_users=self._options.user is not None)
         self._remarks = ReplayRemarks(self._window, self._pass)
 
     def events(self, may_restart: bool = True) -> Generator[Closed | Notice, None, None]:
@@ -147,21 +147,8 @@ class Replay:
         with taking_rows(self._window, self._pass):
             yield from self._play_pipes() if self._pass.pipes else self._play_files(may_restart)
             if until is not None and not self._pass.stop.is_set():
-                yield from self._intervals.move_to(until - 1)
-                self._window._end_at(until)
-        self._remarks.conclude(self._intervals)
-
-    def end_at_each_cut(self, closed: Closed) -> Iterator[None]:
-        """Move the window to each cut before the next row in turn, until it is empty."""
-        end, cuts = closed.end, self._intervals.cuts
-        assert cuts is not None
-        while end <= closed.quiet_until:
-            self._window._advance(end - 1)
-            if not self._window.total:
-                return
-            self._window._end_at(end)
-            yield
-            end = cuts.after(end)
+                yield from self.intervals.end_at(until)
+        self._remarks.conclude(self.intervals)
 
     def _play_files(self, may_restart: bool) -> Iterator[Closed | Notice]:
         is_new, timeline = self._window.end is None, Timeline(self._pass, self._watch)
@@ -192,13 +179,13 @@ class Replay:
             yield from self._follow_clock()
 
     def _count(self, rows: Sorted) -> Iterator[Closed]:
-        for closed in self._intervals.count(rows):
+        for closed in self.intervals.count(rows):
             self._remarks.look_for_long_keys()
             yield closed
         self._pass.report_progress()
 
     def _follow_clock(self) -> Iterator[Closed]:
-        intervals, until, now = self._intervals, self._options.until, microseconds(time.time())
+        intervals, until, now = self.intervals, self._options.until, microseconds(time.time())
         if not self._keeps_moving:
             return
         if not self._by_arrival:
@@ -220,6 +207,6 @@ class Replay:
             )
         if batch.dateless and not self._window.rules.dateless:
             self._window.rules = dataclasses.replace(self._window.rules, dateless=True)
-            if cuts := self._intervals.cuts:  # times of day are kept as if in UTC
-                self._intervals.cuts = cuts._replace(zone=UTC)
+            if cuts := self.intervals.cuts:  # times of day are kept as if in UTC
+                self.intervals.cuts = cuts._replace(zone=UTC)
         self._remarks.watch(batch)

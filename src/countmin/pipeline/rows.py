@@ -93,9 +93,8 @@ def read(
     if names.count("-") > 1:
         raise OptionError("standard input can be read only once; give - once")
     sources = sources_of(names, None if kafka_config is None else os.fsdecode(kafka_config))
-    rows = Rows(sources, options, None if threads is None else checks.whole("threads", threads, 1, 256))
-    rows._period_asked = {"since": since, "until": until, "time_format": time_format}
-    return rows
+    threads = None if threads is None else checks.whole("threads", threads, 1, 256)
+    return Rows(sources, options, threads, period_as_given={"since": since, "until": until, "time_format": time_format})
 
 
 class Rows(RowStream):
@@ -104,18 +103,27 @@ class Rows(RowStream):
     Set `on_progress` to a function, and a pass calls it many times a second, on the thread that began the pass.
     """
 
-    def __init__(self, sources: Sequence[Source], options: Options, threads: int | None = None) -> None:
-        self.sources, self.options, self.threads = list(sources), options, threads
+    def __init__(
+        self,
+        sources: Sequence[Source],
+        options: Options,
+        threads: int | None = None,
+        *,
+        period_as_given: dict[str, Any] | None = None,
+    ) -> None:
+        self.sources = list(sources)
+        self.options = options
+        self.threads = threads
         self.on_progress: Callable[[], None] | None = None
         self._stop = threading.Event()
         self._pass: Pass | None = None
-        self._period_asked: dict[str, Any] = {}
+        self._period_as_given = period_as_given  # keywords of `read`, to be read again in the zone of a history
 
     def start(self, for_window: bool = False, zone: tzinfo | None = None) -> Pass:
         """Begin a pass. Times that name no zone are in `zone`, unless `read` was given one."""
         options = self.options
         if zone and not options.timezone:
-            period = checked(timezone=zone, **self._period_asked) if self._period_asked else options
+            period = checked(timezone=zone, **self._period_as_given) if self._period_as_given else options
             options = dataclasses.replace(options, timezone=zone, since=period.since, until=period.until)
         reader = Reader(self.sources, options, for_window)
         self._pass = Pass(reader, self.threads or default_threads(), self._stop, self._report_progress)

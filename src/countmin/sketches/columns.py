@@ -57,10 +57,8 @@ class _HasNulls(Protocol):
 
 def is_instance(value: object, module: str, *classes: str) -> bool:
     """Tell whether the value is of one of a module's classes, without importing that module."""
-    # A module that another thread is still importing may not have its classes yet.
-    return module in sys.modules and isinstance(
-        value, tuple(getattr(sys.modules[module], each, ()) for each in classes)
-    )
+    loaded = sys.modules.get(module)  # if another thread is still importing it, it may lack the classes
+    return loaded is not None and isinstance(value, tuple(getattr(loaded, name, ()) for name in classes))
 
 
 def is_arrow(value: object) -> bool:

@@ -90,7 +90,9 @@ class DistinctRecount(PairBase):
     """
 
     def __init__(self, first_pass: TopDistinct, n: int) -> None:
-        self._n, seed = checks.list_length(n), first_pass._shape["seed"]
+        self._n = checks.list_length(n)
+        seed = first_pass.seed
+        assert seed is not None
         leaders = first_pass.top(max(10 * n, 1000), confidence=RECOUNT_CONFIDENCE, allow_fewer=True)
         bar = min((entry.lower for entry in leaders[:n]), default=0)
         contenders = [entry for entry in leaders if entry.upper >= bar]

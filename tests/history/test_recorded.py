@@ -170,6 +170,15 @@ def test_an_edited_file_stops_the_run_until_its_day_is_forgotten(name, size):
     assert counts() == exact(rows, events(0, 9))
 
 
+@pytest.mark.parametrize("digits", [1, 5, 9])
+def test_a_last_line_that_is_cut_within_its_time_counts_once_it_is_whole(digits):
+    whole = f"q,t\ntea,{START}\nmilk,{START + 1}\ncoffee,{START + 2}\n"
+    for text in (whole[: digits - 11], whole, whole + f"tea,{START + 3}\n"):
+        Path("q.csv").write_text(text)
+        record("q.csv")
+    assert counts() == {"tea": 2, "milk": 1, "coffee": 1}
+
+
 def test_tonights_log_may_have_an_old_row():
     nights = [events(0, 30, day=5), events(0, 30, day=6) + events(0, 1, day=1), events(0, 1, 2) + events(0, 30, 7)]
     assert [record(write("q.csv", rows)) for rows in nights] == [""] * 3

@@ -64,6 +64,7 @@ class FileToRead:
         self.times: Spans = ()  # from those of its oldest row to those of its newest
         self.last_line = 0  # of a row that has a time
         self.has_counted_rows = False  # whether now or before
+        self.open_line_time: int | None = None  # if this run has counted that line
         self.known_rows = 0
         self.completed: set[bytes] = set()  # the digests of the completions whose lines turned out to be new rows
         self._noting = threading.Lock()

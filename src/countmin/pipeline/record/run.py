@@ -223,7 +223,7 @@ class _Recording(_Run):
             super()._count_batch(batch.without(last))
             with self._access.holding(file.record.digest):
                 super()._count_batch(batch.take(last))
-            file.record.open_line_counted = True
+            file.open_line_time = batch.numbers(Role.TIME)[last[0]]
         else:
             super()._count_batch(batch)
 
@@ -267,6 +267,10 @@ class _Recording(_Run):
                 ((kept_from * MICROS_PER_SECOND, future if has_future_rows else LATEST * MICROS_PER_SECOND),),
             )
 
+        for file in self._files.values():
+            if file.record and file.open_line_time is not None:
+                # A line that is cut within its time can seem to have expired. The whole line must then still count.
+                file.record.open_line_counted = file.open_line_time >= kept_from * MICROS_PER_SECOND
         self._recorded.forget(EARLIEST, kept_from)
         self._known.remember(lambda file: counted([file]))
         for table, files in self._tables:

@@ -179,6 +179,15 @@ def test_a_last_line_that_is_cut_within_its_time_counts_once_it_is_whole(digits)
     assert counts() == {"tea": 2, "milk": 1, "coffee": 1}
 
 
+def test_an_unfinished_line_gives_way_only_in_a_run_whose_period_has_it():
+    record(write("q.csv", events(0, 5), f"{START + 50},cof"))
+    whole = [*events(0, 5), (START + 50, "coffee"), *events(0, 5, day=1)]
+    record(write("q.csv", whole), since="2025-03-05")
+    assert History("past").total == len(whole)
+    record("q.csv")
+    assert counts() == exact(whole)
+
+
 def test_tonights_log_may_have_an_old_row():
     nights = [events(0, 30, day=5), events(0, 30, day=6) + events(0, 1, day=1), events(0, 1, 2) + events(0, 30, 7)]
     assert [record(write("q.csv", rows)) for rows in nights] == [""] * 3

@@ -120,11 +120,16 @@ class FileToRead:
             self.last_line = max(self.last_line, last_line.number)
             self.known_rows += size - batch.size
             self.has_counted_rows |= batch.size < size
-            self.completed.update(digest for line, digest in self.completions if _has_time_at(batch, line))
+            self.completed.update(digest for line, digest in self.completions if self._counts_line(batch, line))
             for suspicion in self.suspicions:
                 for start, end in spans.common(suspicion.times, its_times):
                     suspicion.rows += len(batch.numbers(Role.TIME).between(start, end - 1))
         return batch._replace(recorded=size - batch.size)
+
+    def _counts_line(self, batch: Batch, line: int) -> bool:
+        """Tell whether this line is a row of the batch, and has a time within the run's period."""
+        times = batch.numbers(Role.TIME).take(rows_at(batch, line, line + 1))
+        return any(times.between(start, end - 1) for start, end in self.period)
 
     def check(self) -> None:
         """Refuse it, once it has been read, if it repeats recorded rows and it is not known which."""
@@ -141,10 +146,6 @@ def rows_at(batch: Batch, start: int, stop: int) -> Numbers:
     if not batch.size or stop <= batch.place(0).number or start > batch.place(batch.size - 1).number:
         return Numbers.range(0, 0)
     return batch.line_numbers.between(start - batch.origin.number, stop - 1 - batch.origin.number)
-
-
-def _has_time_at(batch: Batch, line: int) -> bool:
-    return bool(batch.numbers(Role.TIME).take(rows_at(batch, line, line + 1)).present())
 
 
 def _without_known(batch: Batch, known: KnownLines) -> Batch:

@@ -188,6 +188,28 @@ def test_an_unfinished_line_gives_way_only_in_a_run_whose_period_has_it():
     assert counts() == exact(whole)
 
 
+@pytest.mark.parametrize("shared", [2, 3, 15])
+@pytest.mark.parametrize("suffix", [".csv", ".parquet"])
+def test_a_few_shared_rows_are_known_however_they_fall_into_batches(suffix, shared):
+    """A last line without a line feed is a batch of its own, and so is a row group."""
+    rows = events(0, 100)[::-1]
+    for part in (rows[50:], rows[: 50 + shared]):
+        path = Path(write(f"{len(part)}{suffix}", part))
+        if suffix == ".csv":
+            path.write_text(path.read_text().rstrip())
+        else:
+            pq.write_table(pq.read_table(path), path, row_group_size=len(part) - 1)
+        record(path)
+    assert counts() == exact(rows)
+
+
+def test_a_few_shared_rows_of_one_time_count_however_they_fall_into_batches():
+    shared = [(START, "tea"), (START, "milk")]
+    record(write("a.csv", shared + events(1, 30)))
+    record(write("b.csv", events(-30, 0) + shared[:1], f"{START},milk"))
+    assert counts() == exact(events(-30, 0), shared, shared, events(1, 30))
+
+
 def test_tonights_log_may_have_an_old_row():
     nights = [events(0, 30, day=5), events(0, 30, day=6) + events(0, 1, day=1), events(0, 1, 2) + events(0, 30, 7)]
     assert [record(write("q.csv", rows)) for rows in nights] == [""] * 3

@@ -100,6 +100,13 @@ class Reader:
                         context = times.TimeContext(context, begins_file=number == 0)
                     yield Part(source.origin.source + turn, partial(self._read, source, read, options, context))
 
+    def unfiltered(self, file: Source) -> Iterator[Batch]:
+        """Read one file's rows and their times, as `first_stage` gets them. This leaves the account as it is."""
+        options, context = self.inputs[file], times.TimeContext.after(None)
+        for number, (_, read) in enumerate(formats.parts(file, options)):
+            context = times.TimeContext(context, begins_file=number == 0)
+            yield _read_up_to_times(file, read, options, context)
+
     def _parts_of_topic(self, topic: Topic) -> Iterator[Part]:
         """They have been read already, since they are merged by their rows' times."""
         from countmin.readers.kafka.merging import batches_of
@@ -115,16 +122,7 @@ class Reader:
         return options, [source.folder_columns[name] for name in sorted(options.from_folder)]
 
     def _read(self, source: Source, read: Callable[[], Batch], options: Options, context: times.TimeContext) -> Batch:
-        try:
-            batch = read()
-            for name in options.from_folder:
-                value = Texts.of([source.folder_columns[name].encode(errors="surrogateescape")])
-                batch = batch.with_column(name, value.take(Numbers.repeat(0, batch.size)))
-            if options.time:  # before the filters: a row that they leave out still tells the next one's day
-                batch = _with_times(batch, options, context)
-        finally:
-            if options.time:
-                context.settle()
+        batch = _read_up_to_times(source, read, options, context)
         if self.first_stage and options.time:
             batch = self.first_stage(batch, source)
         batch = filters.keep_where(batch, options)
@@ -147,6 +145,20 @@ class Reader:
         if self.last_stage:
             batch = self.last_stage(batch, source)
         return batch._replace(span=batch.numbers(Role.TIME).extremes()) if Role.TIME in batch.columns else batch
+
+
+def _read_up_to_times(source: Source, read: Callable[[], Batch], options: Options, context: times.TimeContext) -> Batch:
+    try:
+        batch = read()
+        for name in options.from_folder:
+            value = Texts.of([source.folder_columns[name].encode(errors="surrogateescape")])
+            batch = batch.with_column(name, value.take(Numbers.repeat(0, batch.size)))
+        if options.time:  # before the filters: a row that they leave out still tells the next one's day
+            batch = _with_times(batch, options, context)
+    finally:
+        if options.time:
+            context.settle()
+    return batch
 
 
 def _with_times(batch: Batch, options: Options, context: times.TimeContext) -> Batch:

@@ -17,7 +17,7 @@ from countmin.history import spans
 from countmin.history.recorded import RecordedFile, RecordedInput
 from countmin.history.spans import Spans
 from countmin.readers.batch import Batch, Role
-from countmin.readers.options import Options
+from countmin.readers.reader import Reader
 from countmin.readers.source import Source
 
 OPENING_BYTES = 64 << 10
@@ -51,8 +51,11 @@ def digest_of_path(path: str) -> bytes:
 class FileToRead:
     """`period` is the times that the run asks for. Any thread may pass its batches through `new_rows`."""
 
-    def __init__(self, source: Source, options: Options, period: Spans) -> None:
-        self.source, self.options, self.period = source, options, period
+    def __init__(self, source: Source, reader: Reader, period: Spans) -> None:
+        self.source = source
+        self.options = reader.inputs[source]
+        self.period = period
+        self._reader = reader
         self.path = b"" if source.path == "-" else digest_of_path(source.path)
         self.known: list[KnownLines] = []
         self.suspicions: list[Suspicion] = []
@@ -113,7 +116,7 @@ class FileToRead:
         )
         size = batch.size
         for known in self.known:
-            batch = _without_known(batch, known)
+            batch = self._without_known(batch, known)
         with self._noting:
             both = self.times + its_times
             self.times = spans.between(min(both)[0], max(end for _, end in both))
@@ -125,6 +128,29 @@ class FileToRead:
                 for start, end in spans.common(suspicion.times, its_times):
                     suspicion.rows += len(batch.numbers(Role.TIME).between(start, end - 1))
         return batch._replace(recorded=size - batch.size)
+
+    def _without_known(self, batch: Batch, known: KnownLines) -> Batch:
+        if not (rows := rows_at(batch, known.start, known.stop)):
+            return batch
+        times = batch.numbers(Role.TIME).take(rows)
+        if known.slight and not self._have_several_times(known, times):
+            return batch
+        for start, end in known.wanted:
+            times = times.blanked(times.between(start, end - 1))
+        return batch.without(rows.take(times.present()))
+
+    def _have_several_times(self, lines: KnownLines, in_batch: Numbers) -> bool:
+        """Tell whether these lines have more than one time. `in_batch` has the times of those in one batch.
+
+        In the rare case that this depends on the lines in other batches, the file is read again up to them.
+        """
+        seen = set(in_batch.extremes() or ())
+        if len(seen) == 1 and len(in_batch) < lines.stop - lines.start:
+            for batch in self._reader.unfiltered(self.source):
+                if batch.origin.number >= lines.stop:
+                    break
+                seen.update(batch.numbers(Role.TIME).take(rows_at(batch, lines.start, lines.stop)).extremes() or ())
+        return len(seen) > 1
 
     def _counts_line(self, batch: Batch, line: int) -> bool:
         """Tell whether this line is a row of the batch, and has a time within the run's period."""
@@ -146,14 +172,3 @@ def rows_at(batch: Batch, start: int, stop: int) -> Numbers:
     if not batch.size or stop <= batch.place(0).number or start > batch.place(batch.size - 1).number:
         return Numbers.range(0, 0)
     return batch.line_numbers.between(start - batch.origin.number, stop - 1 - batch.origin.number)
-
-
-def _without_known(batch: Batch, known: KnownLines) -> Batch:
-    if not (rows := rows_at(batch, known.start, known.stop)):
-        return batch
-    times = batch.numbers(Role.TIME).take(rows)
-    if known.slight and len(set(times.extremes() or ())) < 2:
-        return batch
-    for start, end in known.wanted:
-        times = times.blanked(times.between(start, end - 1))
-    return batch.without(rows.take(times.present()))

@@ -180,8 +180,7 @@ class _Recording(_Run):
         by_table: dict[DeltaTable | None, list[Source]] = defaultdict(list)
         for source in self._pass.files:
             by_table[source.table].append(source)
-        inputs = self._reader.inputs
-        compared = [FileToRead(source, inputs[source], self._period) for source in by_table.pop(None, [])]
+        compared = [FileToRead(source, self._reader, self._period) for source in by_table.pop(None, [])]
         appended: list[FileToRead] = []
         _refuse_tables_given_twice(by_table)
         for table, live in by_table.items():
@@ -189,7 +188,7 @@ class _Recording(_Run):
             to_read, files = TableToRead(table, live, self._recorded, self._period), []
             for source, times in to_read.wanted.items():
                 self._reader.include(source)
-                files.append(file := FileToRead(source, inputs[source], self._period))
+                files.append(file := FileToRead(source, self._reader, self._period))
                 file.known.append(KnownLines(times))
                 (compared if source in to_read.unrecorded else appended).append(file)
             self._tables.append((to_read, files))

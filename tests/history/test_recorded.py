@@ -210,6 +210,16 @@ def test_a_few_shared_rows_of_one_time_count_however_they_fall_into_batches():
     assert counts() == exact(events(-30, 0), shared, shared, events(1, 30))
 
 
+def test_an_export_of_two_dates_that_is_written_in_another_order_stops_the_run():
+    days = [[(START + day * DAY, f"q{number}") for number in range(30)] for day in range(2)]
+    record(write("q.csv", days[0] + days[1]))
+    with pytest.raises(InputError, match="is a changed version of a file that was recorded"):
+        record(write("q.csv", days[0][::-1] + days[1][::-1]))
+    History("past").forget("2025-03-04", "2025-03-06")
+    record("q.csv")
+    assert counts() == exact(*days)
+
+
 def test_tonights_log_may_have_an_old_row():
     nights = [events(0, 30, day=5), events(0, 30, day=6) + events(0, 1, day=1), events(0, 1, 2) + events(0, 30, 7)]
     assert [record(write("q.csv", rows)) for rows in nights] == [""] * 3

@@ -37,11 +37,19 @@ class KnownLines(NamedTuple):
 
 @dataclass
 class Suspicion:
-    """A file is another version of a recorded one if more than `tolerated` of its new rows have these times."""
+    """The times at which new rows would show that a file is another version of a recorded one.
+
+    It is, if it has more such `rows` than are `tolerated`. One row is enough if the file also begins and ends at the
+    very times of the one that it `replaces` at its path.
+    """
 
     times: Spans
     tolerated: int
+    replaces: Spans
     rows: int = 0
+
+    def is_confirmed(self, times_of_file: Spans) -> bool:
+        return self.rows > (0 if times_of_file == self.replaces else self.tolerated)
 
 
 def digest_of_path(path: str) -> bytes:
@@ -101,9 +109,9 @@ class FileToRead:
         """The times for which the run wants a record's rows, since the history lacks those."""
         return spans.without(self.period, record.counted)
 
-    def suspect(self, times: Spans, tolerated: int = 0) -> None:
+    def suspect(self, times: Spans, tolerated: int = 0, replaces: Spans = ()) -> None:
         if times := spans.common(times, self.period):
-            self.suspicions.append(Suspicion(times, tolerated))
+            self.suspicions.append(Suspicion(times, tolerated, replaces))
 
     def new_rows(self, batch: Batch) -> Batch:
         """Leave out the rows that the history has. The batch has its times, and has not been filtered."""
@@ -159,7 +167,7 @@ class FileToRead:
 
     def check(self) -> None:
         """Refuse it, once it has been read, if it repeats recorded rows and it is not known which."""
-        if any(suspicion.rows > suspicion.tolerated for suspicion in self.suspicions):
+        if any(suspicion.is_confirmed(self.times) for suspicion in self.suspicions):
             raise InputError(
                 f"{self.source.name} is a changed version of a file that was recorded, so there is no telling which "
                 "rows are new, and nothing was added; leave it out, `forget` its days and record them again, or pipe "

@@ -111,7 +111,7 @@ class KnownFiles:
         for earlier in at_its_path:
             if id(earlier) not in found:  # a rotated log goes on from the times that it had, and a new export does not
                 before_its_end = spans.common(earlier.counted, spans.between(earlier.oldest, earlier.newest))
-                file.suspect(before_its_end, tolerated=_rows_of(earlier) // 2)
+                file.suspect(before_its_end, tolerated=_rows_of(earlier) // 2, replaces=earlier.times)
 
     def _may_repeat(self, file: FileToRead, own: RecordedFile, other: RecordedFile) -> bool:
         of_this_run = self._of_this_run.get(other.digest)

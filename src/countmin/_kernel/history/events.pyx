@@ -1,4 +1,8 @@
-"""The way of an event into OpenBuckets: its time and its group become one number, and its owner hears of a new hour."""
+"""Brings events to OpenBuckets, one at a time or as columns.
+
+Each event's second and group are packed into its `time`, as open_buckets.pxd explains. Before an event that needs
+another hour to be opened, the history is called.
+"""
 
 cimport cython
 
@@ -8,20 +12,27 @@ from ..core.items cimport NO_ITEM, hash_user, item_text
 from ..core.key cimport BATCH, TEXT, Event, Key, Kind
 from ..core.native cimport floor_divide, i64, read64, u8, u64
 from ..core.values cimport MICROSECONDS, NO_TIME, is_null, to_count, to_time
-from .open_buckets cimport ENOUGH_WAITING, GROUP_BITS, GROUP_MASK, OpenBuckets
+from .open_buckets cimport ENOUGH_WAITING, GROUP_MASK, OpenBuckets, pack_time
 
 from ..core.clock import now
 
 
 @cython.final
 cdef class TimesAndGroups(Column):
-    """Read in place of times. A row is odd if the sink's owner must act first. `groups` gives places, or is None."""
+    """A column that is read in place of times, and gives each row's second and group, packed.
+
+    It stops before a row for which the history must act first, so that this row goes through `add_row`. `groups` gives
+    the groups' places in the router that looks their names up, or is None.
+    """
 
     cdef Column times, groups
     cdef OpenBuckets sink
 
     def __cinit__(self, Column times not None, Column groups, OpenBuckets sink not None):
-        self.times, self.groups, self.sink, self.nullable = times, groups, sink, times.nullable
+        self.times = times
+        self.groups = groups
+        self.sink = sink
+        self.nullable = times.nullable
         self.batched = times.batched and (groups is None or groups.batched)
         self.needs_gil = times.needs_gil or (groups is not None and groups.needs_gil)
 
@@ -44,7 +55,7 @@ cdef class TimesAndGroups(Column):
                 second = floor_divide(events[i].time, MICROSECONDS)
                 if second >= self.sink.limit:
                     return i
-                events[i].time = second * (1 << GROUP_BITS) + groups[i]
+                events[i].time = pack_time(second, groups[i])
         return n
 
     cdef void advance(self, size_t n) noexcept nogil:
@@ -74,7 +85,10 @@ cdef class Fingerprints(Column):
     cdef size_t left
 
     def __cinit__(self, bytes data not None):
-        self.data, self.at, self.left, self.batched = data, data, len(data) // 8, True
+        self.data = data
+        self.at = data
+        self.left = len(data) // 8
+        self.batched = True
 
     cdef size_t available(self) noexcept nogil:
         return self.left
@@ -117,7 +131,7 @@ cdef class RecorderBase(SketchBase):
         if (second >= sink.limit or sink.waiting_bytes >= ENOUGH_WAITING) and not self._prepare_for(second):
             return 0
         cdef i64 number = 0 if is_null(group) else self._number_of_group(item_text(group, "a group"))
-        return self.push(key, count, second * (1 << GROUP_BITS) + number, item)
+        return self.push(key, count, pack_time(second, number), item)
 
     def _epoch_seconds(self, at):
         raise NotImplementedError

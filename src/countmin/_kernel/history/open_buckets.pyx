@@ -25,10 +25,11 @@ cdef inline size_t size_of(u64 key_size) noexcept nogil:
 @cython.final
 @cython.no_gc_clear
 cdef class OpenBuckets(Sink):
-    """Times are whole seconds. The open hour, which is the day's `hour_number`th, runs from `start` to before `end`.
+    """Counts each event of the open hour in `hour` and `day`, and in their groups. Other events wait in memory.
 
-    Without an `hour`, that is the whole day. An event before `oldest` is late. The owner wants to know before an event
-    from `limit` on is given.
+    Times are whole seconds. The open hour is the day's `hour_number`th, and runs from `start` to before `end`. Without
+    an `hour`, those are the bounds of the day. An event before `oldest` is late, and is dropped. The owner must be
+    asked before an event from `limit` on is given to the sink.
     """
 
     def __cinit__(self):
@@ -57,9 +58,10 @@ cdef class OpenBuckets(Sink):
         cdef size_t i, run = 0
         cdef i64 second
         for i in range(n):
-            second = events[i].time >> GROUP_BITS
+            second = second_of(events[i].time)
             if second >= self.oldest:
-                self.total, self.newest = self.total + events[i].count, max(self.newest, second)
+                self.total += events[i].count
+                self.newest = max(self.newest, second)
             if self.start <= second < self.end:
                 continue
             self.count(events + run, i - run)
@@ -71,6 +73,7 @@ cdef class OpenBuckets(Sink):
         self.count(events + run, n - run)
 
     cdef void count(self, const Event* events, size_t n) noexcept nogil:
+        """Count events of the open hour: first for the whole, and then those that have a group for that group."""
         cdef Event[BATCH] grouped
         cdef size_t i, found = 0
         if not n or self.day is None or self.seen is None:
@@ -78,7 +81,7 @@ cdef class OpenBuckets(Sink):
         self.repeats += n - self.count_once(events, n, self.hour, self.day)
         for i in range(n if self.day_groups is not None else 0):
             grouped[found] = events[i]
-            grouped[found].time &= GROUP_MASK
+            grouped[found].time = group_of(events[i].time)
             if events[i].item != NO_ITEM:
                 grouped[found].item = hash_pair(events[i].item, self.group_hashes[grouped[found].time]) | 1
             found += grouped[found].time != 0
@@ -86,7 +89,7 @@ cdef class OpenBuckets(Sink):
             self.count_once(grouped, found, self.hour_groups, self.day_groups)
 
     cdef size_t count_once(self, const Event* events, size_t n, Sink hour, Sink day) noexcept nogil:
-        """Return how many counted at all."""
+        """Pass each event to the hour and the day in which its user is new. Return how many counted at all."""
         cdef Event[BATCH] of_hour, of_day
         cdef u64[BATCH] pairs
         cdef size_t i, in_hour = 0, in_day = 0
@@ -129,31 +132,33 @@ cdef class OpenBuckets(Sink):
         if key.size > SHORT:
             memcpy(held + 1, key.data, key.size)
         self.waiting_bytes = needed
-        cdef i64* newest = self.newest_waiting + (event.time & GROUP_MASK)
-        newest[0] = max(newest[0], event.time >> GROUP_BITS)
+        cdef i64* newest = self.newest_waiting + group_of(event.time)
+        newest[0] = max(newest[0], second_of(event.time))
 
     def span_of_waiting(self):
-        """The times of the oldest and the newest waiting event."""
+        """Return the seconds of the oldest and the newest waiting event."""
         cdef i64 second, oldest = MAX_TOTAL, newest = -MAX_TOTAL
         cdef size_t at = 0
         while at < self.waiting_bytes:
-            second = (<Waiting*>(self.waiting + at)).time >> GROUP_BITS
+            second = second_of((<Waiting*>(self.waiting + at)).time)
             oldest, newest = min(oldest, second), max(newest, second)
             at += size_of((<Waiting*>(self.waiting + at)).size)
         return oldest, newest
 
     def sorted_out(self, Numbers starts not None):
-        """The waiting events as bytes, by the last of these times, which are in order, that is not after them."""
+        """Return the waiting events as a chunk of bytes for each bucket, by its start. `starts` must be in order."""
         cdef Numbers sizes = Numbers.repeat(0, starts.size), places = new_numbers(self.waiting_bytes // sizeof(Waiting))
         cdef const Waiting* held
         cdef size_t at = 0, row = 0, low, span, size
         while at < self.waiting_bytes and starts.size:
             held, low, span = <Waiting*>(self.waiting + at), 0, starts.size
             while span > 1:
-                low += (starts.values[low + span // 2] <= held.time >> GROUP_BITS) * (span // 2)
+                low += (starts.values[low + span // 2] <= second_of(held.time)) * (span // 2)
                 span -= span // 2
             sizes.values[low] += size_of(held.size)
-            places.values[row], row, at = low, row + 1, at + size_of(held.size)
+            places.values[row] = low
+            row += 1
+            at += size_of(held.size)
         cdef list chunks = [PyBytes_FromStringAndSize(NULL, sizes.values[low]) for low in range(starts.size)]
         for low in range(starts.size):
             sizes.values[low] = 0
@@ -181,14 +186,15 @@ cdef class OpenBuckets(Sink):
                 held = <const Waiting*>at
                 events[n].key = Key(held.hash, held.first, held.last, held.size, <const u8*>(held + 1))
                 events[n].count, events[n].time, events[n].item = held.count, held.time, held.item
-                at, n = at + size_of(held.size), n + 1
+                at += size_of(held.size)
+                n += 1
                 if n == BATCH or at >= end:
                     self.count(events, n)
                     n = 0
 
 
 def weight_of(bytes chunk not None):
-    """The sum of the counts in what `sorted_out` gave, or None if it cannot have given these bytes."""
+    """Return the sum of the counts in a chunk from `sorted_out`, or None if these bytes cannot be such a chunk."""
     cdef const u8* at = chunk
     cdef size_t left = len(chunk)
     cdef const Waiting* held
@@ -224,7 +230,7 @@ cdef class GroupTotals(Sink):
         cdef Event[BATCH] passed
         cdef size_t i, found = 0
         for i in range(n):
-            self.totals[events[i].time & GROUP_MASK] += events[i].count
+            self.totals[group_of(events[i].time)] += events[i].count
             passed[found] = events[i]
             found += events[i].time == self.chosen
         if found:

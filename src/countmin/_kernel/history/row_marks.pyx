@@ -104,7 +104,10 @@ cdef class RowMarks:
         return self.slots[slot].hash != 0
 
     def add(self, u32 owner, const u64[::1] cuts not None, const u64[::1] sums not None):
-        """Mark a file, given its sums before these rows: its first row, its last two, and each MARK_ROWS between cuts."""
+        """Add the marks of a file, given its sums before the rows of `cuts`.
+
+        They are its first row, its last two rows, and each stretch of MARK_ROWS rows from one cut to another.
+        """
         cdef size_t cut, later, size = min(cuts.shape[0], sums.shape[0])
         while 2 * (self.count + size + 3) > self.size:
             self.resize(2 * self.size)

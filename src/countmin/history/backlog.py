@@ -30,6 +30,8 @@ _GroupNames = dict[Annotated[int, msgspec.Meta(ge=0, le=MOST_GROUPS)], bytes]
 
 
 class _Root(msgspec.Struct, array_like=True, gc=False):
+    """The table of contents of a stored backlog."""
+
     group_names: Section
     hours: dict[Second, Section]
     held: dict[bytes, dict[Second, bytes]]
@@ -45,10 +47,10 @@ class _TemporaryFile:
 
 
 class Backlog:
-    """Begins with the events of the `stored` file. A failed call loses nothing.
+    """Keeps waiting events by their hours, beginning with those of the `stored` file. A failed call loses nothing.
 
-    `held` has events that may still be taken back, under a name for each lot. They are never counted in an hour, until
-    they are put among the others.
+    `sizes` has the bytes that wait for each hour. `held` has the events that may still be taken back, under a name for
+    each lot. Those are not counted in an hour until the writer has `put` them among the others.
     """
 
     def __init__(self, folder: HistoryFolder, stored: StoredFile | None) -> None:
@@ -59,33 +61,37 @@ class Backlog:
         self._stored = root.hours if root else {}
         self.held: dict[bytes, Chunks] = root.held if root else {}
         self._file: _TemporaryFile | None = None
-        self._end = 0
-        self._last: dict[int, tuple[int, int]] = {}  # each chunk leads to the one before it, so memory holds only this
-        self._in_memory: dict[int, list[bytes]] = {}
+        self._end = 0  # of the temporary file
+        # The offset and the size of each hour's last chunk in that file. Each chunk leads to the one before it.
+        self._last: dict[int, tuple[int, int]] = {}
+        self._in_memory: dict[int, list[bytes]] = {}  # only a copy from `with_all` has these
         self.sizes = Counter({start: section.size for start, section in self._stored.items()})
         for chunks in self.held.values():
             for chunk in chunks.values():
                 self._checked(chunk)
 
     def stored_group_names(self) -> dict[int, bytes]:
-        """The names that the stored events mean by their groups' numbers."""
+        """Return the names of the groups, by the numbers that the stored events use for them."""
         return self._reader.take_value(self._group_names, _GroupNames) if self._reader and self._group_names else {}
 
     def put(self, chunks: Chunks) -> None:
-        last, end = {}, self._end
+        """Append a chunk to each of these hours."""
+        last = {}
+        end = self._end
         with self._folder.naming_errors():
             self._file = self._file or _TemporaryFile(self._folder.path)
             with open(self._file.descriptor, "wb", closefd=False) as file:
                 file.seek(end)
                 for start, chunk in chunks.items():
                     size = file.write(_LINK.pack(*self._last.get(start, _NO_CHUNK))) + file.write(chunk)
-                    last[start], end = (end, size), end + size
+                    last[start] = end, size
+                    end += size
         self._last.update(last)
         self._end = end
         self.sizes.update({start: len(chunk) for start, chunk in chunks.items()})
 
     def chunks(self, start: int) -> Iterator[bytes]:
-        """Those of one hour, newest first."""
+        """Read the chunks of the hour with this start, newest first."""
         yield from self._in_memory.get(start, ())
         offset, size = self._last.get(start, _NO_CHUNK)
         while self._file and size:
@@ -96,19 +102,24 @@ class Backlog:
             yield self._checked(self._reader.take(self._stored[start]))
 
     def _checked(self, chunk: bytes) -> bytes:
+        """Return a stored chunk, unless it is damaged in a way that would mislead the kernel."""
         if self._reader:
             self._reader.require(weight_of(chunk) is not None, "an event is impossible")
         return chunk
 
     def drop(self, start: int) -> None:
+        """Forget the events of one hour, which have been counted or have expired."""
         for by_hour in (self._last, self._stored, self.sizes):
             by_hour.pop(start, None)
 
     def with_all(self, more: Chunks) -> "Backlog":
-        """A copy to read, which later changes do not reach. Its hours also have these events, and the held ones."""
+        """Return a copy for reading, whose hours also have these events and the held ones. Later changes miss it."""
         whole = copy.copy(self)
-        whole._last, whole._stored, whole.sizes = self._last.copy(), self._stored.copy(), self.sizes.copy()
-        whole._in_memory, whole.held = {}, {}
+        whole._last = self._last.copy()
+        whole._stored = self._stored.copy()
+        whole.sizes = self.sizes.copy()
+        whole._in_memory = {}
+        whole.held = {}
         for chunks in (more, *self.held.values()):
             for start, chunk in chunks.items():
                 whole._in_memory.setdefault(start, []).append(chunk)
@@ -116,12 +127,12 @@ class Backlog:
         return whole
 
     def weight(self) -> int:
-        """The sum of all its counts."""
+        """Return the sum of the counts of all its events, held ones included."""
         whole = self.with_all({})
         return sum(weight_of(chunk) or 0 for start in whole.sizes for chunk in whole.chunks(start))
 
     def write(self, group_names: Mapping[int, bytes]) -> StoredFile | None:
-        """Write all that waits to a new file of the history. None if nothing does."""
+        """Write all that waits to a new file of the history. Return that file, or None if nothing waits."""
 
         def fill(file: SectionWriter) -> Section:
             hours = {start: file.put(b"".join(self.chunks(start))) for start in sorted(self.sizes)}

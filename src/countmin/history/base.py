@@ -1,4 +1,4 @@
-"""Opening a history, and adding to it."""
+"""Opens a history's folder, and takes its events. The questions are in subclasses."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import os
 import weakref
 from collections.abc import Iterable
 from datetime import date, tzinfo
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from countmin._kernel.columns.column import Column, OneTime
 from countmin._kernel.core.clock import now
@@ -22,17 +22,21 @@ from countmin.history.settings import HistoryOptions
 from countmin.history.writer import HistoryWriter
 from countmin.rules import Rules
 from countmin.sketches.checks import MAX_TOTAL
-from countmin.sketches.columns import RowStream, feed, is_arrow
+from countmin.sketches.columns import RowStream, feed, is_arrow, is_instance
 from countmin.sketches.ruled import KEY_TYPE_NAMES, KEY_TYPES, Ruled
 from countmin.storage import saved_rules
 from countmin.text.units import MICROS_PER_SECOND
 from countmin.timeline.query import Duration, epoch_seconds
 
-_writing: weakref.WeakSet[HistoryBase] = weakref.WeakSet()
+_writing: weakref.WeakSet[HistoryBase] = weakref.WeakSet()  # each history that has been a writer in this process
 
 
 class HistoryBase(RecorderBase, Ruled):
-    """It becomes the folder's writer at its first change."""
+    """The part of a history that opens its folder, takes events and flushes them.
+
+    An object begins as a reader, which follows the manifest on disk. Its first change takes the folder's lock and makes
+    a HistoryWriter, and from then on the writer's manifest is the current one.
+    """
 
     __iter__ = None
     _writer: HistoryWriter | None = None
@@ -46,40 +50,48 @@ class HistoryBase(RecorderBase, Ruled):
         memory: int | str | None = None,
         seed: int | None = None,
     ) -> None:
-        self._options, self._folder = (
-            HistoryOptions.checked(timezone, keep, memory, seed),
-            HistoryFolder(os.fspath(path)),
-        )
+        self._options = HistoryOptions.checked(timezone, keep, memory, seed)
+        self._folder = HistoryFolder(os.fspath(path))
         self._folder.create(self._options.new_manifest)
-        self._sink, self._future, self.rules = OpenBuckets(), 0, Rules()
+        self._sink = OpenBuckets()
+        self._future = 0
+        self.rules = Rules()
         self.metadata: dict[str, str] = {}
-        self._read: Manifest | None = None
+        self._stored_manifest: Manifest | None = None  # as it was last read, without the options of this object
         self._refresh()
 
     def _refresh(self) -> Manifest:
-        """The writer's manifest, or else the one on disk, with this object's options."""
+        """Return the current manifest: the writer's, or else the one on disk with this object's options applied."""
         with self._lock:
             if self._writer:
                 return self._writer.manifest
-            if (stored := self._folder.read_manifest()) is not self._read:
-                manifest = self._options.applied(stored, self._folder.name)
-                earlier = self._read.metadata if self._read else {}
-                self.metadata = stored.metadata | dict(self.metadata.items() - earlier.items())
-                if stored.keys or self._read is None:
-                    self.rules = saved_rules.read_rules(stored.rules)
-                self._attach(self._sink, manifest.seed, optional_items=True)
-                self._key_type, self._calendar = KEY_TYPES[stored.keys], manifest.calendar()
-                self._read, self._manifest = stored, manifest
+            if (stored := self._folder.read_manifest()) is not self._stored_manifest:
+                self._adopt(stored)
             return self._manifest
 
+    def _adopt(self, stored: Manifest) -> None:
+        """Take the settings of a manifest that was just read. Metadata that was set here and not flushed stays."""
+        manifest = self._options.applied(stored, self._folder.name)
+        earlier_metadata = self._stored_manifest.metadata if self._stored_manifest else {}
+        self.metadata = stored.metadata | dict(self.metadata.items() - earlier_metadata.items())
+        if stored.keys or self._stored_manifest is None:
+            self.rules = saved_rules.read_rules(stored.rules)
+        self._attach(self._sink, manifest.seed, optional_items=True)
+        self._key_type = KEY_TYPES[stored.keys]
+        self._calendar = manifest.calendar()
+        self._manifest = manifest
+        self._stored_manifest = stored
+
     def _begin_writing(self, wait: bool = False) -> HistoryWriter:
+        """Return the writer, and become it first if need be. With `wait`, wait for another writer to finish."""
         with self._lock:
             self._leave_parents_writer()
             if self._writer is None:
                 self._folder.lock(wait)
                 try:
-                    manifest, this = self._refresh(), weakref.proxy(self)
+                    manifest = self._refresh()
                     self._folder.sweep(manifest)
+                    this = weakref.proxy(self)  # without a cycle, a history is flushed as soon as it is dropped
                     self._writer = HistoryWriter(
                         self._folder, manifest, self._sink, lambda: this._kind, lambda: this._clock()
                     )
@@ -90,7 +102,7 @@ class HistoryBase(RecorderBase, Ruled):
             return self._writer
 
     def _leave_parents_writer(self) -> None:
-        """A forked process starts as a reader."""
+        """Drop a writer that was inherited through a fork, so that the child process starts as a reader."""
         if self._writer and not self._folder.is_locked_here:
             self._drop_changes()
 
@@ -98,7 +110,9 @@ class HistoryBase(RecorderBase, Ruled):
         """Go back to what is on disk, and stop being the writer."""
         with self._lock:
             if writer := self._writer:
-                self._writer, self._read, self.metadata = None, None, {}
+                self._writer = None
+                self._stored_manifest = None
+                self.metadata = {}
                 try:
                     writer.close()
                     if self._folder.is_locked_here:
@@ -121,17 +135,24 @@ class HistoryBase(RecorderBase, Ruled):
         with self._lock:
             self._leave_parents_writer()
             self._refresh()
-            assert self._read is not None
-            saved = self._read, self._read.metadata, saved_rules.read_rules(self._read.rules)
-            if self._writer or (self._manifest, self.metadata, self.rules) != saved:
+            if self._writer or self._has_unsaved_settings():
                 self._commit()
 
+    def _has_unsaved_settings(self) -> bool:
+        """Tell whether the options, the metadata or the rules of a reader differ from those on disk."""
+        stored = self._stored_manifest
+        assert stored is not None
+        stored_rules = saved_rules.read_rules(stored.rules)
+        return self._manifest != stored or self.metadata != stored.metadata or self.rules != stored_rules
+
     def _commit(self, patience: float = math.inf, **changes: Any) -> None:
+        """Put everything on disk, with these changes to the manifest. `patience` is that of `prepare_commit`."""
         with self._lock:
             writer = self._begin_writing()
             if not all(isinstance(text, str) for item in self.metadata.items() for text in item):
                 raise TypeError("metadata must map str to str")
-            keys, rules = KEY_TYPE_NAMES[self._key_type], saved_rules.dump_rules(self.rules)
+            keys = KEY_TYPE_NAMES[self._key_type]
+            rules = saved_rules.dump_rules(self.rules)
             writer.commit(patience, keys=keys, rules=rules, metadata=dict(self.metadata), **changes)
 
     def close(self) -> None:
@@ -157,7 +178,7 @@ class HistoryBase(RecorderBase, Ruled):
 
     @property
     def path(self) -> str:
-        """Its folder."""
+        """The path of its folder."""
         return self._folder.name
 
     @property
@@ -168,7 +189,7 @@ class HistoryBase(RecorderBase, Ruled):
 
     @property
     def keep(self) -> float:
-        """In seconds."""
+        """For how many seconds a day is kept, back from the newest event."""
         return float(self._refresh().keep)
 
     @property
@@ -204,11 +225,15 @@ class HistoryBase(RecorderBase, Ruled):
         return self.key_type is None
 
     def _epoch_seconds(self, at: Any) -> float:
-        return epoch_seconds("at", at, self._calendar.zone) if isinstance(at, str | date) or _is_numpy_time(at) else at
+        if isinstance(at, str | date) or is_instance(at, "numpy", "datetime64"):
+            return epoch_seconds("at", at, self._calendar.zone)
+        return cast(float, at)
 
     def _prepare_for(self, second: int) -> bool:
+        """Open the buckets for an event of this time. Return False if it is in the future, and so does not count."""
         with self._lock:
-            writer, latest = self._begin_writing(), self._latest()
+            writer = self._begin_writing()
+            latest = self._latest()
             if second > latest:
                 self._future += 1
                 return False
@@ -216,11 +241,11 @@ class HistoryBase(RecorderBase, Ruled):
             return True
 
     def _latest(self) -> int:
-        """The time of the last event that is not in the future."""
+        """Return the last second that is not yet in the future."""
         return int(now()) + FUTURE_LEEWAY // MICROS_PER_SECOND
 
     def _clock(self) -> int:
-        """The latest time by which days may expire."""
+        """Return the latest second by which days may expire."""
         return self._latest()
 
     def _number_of_group(self, name: bytes) -> int:
@@ -230,13 +255,12 @@ class HistoryBase(RecorderBase, Ruled):
             return self._begin_writing().number_of_group(name)
 
     def _placed(self, times: Column | None, groups: Column | None) -> Column:
-        router, times = self._begin_writing().groups.router, OneTime(now()) if times is None else times
+        """Join a batch's times and groups into the one column that the kernel reads in place of times."""
+        router = self._begin_writing().groups.router
+        if times is None:
+            times = OneTime(now())
         times.zone = self._calendar.zone
         return TimesAndGroups(times, None if groups is None else GroupNumbers(groups, router), self._sink)
-
-
-def _is_numpy_time(at: object) -> bool:
-    return type(at).__name__ == "datetime64"
 
 
 @atexit.register
@@ -247,6 +271,7 @@ def _close_all() -> None:
 
 
 def _notice_next_events() -> None:
+    """Make the next event of each history call `_prepare_for`, which finds that the process has forked."""
     for history in _writing:
         history._sink.limit = -MAX_TOTAL
 

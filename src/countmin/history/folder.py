@@ -8,7 +8,7 @@ import os
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 
-from countmin.history import manifest as manifests
+from countmin.history import manifest_file
 from countmin.history.manifest import FILE_NAME, Manifest, StoredFile
 from countmin.history.sections import Section, SectionReader, SectionWriter, damage
 from countmin.storage import atomic_write, lock_folder, sync_file, sync_folder
@@ -18,13 +18,20 @@ LOCK = "countmin-history.lock"
 
 
 class HistoryFolder:
+    """Reads, writes and removes the files of a history.
+
+    A change writes new files, and then commits a manifest that names them. Files that the manifest does not name are
+    removed afterwards, so a crash at any point leaves the history as it was at a commit.
+    """
+
     def __init__(self, path: str) -> None:
-        self.name, self.path = path, os.path.abspath(path)  # the first is for messages
-        self.serial = 0
-        self._read: tuple[bytes, Manifest] | None = None
+        self.name = path  # as the user gave it, for messages
+        self.path = os.path.abspath(path)
+        self.serial = 0  # the number in the name of the latest file
+        self._last_read: tuple[bytes, Manifest] | None = None
         self._locks: list[int] = []  # descriptors
         self._locking_process = 0
-        self._uncommitted: set[str] = set()
+        self._uncommitted: set[str] = set()  # the files that were written since the last commit
         self.being_copied: Collection[str] = ()  # these files are removed only by a later commit
 
     def create(self, new_manifest: Callable[[], Manifest]) -> None:
@@ -55,11 +62,11 @@ class HistoryFolder:
             raise ValueError(f"{self.name} holds other files, and no history; give a new folder, or an empty one")
 
     def read_manifest(self) -> Manifest:
-        """The same object, for as long as the file is the same."""
+        """Return the manifest on disk. It is the same object for as long as the file is unchanged."""
         data = self._manifest_bytes()
-        if self._read is None or self._read[0] != data:
-            self._read = data, manifests.decode(data, os.path.join(self.name, HISTORY_MANIFEST))
-        return self._read[1]
+        if self._last_read is None or self._last_read[0] != data:
+            self._last_read = data, manifest_file.decode(data, os.path.join(self.name, HISTORY_MANIFEST))
+        return self._last_read[1]
 
     def _manifest_bytes(self) -> bytes:
         with open(os.path.join(self.path, HISTORY_MANIFEST), "rb") as file:
@@ -68,14 +75,15 @@ class HistoryFolder:
     def lock(self, wait: bool = False) -> None:
         """Become the one writer."""
         try:
-            self._locks, self._locking_process = lock_folder(self.path, LOCK, wait=wait), os.getpid()
+            self._locks = lock_folder(self.path, LOCK, wait=wait)
         except BlockingIOError:
             reason = "another writer has this history open; wait until it closes it"
             raise BlockingIOError(errno.EAGAIN, reason, self.name) from None
+        self._locking_process = os.getpid()
 
     @property
     def is_locked_here(self) -> bool:
-        """A process that was forked from the writer is not the writer."""
+        """Whether this process took the lock. One that was forked from the writer did not."""
         return bool(self._locks) and self._locking_process == os.getpid()
 
     def unlock(self) -> None:
@@ -94,7 +102,7 @@ class HistoryFolder:
             raise OSError(error.errno, error.strerror, self.name) from None
 
     def write(self, stem: str, fill: Callable[[SectionWriter], Section]) -> StoredFile:
-        """A new file, whose root is what `fill` returns. It is part of the history once a commit names it."""
+        """Write a new file, whose root section `fill` returns. It is part of the history once a commit names it."""
         self.serial += 1
         name = f"{stem}.{self.serial}"
         try:
@@ -107,14 +115,15 @@ class HistoryFolder:
         return StoredFile(name, root)
 
     def discard(self, files: Iterable[StoredFile | None]) -> None:
-        """These are replaced, or have expired. One that the manifest on disk names stays until the next commit."""
+        """Remove files that were replaced or have expired. Those of the last commit stay until the next."""
         for name in self._uncommitted.intersection(file.name for file in files if file):
             self._uncommitted.remove(name)
             self._remove(name)
 
     def commit(self, manifest: Manifest) -> None:
-        data = manifests.encode(manifest)
-        if self._read and data == self._manifest_bytes():
+        """Make the new files durable, then replace the manifest, and then remove the files that it does not name."""
+        data = manifest_file.encode(manifest)
+        if self._last_read and data == self._manifest_bytes():
             return
         with self.naming_errors():
             for name in self._uncommitted:
@@ -128,7 +137,8 @@ class HistoryFolder:
 
     def sweep(self, manifest: Manifest) -> None:
         """Remove the history's files that the manifest on disk does not name."""
-        self.serial, self._uncommitted = max(self.serial, manifest.serial), set()
+        self.serial = max(self.serial, manifest.serial)
+        self._uncommitted = set()
         for name in set(os.listdir(self.path)).difference(file.name for file in manifest.files()):
             if re.fullmatch(rf"{FILE_NAME}|\.countmin-\w+\.tmp", name):
                 self._remove(name)
@@ -139,6 +149,7 @@ class HistoryFolder:
                 os.unlink(os.path.join(self.path, name))
 
     def open(self, file: StoredFile) -> int:
+        """Return a descriptor for reading a file, which stays good even if a writer then removes the file."""
         try:
             if re.fullmatch(FILE_NAME, file.name):
                 return os.open(os.path.join(self.path, file.name), os.O_RDONLY)
@@ -147,7 +158,7 @@ class HistoryFolder:
         raise damage(os.path.join(self.name, file.name), "it is missing")
 
     def reader(self, file: StoredFile, descriptor: int | None = None) -> SectionReader:
-        """Without a descriptor, it opens the file for each section."""
+        """Return a reader of a file's sections. Without a descriptor, it opens the file anew for each section."""
         return SectionReader(os.path.join(self.name, file.name), functools.partial(self._read_at, file, descriptor))
 
     def _read_at(self, file: StoredFile, descriptor: int | None, offset: int, size: int) -> bytes:

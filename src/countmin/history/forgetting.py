@@ -40,6 +40,7 @@ def forget(history: HistoryBase, since: str | date, until: str | date) -> int:
 
 
 def _without_dates(rules: Rules, times: TimeRange) -> Rules:
+    """Take these times out of the dates that the rules say have been counted."""
     before = [(first, min(last, times.start - 1)) for first, last in rules.dates if first <= times.start - 1]
     after = [(max(first, times.end), last) for first, last in rules.dates if last >= times.end]
     return dataclasses.replace(rules, dates=(*before, *after))

@@ -14,24 +14,29 @@ from countmin.text.messages import quote
 from countmin.timeline.calendar import EARLIEST, Calendar
 
 MOST_GROUPS = GROUP_LIMIT - 1  # the number 0 stands for none
-LONGEST_NAME = 1024
-_NO_MEMORY = 4096
+LONGEST_NAME = 1024  # bytes
+_ROUTER_BYTES = 4096  # next to nothing, since this router only looks names up, and counts no keys
 
 
 class GroupNames:
     """Gives each group that the writer meets a number, which it keeps until its last day has expired.
 
-    `numbers` and `names` lead from one to the other, and all numbers are below `size`. `router` looks up a column of
-    names. `numbered` has the numbers by which stored events that still wait name their groups.
+    `numbers` and `names` lead from one to the other, and all numbers are below `size`. `router` looks up a whole column
+    of names in the kernel. It gives their places in the order of `names`, and the sink turns those into numbers.
+
+    `file` lists the stored groups. `numbered` has the numbers that the stored backlog uses, which must stay as they
+    are.
     """
 
     def __init__(
         self, folder: HistoryFolder, file: StoredFile | None, sink: OpenBuckets, numbered: Mapping[int, bytes]
     ) -> None:
-        self._folder, self._file, self._sink = folder, file, sink
+        self._folder = folder
+        self._file = file
+        self._sink = sink
         self._stored: dict[bytes, int] = folder.reader(file).take_value(file.root, dict[bytes, int]) if file else {}
         self._last_days = dict(self._stored)  # the start of each group's newest day
-        self.router = router_within(_NO_MEMORY, _NO_MEMORY, 0)
+        self.router = router_within(_ROUTER_BYTES, _ROUTER_BYTES, 0)
         self.size = max(numbered, default=0) + 1
         for number, name in numbered.items():
             sink.name_group(number, name)
@@ -54,6 +59,7 @@ class GroupNames:
         return [name for name in names if name and name not in self._last_days]
 
     def check_room(self, names: Collection[bytes]) -> None:
+        """Raise an error if the new ones among these groups are too many, or if a name is too long."""
         new = self._new_among(names)
         if not self.has_room_for(new):
             raise TooManyGroupsError(
@@ -70,17 +76,19 @@ class GroupNames:
             self.router.start(name, Sink())
             self._sink.place_group(len(self.names), number)
             self._sink.name_group(number, name)
-            self.names[number], self.numbers[name] = name, number
+            self.names[number] = name
+            self.numbers[name] = number
             self.size = max(self.size, number + 1)
             self._last_days.setdefault(name, EARLIEST)
         return self.numbers[name]
 
     def note_day(self, start: int, names: Iterable[bytes]) -> None:
+        """Keep these groups at least as long as the day with this start."""
         for name in names:
             self._last_days[name] = max(self._last_days.get(name, start), start)
 
     def note_waiting_events(self, calendar: Calendar) -> None:
-        """Hold each group for the days of its events that no bucket has counted yet."""
+        """Keep each group as long as the days of its events that no bucket has counted yet."""
         for number, name in self.names.items():
             if name and (newest := self._sink.newest_waiting_in(number)) > self._last_days[name]:
                 self.note_day(calendar.day_of(newest).start, [name])
@@ -105,8 +113,8 @@ class GroupNames:
         return {name: day for name, day in self._last_days.items() if day >= first_day}
 
     def stored(self, first_day: int) -> StoredFile | None:
-        """The file of those that have events in the days that are kept."""
+        """Return the file that lists the groups with events from this day on. It is written if the list has changed."""
         if (kept := self._since(first_day)) != self._stored:
-            file = self._folder.write("groups", lambda file: file.put_value(kept)) if kept else None
-            self._file, self._stored = file, kept
+            self._file = self._folder.write("groups", lambda file: file.put_value(kept)) if kept else None
+            self._stored = kept
         return self._file

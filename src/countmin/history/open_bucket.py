@@ -15,17 +15,25 @@ from countmin.timeline.calendar import TimeRange
 
 
 class OpenBucket:
-    """`router` is None until there is a group. It knows the groups by the writer's numbers, in their order."""
+    """Counts one hour or day in memory: all its events in `tracker`, and each group's in a tracker of its own.
+
+    `router` passes an event to its group's tracker, and is None until there is a group. It knows the groups by the
+    numbers that GroupNames gave them.
+    """
 
     def __init__(self, times: TimeRange, manifest: Manifest, names: GroupNames) -> None:
-        self.times, self._names, self._seed = times, names, manifest.seed
+        self.times = times
+        self._names = names
+        self._seed = manifest.seed
         shape = manifest.shape
         self.tracker = Tracker(shape["slots"], shape["space"], manifest.seed, shape["width"])
         self.router: GroupRouter | None = None
-        self._groups_memory, self._started = int(manifest.memory * GROUPS_SHARE), 0
+        self._groups_memory = int(manifest.memory * GROUPS_SHARE)
+        self._started = 0  # the groups with lower numbers have trackers
         self._stored_totals = 0, 0
 
     def start_groups(self) -> None:
+        """Give a tracker to each group that has been numbered since the last call."""
         if (size := self._names.size) > max(self._started, 1):
             self.router = self.router or router_within(self._groups_memory, ASSURED_BYTES, self._seed)
             for number in range(self._started, size):
@@ -33,7 +41,7 @@ class OpenBucket:
             self._started = size
 
     def groups(self) -> dict[bytes, Any]:
-        """The tracker of each that has events."""
+        """Return the tracker of each group that has events, by the group's name."""
         trackers = self.router.groups().values() if self.router else ()
         return {self._names.names[number]: each for number, (each,) in enumerate(trackers) if each.total}
 
@@ -43,18 +51,21 @@ class OpenBucket:
 
     @property
     def has_changed(self) -> bool:
+        """Whether it has counted anything since it was loaded or stored."""
         return self._totals != self._stored_totals
 
     def note_stored(self) -> None:
         self._stored_totals = self._totals
 
     def as_of_now(self, group: bytes | None, kind: int) -> BucketInMemory:
+        """Return the bucket as a question about this group, or about all events, reads it."""
         groups = self.groups()
         tracker = self.tracker if group is None else groups.get(group)
         counts = None if tracker is None else CountsInMemory(tracker, kind)
         return BucketInMemory(counts, {name: each.total for name, each in groups.items()})
 
     def write(self, file: SectionWriter, kind: int) -> Section:
+        """Write the counts to a file, and return the section that leads to them."""
         groups = {
             name: GroupIndex(each.total, each.step, file.put_value(CountsInMemory(each, kind).write(file)))
             for name, each in self.groups().items()
@@ -63,7 +74,7 @@ class OpenBucket:
         return file.put_value(BucketIndex(counts, file.put_value(groups) if groups else None))
 
     def load(self, stored: BucketOnDisk, kind: int) -> None:
-        """It must be empty."""
+        """Fill this bucket, which must be empty, with the counts of a stored one."""
         stored.counts_of(None).fill(self.tracker, kind)
         steps = len(layouts_within(self._groups_memory))
         for name, group in stored.groups().items():
@@ -79,6 +90,7 @@ class OpenBucket:
             self._tracker_of(name, tracker.total).merge(tracker)
 
     def _tracker_of(self, name: bytes, coming: int) -> Any:
+        """Return a group's tracker, to which the caller then adds counts that sum to `coming`."""
         number = self._names.meet(name)
         self.start_groups()
         assert self.router is not None

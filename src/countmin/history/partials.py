@@ -1,4 +1,4 @@
-"""Counting elsewhere: a worker makes a small history of its share of the events, and the owner adds those up.
+"""Counts a history's events elsewhere: each worker makes a small history of its share, and the owner adds those up.
 
 A history travels as its files. A worker starts from one that has the owner's users and no counts, so that a user who
 has counted before does not count again. All events of one user on one day must go to one worker.
@@ -17,7 +17,7 @@ from countmin.history.base import HistoryBase
 from countmin.history.folder import LOCK, HistoryFolder
 from countmin.history.history import History
 
-File = tuple[str, bytes]
+File = tuple[str, bytes]  # a name and the content
 
 
 def blank_copy(history: HistoryBase, start: float, end: float) -> list[File]:
@@ -42,6 +42,7 @@ def blank_copy(history: HistoryBase, start: float, end: float) -> list[File]:
 
 
 def count_in_copy(blank: Iterable[File], count: Callable[[History], None]) -> Iterator[File]:
+    """Let `count` add events to a history that is made of these files, and yield the files that it then has."""
     with tempfile.TemporaryDirectory() as path:
         for name, data in blank:
             _write(path, name, data)
@@ -52,7 +53,7 @@ def count_in_copy(blank: Iterable[File], count: Callable[[History], None]) -> It
 
 
 def add_all(history: HistoryBase, files: Iterable[tuple[int, str, bytes]]) -> None:
-    """Each file comes with the number of its worker, and those of one worker come together."""
+    """Add the workers' histories to this one. Each file comes with its worker's number, one worker after another."""
     for _, of_worker in itertools.groupby(files, key=lambda file: file[0]):
         with tempfile.TemporaryDirectory() as path:
             for _, name, data in of_worker:

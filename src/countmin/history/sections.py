@@ -18,7 +18,7 @@ Whole = Annotated[int, msgspec.Meta(ge=0, le=2**62 - 1)]
 
 
 class Section(msgspec.Struct, array_like=True, frozen=True, gc=False):
-    """A zstd frame of `stored` bytes, which holds `size`."""
+    """Locates one zstd frame in its file. The frame takes `stored` bytes, and holds `size` bytes of data."""
 
     offset: Whole
     stored: Whole
@@ -27,11 +27,15 @@ class Section(msgspec.Struct, array_like=True, frozen=True, gc=False):
 
 
 class SectionWriter:
+    """Appends sections to a file: bytes with `put`, or a value as MessagePack with `put_value`."""
+
     def __init__(self, file: BinaryIO) -> None:
-        self._file, self._offset, self._frames = file, 0, _zstd.ZstdCompressor(_LEVEL)
+        self._file = file
+        self._offset = 0
+        self._compressor = _zstd.ZstdCompressor(_LEVEL)
 
     def put(self, data: Bytes) -> Section:
-        frame = self._frames.compress(data, self._frames.FLUSH_FRAME)
+        frame = self._compressor.compress(data, self._compressor.FLUSH_FRAME)
         self._file.write(frame)
         self._offset += len(frame)
         return Section(self._offset - len(frame), len(frame), len(data), crc32(frame))
@@ -41,10 +45,14 @@ class SectionWriter:
 
 
 class SectionReader:
-    """`read_at` takes an offset and a size. Any damage raises a FormatError that names the file."""
+    """Reads and checks the sections of one file. Any damage raises a FormatError that names the file.
+
+    `read_at` takes an offset and a size, and returns those bytes of the file.
+    """
 
     def __init__(self, path: str, read_at: Callable[[int, int], bytes]) -> None:
-        self._path, self._read_at = path, read_at
+        self._path = path
+        self._read_at = read_at
 
     def take(self, section: Section) -> bytes:
         frame = self._read_at(section.offset, section.stored)
@@ -65,6 +73,7 @@ class SectionReader:
         return value
 
     def require(self, condition: object, cause: str) -> None:
+        """Report the file as damaged, for this cause, unless the condition holds."""
         if not condition:
             raise damage(self._path, cause)
 

@@ -14,15 +14,15 @@ from countmin.text.units import DAY, format_duration, parse_duration
 from countmin.text.zones import machine_zone, name_of_zone
 from countmin.timeline.query import Duration
 
-KEEP = 400 * DAY
-MEMORY = 32 << 20
+DEFAULT_KEEP = 400 * DAY  # seconds
+DEFAULT_MEMORY = 32 << 20  # bytes
 BUCKET_SHARE = 7 / 32  # of the memory, for the open hour and again for the open day
-USERS_SHARE = 5 / 16
-GROUPS_SHARE = 1 / 2  # for each of the two, on top of the memory
+USERS_SHARE = 5 / 16  # of the memory, for the open day's users
+GROUPS_SHARE = 1 / 2  # on top of the memory, for the open hour's groups and again for the open day's
 
 
 class HistoryOptions(NamedTuple):
-    """What is None stays as it is, or takes its default."""
+    """The options with which a history was opened. One that is None stays as it is stored, or takes its default."""
 
     timezone: str | None = None
     keep: int | None = None
@@ -41,18 +41,26 @@ class HistoryOptions(NamedTuple):
         )
 
     def new_manifest(self) -> Manifest:
-        zone, rules = self.timezone or machine_zone(), saved_rules.dump_rules(Rules())
-        return self.applied(Manifest(timezone=zone, keep=KEEP, memory=MEMORY, shape={}, seed=0, rules=rules), "")
+        """Return the manifest of a new history."""
+        defaults = Manifest(
+            timezone=self.timezone or machine_zone(),
+            keep=DEFAULT_KEEP,
+            memory=DEFAULT_MEMORY,
+            shape={},
+            seed=0,
+            rules=saved_rules.dump_rules(Rules()),
+        )
+        return self.applied(defaults, path="")
 
     def applied(self, manifest: Manifest, path: str) -> Manifest:
-        """`keep` may change at any time, and the others until the first event."""
+        """Return the manifest with these options. `keep` may always change, and the others until the first event."""
         changes = {
             name: value for name, value in self._asdict().items() if value not in (None, getattr(manifest, name))
         }
         if manifest.newest is None:
-            each = int((self.memory or manifest.memory) * BUCKET_SHARE)
+            bucket_bytes = int((self.memory or manifest.memory) * BUCKET_SHARE)
             # Most keys of an hour are not tracked, and it is the table that bounds those.
-            changes["shape"] = layout.divide(each, bytes_a_slot=400, key_share=0.2)
+            changes["shape"] = layout.divide(bucket_bytes, bytes_a_slot=400, key_share=0.2)
         elif name := min(changes.keys() - {"keep"}, default=None):
             made, asked = option(name, getattr(manifest, name)), changes[name]
             raise ValueError(
@@ -62,6 +70,7 @@ class HistoryOptions(NamedTuple):
 
 
 def keep_seconds(keep: Duration) -> int:
+    """Check a duration for `keep`, and return it in seconds."""
     if not DAY <= (seconds := parse_duration(keep)) <= LONGEST_KEEP:
         given = format_duration(min(seconds, 1e12))
         raise ValueError(Message(f"{option('keep')} must be from 1d to 100 years, such as 400d, and not {given}"))

@@ -8,10 +8,12 @@ Spans = tuple[tuple[int, int], ...]
 
 
 def between(start: int, end: int) -> Spans:
+    """Return the times from `start` to just before `end`."""
     return ((start, end),) if start < end else ()
 
 
 def union(*sets: Spans) -> Spans:
+    """Return the times that are in any of the sets."""
     joined: list[tuple[int, int]] = []
     for start, end in sorted(span for spans in sets for span in spans):
         if joined and start <= joined[-1][1]:
@@ -22,11 +24,13 @@ def union(*sets: Spans) -> Spans:
 
 
 def common(first: Spans, second: Spans) -> Spans:
+    """Return the times that are in both sets."""
     shared = ((max(one[0], other[0]), min(one[1], other[1])) for one in first for other in second)
     return tuple((start, end) for start, end in shared if start < end)
 
 
 def without(spans: Spans, left_out: Spans) -> Spans:
+    """Return the times of `spans` that are not in `left_out`."""
     for gap_start, gap_end in left_out:
         spans = tuple(
             piece

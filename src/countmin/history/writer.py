@@ -1,10 +1,16 @@
-"""The one writer of a history. It decides which hour is open, lets days expire, and commits."""
+"""The one writer of a history. It decides which hour is open, lets days expire, and commits.
+
+The kernel's sink counts the events of one open hour, in that hour and in its day. An event of a later hour makes the
+writer store the open hour and open the new one. An event of an earlier hour waits: first in the sink's memory, and then
+in the backlog. A commit opens each hour for which events wait, and counts them there.
+
+All times are epoch seconds.
+"""
 
 import math
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
-from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -23,19 +29,21 @@ from countmin.history.late_counts import LateCounts
 from countmin.history.manifest import Manifest, StoredDay, StoredFile, files_of
 from countmin.history.open_bucket import OpenBucket
 from countmin.history.open_day import OPEN_DAY, OPEN_HOUR, OpenDay, bucket_in, stored_users
-from countmin.history.settings import USERS_SHARE
 from countmin.sketches.checks import MAX_TOTAL
-from countmin.text.units import DAY, HOUR
+from countmin.text.units import DAY
 from countmin.timeline.calendar import EARLIEST, TimeRange
 
 MOST_LEFT_WAITING = 16 << 20  # bytes of events that a commit may store uncounted; a question counts them anew
-HELD_FOR = 7 * DAY  # back from the newest event; an older one can no longer be taken back
+HELD_FOR = 7 * DAY  # seconds back from the newest event; an older one can no longer be taken back
+NO_TIME = -MAX_TOTAL  # earlier than any event; the sink has this for a time that is not set
 
 
 class HistoryWriter:
-    """Its owner has the folder's lock, and holds the sink's in every call. After an OSError it can go on.
+    """Makes every change to a history's folder. After an OSError, it can go on.
 
-    `manifest` is up to date but for the open day. `kind` gives the kind of the keys, which the first event decides.
+    Its owner must have the folder's lock, and hold the sink's lock in every call. `manifest` is up to date, except for
+    the open day. `kind` returns the kind of the keys, which the first event decides, and `clock` the latest time by
+    which days may expire.
     """
 
     def __init__(
@@ -46,16 +54,21 @@ class HistoryWriter:
         kind: Callable[[], int],
         clock: Callable[[], int],
     ) -> None:
-        self.manifest, self._folder, self._sink, self.kind, self.clock = manifest, folder, sink, kind, clock
+        self.manifest = manifest
+        self.kind = kind
+        self.clock = clock
+        self._folder = folder
+        self._sink = sink
         self._calendar = manifest.calendar()
         self._day: OpenDay | None = None
-        self._late_counts: tuple[int, LateCounts] | None = None  # with the sink's total, for as long as that holds
+        self._late_counts: LateCounts | None = None  # kept from one question to the next
+        self._late_counts_version = 0  # the sink's total and late events when those were made
         self.backlog = Backlog(folder, manifest.waiting)
         self.groups = GroupNames(folder, manifest.groups, sink, self.backlog.stored_group_names())
         self._add_up_total()
-        sink.newest = -MAX_TOTAL if manifest.newest is None else manifest.newest
-        sink.oldest = -MAX_TOTAL
-        self._late = sink.late
+        sink.newest = NO_TIME if manifest.newest is None else manifest.newest
+        sink.oldest = NO_TIME
+        self._late_noted = sink.late  # how many late events the manifest has taken note of
         self.expire()
 
     @property
@@ -64,6 +77,7 @@ class HistoryWriter:
         return self._sink.oldest
 
     def _add_up_total(self) -> None:
+        """Give the sink the history's total, by which it refuses an event that would overflow."""
         days = (max(day.total, sum(hour.total for hour in day.hours or ())) for day in self.manifest.days)
         self._sink.total = sum(days) + self.backlog.weight()
 
@@ -74,10 +88,14 @@ class HistoryWriter:
         self._sink.lost_events = False
 
     def prepare_for(self, second: int, latest: int) -> None:
-        """The open hour only moves ahead. No event after `latest` may be counted without another call."""
+        """Get the sink ready for an event of this time, and set the time from which it must ask again.
+
+        The open hour only moves ahead. The sink must ask about any event after `latest`, since that may be in the
+        future.
+        """
         sink = self._sink
         if sink.waiting_bytes >= MOST_WAITING:
-            self._put_off_waiting()
+            self._move_waiting_to_backlog()
         self.expire()
         if (sink.day is None or second >= sink.end) and second >= sink.oldest:
             self._open(second)
@@ -86,21 +104,20 @@ class HistoryWriter:
         sink.limit = min(sink.oldest if sink.day is None else sink.end, latest + 1)
 
     def number_of_group(self, name: bytes) -> int:
+        """Return a group's number. A new group gets its trackers in the open buckets."""
         number = self.groups.meet(name)
         if self._sink.day is not None:
             self._attach()
         return number
 
     def _open(self, second: int) -> OpenDay:
+        """Store the open buckets if they are for another time, and open the day and the hour of this second."""
         self._detach()
         self._late_counts = None
         times = self._calendar.day_of(second)
         if self._day is None or self._day.times != times:
             self._close_day()
-            in_hours = times.start >= self.manifest.first_day_in_hours(self._calendar)
-            memory = int(self.manifest.memory * USERS_SHARE)
-            new_bucket = partial(OpenBucket, manifest=self.manifest, names=self.groups)  # no cycle, so freed at once
-            day = OpenDay(self._folder, self._calendar, new_bucket, times, memory, in_hours)
+            day = OpenDay(self._folder, self._calendar, self.manifest, self.groups, times)
             if stored := next((each for each in self.manifest.days if each.start == times.start), None):
                 day.load(stored, self.kind())
             self._day = day
@@ -109,17 +126,23 @@ class HistoryWriter:
         return self._day
 
     def _attach(self) -> None:
+        """Let the sink count into the open buckets."""
         assert self._day is not None
-        sink, day, hour = self._sink, self._day.bucket, self._day.hour
+        sink = self._sink
+        day, hour = self._day.bucket, self._day.hour
         for bucket in filter(None, (day, hour)):
             bucket.start_groups()
-        sink.day, sink.day_groups, sink.seen = day.tracker, day.router, self._day.seen
+        sink.day, sink.day_groups = day.tracker, day.router
         sink.hour, sink.hour_groups = (hour.tracker, hour.router) if hour else (None, None)
-        (sink.start, sink.end), sink.hour_number = (hour or day).times, self._day.hour_number
+        sink.start, sink.end = (hour or day).times
+        sink.hour_number = self._day.hour_number
+        sink.seen = self._day.seen
 
     def _detach(self) -> None:
+        """Take the open buckets from the sink, so that it asks before its next event."""
         sink = self._sink
-        sink.start, sink.end, sink.limit = 0, 0, -MAX_TOTAL
+        sink.start = sink.end = 0
+        sink.limit = NO_TIME
         sink.day = sink.day_groups = sink.hour = sink.hour_groups = sink.seen = None
 
     def _store_day(self) -> None:
@@ -133,87 +156,105 @@ class HistoryWriter:
         self._day = None
 
     def _with_newest(self, manifest: Manifest) -> Manifest:
+        """Return the manifest with the time of the newest event that the sink has seen."""
         return replace(manifest, newest=self._sink.newest) if self._sink.newest >= EARLIEST else manifest
 
     def expire(self, has_lost_events: bool = False) -> None:
-        """Look at the clock, and let go of the days, the hours and the groups that are now too old."""
-        sink, calendar, now = self._sink, self._calendar, self.clock()
-        if self.manifest.trusted_clock is not None and now < self.manifest.trusted_clock - HOUR:
-            self._prepare_to_go_back()
-        manifest = self.manifest = self._with_newest(expiry.with_clock(self.manifest, now))
-        first, first_in_hours = manifest.first_day(calendar), manifest.first_day_in_hours(calendar)
-        if self._day and self._day.times.start < (first if self._day.hours is None else first_in_hours):
+        """Look at the clock, and let go of the days, the hours and the groups that are now too old.
+
+        `has_lost_events` says that the caller has left out events because they were too old.
+        """
+        self._follow_clock()
+        first_day = self.manifest.first_day(self._calendar)
+        first_day_in_hours = self.manifest.first_day_in_hours(self._calendar)
+        if self._day and self._day.times.start < (first_day if self._day.hours is None else first_day_in_hours):
             self._close_day()
-        too_old = [start for start in self.backlog.sizes if start < first]
+
+        too_old = [start for start in self.backlog.sizes if start < first_day]
         for start in too_old:
             self.backlog.drop(start)
-        has_lost_events = has_lost_events or bool(too_old) or sink.late != self._late
-        earlier, self.manifest = self.manifest, expiry.without_expired(self.manifest, calendar, has_lost_events)
-        self._discard_files(earlier.days)
-        if first > sink.oldest:
-            self._note_groups()
-            self.groups.expire(first)
-        sink.oldest, self._late, self._late_counts = first, sink.late, None
+        has_lost_events = has_lost_events or bool(too_old) or self._sink.late != self._late_noted
+        earlier_days = self.manifest.days
+        self.manifest = expiry.without_expired(self.manifest, self._calendar, has_lost_events)
+        self._discard_files(earlier_days)
 
-    def _prepare_to_go_back(self) -> None:
-        """The clock has been set back. What waits was filed by the earlier time, and the open hour lies ahead."""
-        self._count_backlog()
-        self._close_day()
+        if first_day > self._sink.oldest:
+            self._note_groups()
+            self.groups.expire(first_day)
+        self._sink.oldest = first_day
+        self._late_noted = self._sink.late
+        self._late_counts = None
+
+    def _follow_clock(self) -> None:
+        """Note the present time and the newest event in the manifest, since days expire by both."""
+        now = self.clock()
+        trusted = self.manifest.trusted_clock
+        if trusted is not None and now < trusted - expiry.IGNORED_STEP_BACK:
+            # The clock has been set back. What waits was filed by the old time, and the open hour lies ahead.
+            self._count_backlog()
+            self._close_day()
+        self.manifest = self._with_newest(expiry.with_clock(self.manifest, now))
 
     def _discard_files(self, earlier: Iterable[StoredDay]) -> None:
         """Remove the files of these days that the manifest no longer has."""
         kept = {day.start: day for day in self.manifest.days}
         for day in earlier:
-            if (now := kept.get(day.start)) is not day:
-                self._folder.discard(set(files_of(day)).difference(files_of(now) if now else ()))
+            if (current := kept.get(day.start)) is not day:
+                self._folder.discard(set(files_of(day)).difference(files_of(current) if current else ()))
 
     def _note_groups(self) -> None:
+        """Keep the groups of the waiting events and of the open day from expiring before those do."""
         self.groups.note_waiting_events(self._calendar)
         if self._day:
             self.groups.note_day(self._day.times.start, self._day.bucket.groups())
 
-    def by_hour(self, sink: OpenBuckets) -> Chunks:
-        """The events that wait in a sink."""
-        if not sink.waiting_bytes:
+    def _waiting_by_hour(self) -> Chunks:
+        """Return the events that wait in the sink's memory, as a chunk for each hour. They also stay there."""
+        if not self._sink.waiting_bytes:
             return {}
-        calendar, (oldest, newest) = self._calendar, sink.span_of_waiting()
-        first_in_hours, starts = self.manifest.first_day_in_hours(calendar), list[int]()
+        calendar = self._calendar
+        oldest, newest = self._sink.span_of_waiting()
+        first_day_in_hours = self.manifest.first_day_in_hours(calendar)
+        starts: list[int] = []
         for day in calendar.days_over(oldest, newest + 1):
-            starts += [hour.start for hour in calendar.hours_of(day)] if day.start >= first_in_hours else [day.start]
-        return sink.sorted_out(Numbers.of(starts))
+            buckets = calendar.hours_of(day) if day.start >= first_day_in_hours else [day]
+            starts += [bucket.start for bucket in buckets]
+        return self._sink.sorted_out(Numbers.of(starts))
 
-    def _put_off_waiting(self) -> None:
+    def _move_waiting_to_backlog(self) -> None:
         """Move the events that wait in memory to the backlog."""
         if self._sink.waiting_bytes:
-            self.backlog.put(self.by_hour(self._sink))
+            self.backlog.put(self._waiting_by_hour())
             self._sink.drop_waiting()
 
     def begin_holding(self) -> None:
-        """From now until `end_holding`, every event waits."""
-        self._put_off_waiting()
+        """Make every event wait from now until `end_holding`, whatever its time."""
+        self._move_waiting_to_backlog()
         self._detach()
         self._sink.limit = MAX_TOTAL
 
     def end_holding(self, name: bytes) -> None:
-        """Hold those events apart under this name. Answers have them, and they can still be taken back."""
-        for start, chunk in self.by_hour(self._sink).items():
+        """Hold the events since `begin_holding` apart under this name. Answers include them until `take_back`."""
+        for start, chunk in self._waiting_by_hour().items():
             held = self.backlog.held.setdefault(name, {})
             held[start] = held.get(start, b"") + chunk
         self._sink.drop_waiting()
         self._detach()
 
     def take_back(self, names: Iterable[bytes]) -> None:
+        """Remove the events that are held under these names."""
         for name in names:
             self.backlog.held.pop(name, None)
         self._late_counts = None
 
     def _release_held(self, is_final: Callable[[int], bool]) -> None:
-        """Let the held events of the hours with these starts wait as any others do."""
+        """Move held events into the backlog for good, where `is_final` accepts the starts of all their hours."""
         for name in [name for name, chunks in self.backlog.held.items() if all(map(is_final, chunks))]:
             self.backlog.put(self.backlog.held[name])
             del self.backlog.held[name]
 
     def note_columns(self, columns: tuple[CountedColumns, ...]) -> None:
+        """Remember the names of the columns that have been counted."""
         if columns != self.manifest.columns:
             self.manifest = replace(self.manifest, columns=columns)
 
@@ -222,16 +263,19 @@ class HistoryWriter:
         self._release_held(lambda start: times.start <= start < times.end)
         self.prepare_commit()
         self._close_day()
-        earlier, sink = self.manifest.days, self._sink
+        sink = self._sink
+        earlier = self.manifest.days
         days = tuple(day for day in earlier if not times.start <= day.start < times.end)
         held = [start for chunks in self.backlog.held.values() for start in chunks]
         if times.start <= sink.newest < times.end:
-            sink.newest = max([*held, *map(_last_hour_of, days)], default=-MAX_TOTAL)
+            sink.newest = max([*held, *map(_last_hour_of, days)], default=NO_TIME)
         self.manifest = replace(self.manifest, days=days, newest=sink.newest if days or held else None)
         self._discard_files(earlier)
         self._add_up_total()
-        with_groups = [(day.start, bucket_in(self._folder, day.file).groups()) for day in days if self.manifest.groups]
-        self.groups.hold_only([*with_groups, *((start, self.groups.numbers.keys() - {b""}) for start in held)])
+        with_groups = days if self.manifest.groups else ()
+        stored_groups = [(day.start, bucket_in(self._folder, day.file).groups()) for day in with_groups]
+        held_groups = [(start, self.groups.numbers.keys() - {b""}) for start in held]  # a held event may be in any
+        self.groups.hold_only([*stored_groups, *held_groups])
         return len(earlier) - len(days)
 
     def _check_none_lost(self) -> None:
@@ -241,10 +285,11 @@ class HistoryWriter:
     def _count_backlog(self, patience: float = math.inf) -> None:
         """Count the waiting events in their hours. After `patience` seconds, stop as soon as few enough are left."""
         self._check_none_lost()
-        self._put_off_waiting()
-        sizes, end = self.backlog.sizes, time.monotonic() + patience
+        self._move_waiting_to_backlog()
+        sizes = self.backlog.sizes
+        deadline = time.monotonic() + patience
         for start in sorted(sizes) if patience == math.inf else self._fullest_first(sizes):
-            if time.monotonic() >= end and sizes.total() <= MOST_LEFT_WAITING:
+            if time.monotonic() >= deadline and sizes.total() <= MOST_LEFT_WAITING:
                 return
             if start >= self._sink.oldest:
                 self._open(start)
@@ -253,34 +298,44 @@ class HistoryWriter:
                 self.backlog.drop(start)
 
     def _fullest_first(self, sizes: Counter[int]) -> list[int]:
-        """Order hours by what waits for them, and keep those of one day together, since a day is dear to open."""
-        day_of, of_days = {start: self._calendar.day_of(start) for start in sizes}, Counter[TimeRange]()
+        """Order hours by the bytes that wait for them. A day's hours stay together, since opening a day is slow."""
+        day_of = {start: self._calendar.day_of(start) for start in sizes}
+        day_sizes = Counter[TimeRange]()
         for start, size in sizes.items():
-            of_days[day_of[start]] += size
-        return sorted(sizes, key=lambda start: (of_days[day_of[start]], day_of[start], sizes[start]), reverse=True)
+            day_sizes[day_of[start]] += size
+        return sorted(sizes, key=lambda start: (day_sizes[day_of[start]], day_of[start], sizes[start]), reverse=True)
 
     def as_of_now(self, group: bytes | None) -> tuple[LateCounts, dict[str, GroupedBucket]]:
-        """What a question needs to see every event so far: those that wait, and the open buckets. Nothing changes."""
+        """Return what a question needs besides the files, in order to see every event so far. Nothing is written.
+
+        That is the counts of the waiting events, and the open buckets by the names that stand for their files.
+        """
         self._check_none_lost()
-        if self._late_counts is None or self._late_counts[0] != self._sink.total + self._sink.late:
-            self._late_counts = self._sink.total + self._sink.late, self._new_late_counts()
+        version = self._sink.total + self._sink.late  # every event raises it
+        if self._late_counts is None or self._late_counts_version != version:
+            self._late_counts = self._new_late_counts()
+            self._late_counts_version = version
         in_memory = dict[str, GroupedBucket]()
         if self._day:
             for file, bucket in ((OPEN_DAY, self._day.bucket), (OPEN_HOUR, self._day.hour)):
                 if bucket:
                     in_memory[file.name] = bucket.as_of_now(group, self.kind())
-        return self._late_counts[1], in_memory
+        return self._late_counts, in_memory
 
     def _new_late_counts(self) -> LateCounts:
-        calendar, folder, day = self._calendar, self._folder, self._day
-        backlog, manifest = self.backlog.with_all(self.by_hour(self._sink)), self._with_newest(self.manifest)
+        """Describe the history as a commit would leave it, in copies that later events do not change."""
+        calendar = self._calendar
+        folder = self._folder
+        day = self._day
+        backlog = self.backlog.with_all(self._waiting_by_hour())
+        manifest = self._with_newest(self.manifest)
         open_users = {}
         if day and (described := day.as_of_now()):
             manifest = manifest.with_days([described])
             if any(day.times.start <= start < day.times.end for start in backlog.sizes):
-                open_users[day.times.start] = [*day.seen.dump(False), *day.seen.dump(True)]
+                open_users[day.times.start] = [*day.seen.dump(newer=False), *day.seen.dump(newer=True)]
         first = manifest.first_day(calendar)
-        has_lost_events = self._sink.late != self._late or any(start < first for start in backlog.sizes)
+        has_lost_events = self._sink.late != self._late_noted or any(start < first for start in backlog.sizes)
         manifest = expiry.without_expired(manifest, calendar, has_lost_events)
         names = self.groups.names.copy() if backlog.sizes else {}
 
@@ -290,20 +345,27 @@ class HistoryWriter:
         return LateCounts(backlog, manifest, calendar, self.kind(), lambda: names, users_of)
 
     def prepare_commit(self, patience: float = math.inf) -> Manifest:
-        """Write every change to new files. Events still wait afterwards only if `patience`, in seconds, ran out."""
-        self._put_off_waiting()
+        """Write every change to new files, and return the manifest that names them.
+
+        Waiting events are counted in their hours first. If that takes more than `patience` seconds, the rest are stored
+        as they are.
+        """
+        self._move_waiting_to_backlog()
         self._release_held(lambda start: start < self._sink.newest - HELD_FOR)
         self.expire()
         self._count_backlog(patience)
         self._store_day()
         self._note_groups()
-        groups, waiting = self.groups.stored(self._sink.oldest), self.backlog.write(self.groups.names)
-        self.backlog, self._late_counts = Backlog(self._folder, waiting), None
+        groups = self.groups.stored(self._sink.oldest)
+        waiting = self.backlog.write(self.groups.names)
+        self.backlog = Backlog(self._folder, waiting)
+        self._late_counts = None
         self._folder.discard([self.manifest.waiting])
         self.manifest = replace(self.manifest, groups=groups, waiting=waiting)
         return self.manifest
 
     def commit(self, patience: float = math.inf, **changes: Any) -> None:
+        """Write every change, and replace the manifest on disk. `changes` are new values for its fields."""
         manifest = replace(self.prepare_commit(patience), serial=self._folder.serial, **changes)
         self._folder.commit(manifest)
         self.manifest = manifest
@@ -311,7 +373,7 @@ class HistoryWriter:
     def merge(self, folder: HistoryFolder, manifest: Manifest, *, only_users: bool = False) -> None:
         """Add a history with the same settings, or only remember its users."""
         sink = self._sink
-        sink.newest = max(sink.newest, -MAX_TOTAL if manifest.newest is None else manifest.newest)
+        sink.newest = max(sink.newest, NO_TIME if manifest.newest is None else manifest.newest)
         self.expire(has_lost_events=manifest.expired_before is not None)
         for theirs in manifest.days:
             if theirs.start < sink.oldest:
@@ -329,7 +391,7 @@ class HistoryWriter:
         self._detach()
 
     def add_trackers(self, second: int, trackers: list[Tracker]) -> None:
-        """They are of one shape, have its seed, and have counted events of the hour of this second."""
+        """Add trackers that have counted events of this second's hour. They must share a shape and have our seed."""
         sink = self._sink
         sink.newest = max(sink.newest, second)
         self.expire()
@@ -348,5 +410,5 @@ class HistoryWriter:
 
 
 def _last_hour_of(day: StoredDay) -> int:
-    """A time in the last hour of the day that may have events."""
+    """Return a second within the last hour of the day that may have events."""
     return day.hours[-1].start if day.hours else day.end - 1

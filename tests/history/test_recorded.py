@@ -220,6 +220,14 @@ def test_an_export_of_two_dates_that_is_written_in_another_order_stops_the_run()
     assert counts() == exact(*days)
 
 
+@pytest.mark.parametrize("newest_first", [False, True])
+def test_a_file_that_two_recorded_files_cover_between_them_has_no_new_rows(newest_first):
+    """It ends between two cuts of the second, a little after the first has ended."""
+    for first, stop in [(0, 200), (160, 1060), (0, 203)]:
+        record(write(f"{stop}.csv", events(first, stop)[:: -1 if newest_first else 1]))
+    assert counts() == exact(events(0, 1060))
+
+
 def test_tonights_log_may_have_an_old_row():
     nights = [events(0, 30, day=5), events(0, 30, day=6) + events(0, 1, day=1), events(0, 1, 2) + events(0, 30, 7)]
     assert [record(write("q.csv", rows)) for rows in nights] == [""] * 3

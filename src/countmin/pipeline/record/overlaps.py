@@ -94,22 +94,34 @@ class _Run:
         return Overlap(self.record, start, stop, not is_sure, self.completes_line)
 
     def _overlap_start(self, others: Sequence[Overlap]) -> int | None:
-        """A header need not agree. Nor need the line before a long run, since a file may be trimmed within a line."""
+        """Return the row at which the overlap begins, or None if the run breaks off at its start.
+
+        The rows before the run's first cut cannot be compared. They are taken for the record's if the later file
+        begins, or another overlap ends, before the previous cut is reached. A header there need not agree. Nor need the
+        line before a long run, since a file may be trimmed within a line.
+        """
         if self.first == 0:
             return self.start
-        edge = max([0, *(min(other.stop, self.start) for other in others if other.start < self.start)])
-        before = self._row(self.first - 1)
-        return edge if edge > before or (edge == before and (self.is_long or self._scanned.is_header(edge))) else None
+        edge = max([0, *(other.stop for other in others if other.stop <= self.start)])
+        previous_cut = self._row(self.first - 1)
+        if edge > previous_cut or (edge == previous_cut and (self.is_long or self._scanned.is_header(edge))):
+            return edge
+        return self.start if any(other.start < self.start < other.stop for other in others) else None
 
     def _overlap_stop(self, others: Sequence[Overlap]) -> int | None:
-        """Nor need an unfinished last line after a long run, of either file."""
+        """Return the row before which the overlap ends, or None if the run breaks off at its end.
+
+        This mirrors `_overlap_start`. After a long run, an unfinished last line of either file need not agree.
+        """
         if self.last == self._end:
             return self.stop
-        size, following = self._scanned.size, self._row(self.last + 1)
-        edge = min([size, *(max(other.start, self.stop) for other in others if other.stop > self.stop)])
-        if edge < following or (self.is_long and edge == following == size and self._scanned.open_length):
+        size = self._scanned.size
+        edge = min([size, *(other.start for other in others if other.start >= self.stop)])
+        next_cut = self._row(self.last + 1)
+        if edge < next_cut or (self.is_long and edge == next_cut == size and self._scanned.open_length):
             return edge
-        return self.stop if self.is_long and self._stops_at_open_line else None
+        ends_within_another = any(other.start < self.stop < other.stop for other in others)
+        return self.stop if ends_within_another or (self.is_long and self._stops_at_open_line) else None
 
 
 class Comparison(NamedTuple):

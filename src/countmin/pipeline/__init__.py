@@ -1,1 +1,9 @@
-"""From a reader into a sketch. `passes` has the loop over rows as they are read, and `timeline` the one by time."""
+"""Carries rows from a reader into a sketch, a window or a history.
+
+`rows` has `countmin.read`. Each reading of its rows is a pass, and `passes` has the one loop that reads them, on the
+`threads`. From there, rows take one of three ways:
+
+- `counting` feeds a sketch to which their order does not matter.
+- `ordering` sorts them by time, and the `player` counts them into a window. `replay` has the public functions.
+- `record` counts each of them once in a history.
+"""

@@ -1,7 +1,6 @@
-"""Rows into a sketch: the rules that come with them, and the counting of those whose order does not matter."""
+"""Counts rows into a sketch in the order in which they are read, and gives the sketch their rules."""
 
 import dataclasses
-import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,23 +8,21 @@ from typing import TYPE_CHECKING, Any, TypeGuard
 
 from countmin._kernel.core.base import PairBase
 from countmin.errors import InputError, OptionError, TooManyGroupsError
-from countmin.pipeline.passes import Pass
-from countmin.readers import formats
+from countmin.pipeline.passes import Pass, unchanged
+from countmin.pipeline.remarks import remark_on_encoding, remark_on_groups
 from countmin.readers.batch import Batch, Role
 from countmin.readers.options import Options
-from countmin.readers.reader import Reader
 from countmin.sketches.base import Sketch
 from countmin.sketches.columns import feed, is_instance
 from countmin.sketches.intake import Intake
 from countmin.sketches.ranking import ListsLeaders
 from countmin.text.messages import option
-from countmin.text.units import MICROS_PER_SECOND
 
 if TYPE_CHECKING:
     from countmin.sketches.groups import TopGroups
 
-COPIES = 24 * 1024 * 1024  # bytes of sketches in all threads together, unless the user chooses the threads
-LEADERS = 100  # whose text is looked at
+COPIES_BYTES = 24 * 1024 * 1024  # of the sketches in all threads together, unless the user chooses the threads
+CHECKED_KEYS = 100  # the leading keys whose encoding is looked at
 
 
 def is_window(sketch: Sketch) -> bool:
@@ -40,7 +37,8 @@ def _is_grouped(sketch: Sketch) -> "TypeGuard[TopGroups]":
 def check_roles(sketch: Sketch, options: Options) -> None:
     """Refuse a column that the sketch has no use for, and the lack of one that it needs."""
     kind = type(sketch).__name__
-    is_pairs, is_grouped = isinstance(sketch, PairBase), _is_grouped(sketch)
+    is_pairs = isinstance(sketch, PairBase)
+    is_grouped = _is_grouped(sketch)
     if is_pairs and not (options.distinct or options.user):
         raise OptionError(f"a {kind} counts each key's distinct values; name their column with {option('distinct')}")
     if is_grouped and options.by is None:
@@ -56,12 +54,18 @@ def check_roles(sketch: Sketch, options: Options) -> None:
 
 @contextmanager
 def taking_rows(sketch: Sketch, current: Pass) -> Iterator[None]:
-    """Around any counting of rows. The sketch takes their rules, and the account gets what should be said of them."""
-    reader, earlier_rules = current.reader, sketch.rules
+    """Wrap any counting of rows into a sketch.
+
+    Before the block, the sketch takes the rows' rules. After it, the sketch notes their dates, and the reader's account
+    gets the remarks on them. A sketch that is still empty after a failure has its old rules again.
+    """
+    reader = current.reader
+    earlier_rules = sketch.rules
     rules = dataclasses.replace(reader.rules, dateless=earlier_rules.dateless)
     intake = Intake(sketch)
     intake.take_rules(rules)
-    was_empty, earlier_keys = intake.is_empty, _leading_texts(sketch)
+    was_empty = intake.is_empty
+    earlier_keys = _leading_texts(sketch)
     current.so_far = lambda: sketch
     try:
         yield
@@ -71,10 +75,8 @@ def taking_rows(sketch: Sketch, current: Pass) -> Iterator[None]:
         raise
     finally:
         current.so_far = None
-    account = reader.account
-    if span := account.spans.get(False):
-        rules = dataclasses.replace(rules, dates=((span[0] / MICROS_PER_SECOND, span[1] / MICROS_PER_SECOND),))
-    account.conclusions += intake.doubts_about(rules)
+    rules = dataclasses.replace(rules, dates=reader.account.dates)
+    reader.account.conclusions += intake.doubts_about(rules)
     sketch.rules = sketch.rules.merged(dataclasses.replace(rules, dateless=sketch.rules.dateless))
     current.finish()
     remark_on_encoding(reader, _leading_texts(sketch) - earlier_keys)
@@ -94,11 +96,14 @@ def advice_on_groups(options: Options) -> Iterator[None]:
         ) from None
 
 
-def count_as_read(sketch: Any, current: Pass, most_bytes: int | None = COPIES) -> None:
-    """Count on all threads: in copies that take up to `most_bytes` together, where the class can merge them well."""
+def count_as_read(sketch: Any, current: Pass, most_bytes: int | None = COPIES_BYTES) -> None:
+    """Count a pass into a sketch. Where its class merges well, each thread counts into a copy.
+
+    The sketch and its copies take up to `most_bytes` together.
+    """
     if not (helpers := Intake(sketch).helpers(current.threads, most_bytes)):
         # Counting is then slower than reading, so this thread does nothing else.
-        for batch in filter(None, current.as_read(lambda batch, lane: batch)):
+        for batch in filter(None, current.as_read(unchanged)):
             count_batch(sketch, batch)
         return
     lanes = _Lanes(sketch, helpers)
@@ -111,12 +116,13 @@ def count_as_read(sketch: Any, current: Pass, most_bytes: int | None = COPIES) -
 
 
 def count_again(counter: Any, current: Pass) -> None:
-    """Exact counts do not depend on their order, so each thread counts what it has read."""
+    """Count a pass into an exact counter. Order does not matter to it, so each thread counts what it has read."""
     for _ in current.as_read(lambda batch, lane: count_batch(counter, batch)):
         pass
 
 
 def count_batch(counter: Any, batch: Batch, at: Any = None) -> None:
+    """Feed a batch's keys to a sketch or a history, with whichever counts, users and groups the batch has."""
     counts = batch.numbers(Role.COUNT).as_counts() if Role.COUNT in batch.columns else None
     users = batch.texts(Role.USER).as_keys() if Role.USER in batch.columns else None
     groups = batch.texts(Role.GROUP).as_keys() if Role.GROUP in batch.columns else None
@@ -124,7 +130,7 @@ def count_batch(counter: Any, batch: Batch, at: Any = None) -> None:
 
 
 class _Lanes:
-    """The first lane counts into the sketch, and each other one into one of its helpers."""
+    """Lets several threads count at once: the first lane into the sketch, and each other one into a helper."""
 
     def __init__(self, sketch: Sketch, helpers: list[Sketch]) -> None:
         self._sketches = [sketch, *helpers]
@@ -137,12 +143,14 @@ class _Lanes:
                 count_batch(self._sketches[lane], batch)
 
     def so_far(self) -> Sketch:
+        """Return a copy of the sketch that also has what the helpers have counted."""
         whole = self._sketches[0].copy()
         for helper in self._sketches[1:]:
             Sketch.merge(whole, helper)
         return whole
 
     def close(self) -> None:
+        """Wait for the batches that are being counted, and then merge the helpers into the sketch."""
         self._is_closed = True
         for lock in self._locks:
             with lock:
@@ -157,23 +165,4 @@ def _leading_texts(sketch: Any) -> set[str]:
     if sketch.key_type is not str or not lists_keys:
         return set()
     within = {"group": next(iter(sketch.groups()), None)} if _is_grouped(sketch) else {}
-    return {entry.key for entry in sketch.top(LEADERS, allow_fewer=True, **within)}
-
-
-def remark_on_encoding(reader: Reader, keys: set[str]) -> None:
-    """Input is counted as bytes, so its leading keys are what shows that it was in another encoding."""
-    texts = [each for each in reader.inputs.values() if "encoding" in formats.describe(each.format or "").takes]
-    odd = [key for key in keys if re.search("[\0\udc80-\udcff]", key)]
-    if odd and texts and texts[0].encoding is None:
-        example = "utf-16" if any("\0" in key for key in odd) else "gb18030 or cp1252"
-        reader.account.conclusions.append(
-            f"{len(odd):,} of the {len(keys):,} leading keys {'is' if len(odd) == 1 else 'are'} not UTF-8 text; if "
-            f"that is more than a stray byte, name the input's encoding with {option('encoding')}, such as {example}"
-        )
-
-
-def remark_on_groups(reader: Reader, names: list[str]) -> None:
-    if names == [""]:
-        column = option("by", reader.shared_options.by)
-        reader.account.conclusions.append(f"{column}: no row has a group; check the column's name")
-    remark_on_encoding(reader, set(names))
+    return {entry.key for entry in sketch.top(CHECKED_KEYS, allow_fewer=True, **within)}

@@ -8,7 +8,8 @@ from countmin._kernel.leaders.pair_groups import leaders_by_group
 from countmin._kernel.scan.keys import join
 from countmin.errors import OptionError, TooManyGroupsError
 from countmin.keys.compound import split_key
-from countmin.pipeline.counting import advice_on_groups, count_batch, remark_on_encoding, remark_on_groups
+from countmin.pipeline.counting import advice_on_groups, count_batch
+from countmin.pipeline.remarks import remark_on_encoding, remark_on_groups
 from countmin.pipeline.rows import Rows
 from countmin.readers.batch import Batch, Role
 from countmin.sketches import checks
@@ -66,7 +67,8 @@ def distinct_by_group(rows: Rows, n: int = 10, *, memory: int | str | None = Non
     are_exact = sample.exact and sum(total for total, _ in lists.values()) == sample.total
     for name in set(map(as_text, names)) - lists.keys():
         nothing = DistinctRanking()
-        nothing.exact, nothing.complete = sample.exact, False
+        nothing.exact = sample.exact
+        nothing.complete = False
         lists[name] = 0, nothing
     remark_on_encoding(current.reader, {str(entry.key) for _, entries in lists.values() for entry in entries})
     remark_on_groups(current.reader, list(lists))
@@ -75,6 +77,7 @@ def distinct_by_group(rows: Rows, n: int = 10, *, memory: int | str | None = Non
 
 
 def _with_group_in_key(batch: Batch, lane: int) -> tuple[Batch, Texts]:
+    """Put each row's group in front of its key. Also return the names of the batch's groups."""
     groups = batch.texts(Role.GROUP)
     keys = join((groups, batch.texts(Role.KEY)), ord("\t"))
     return batch.only(Role.USER).with_column(Role.KEY, keys), groups.distinct()[0]

@@ -20,28 +20,34 @@ Paged = tuple[Batch, Page | None]
 
 
 class Timeline:
-    """`watch` sees each batch's times, in the order of the input. Rows without a time are dated as they arrive."""
+    """Gives the rows of a pass in the order of time. Rows without a time are dated as they arrive.
+
+    `watch` is called with each batch's times, in the order of the input.
+    """
 
     def __init__(self, current: Pass, watch: Callable[[Batch], None] = lambda batch: None) -> None:
-        self._pass, self._watch = current, watch
+        self._pass = current
+        self._watch = watch
 
     def of_files(self, combine: bool = False) -> Iterator[Sorted]:
-        """All files are read before this returns. With `combine`, rows of one time and key become one."""
+        """Read all files now, and return their rows in order. With `combine`, rows of one time and key become one."""
         with closing(self._pages(self._pass.as_read(_paged, self._pass.files))) as pages:
             return made_ahead(sort_through_files(filter(None, pages), combine), self._pass.threads)
 
     def of_files_as_read(self, combine: bool) -> Generator[Sorted, None, None]:
-        """The same rows sooner, and with no temporary file. Raises OutOfOrderError if they are far out of order."""
+        """Yield the files' rows in order while reading them. Raises OutOfOrderError if they are far out of order."""
         with closing(self._pages(self._pass.as_read(_paged, self._by_first_time()))) as pages:
             yield from sort_in_memory(filter(None, pages), combine)
 
     def of_all(self, grace: int) -> Generator[Sorted | None, None, None]:
-        """Pipes and files together. Rows wait `grace` microseconds, by their own times, for earlier ones.
+        """Yield the rows of pipes and files together. Each waits `grace` microseconds of row time for earlier ones.
 
-        Every TICK in which the pipes have only kept pace with the clock, nothing is held back, and then None is given.
+        After every TICK in which the pipes have only kept pace with the clock, all waiting rows are yielded, and then
+        None.
         """
-        current, files = self._pass, self.of_files() if self._pass.files else None
-        if span := current.reader.account.spans.get(True):
+        current = self._pass
+        files = self.of_files() if current.files else None
+        if span := current.reader.account.spans.get(True):  # times without dates go on from those of the files
             current.reader.after_time_of_day = span[1]
         with ExitStack() as stack:
             streams: list[Iterator[Page | None]] = [
@@ -49,12 +55,14 @@ class Timeline:
             ]
             if files is not None:
                 streams.append(self._paged_again(files))
-            pipes, next_look = Pipes(streams, grace), time.monotonic() + TICK
+            pipes = Pipes(streams, grace)
+            next_look = time.monotonic() + TICK
             while pipes.open:
                 yield from pipes.read()
                 if time.monotonic() >= next_look:
                     lags = any(topic.lag for topic in current.reader.account.progress.values())
-                    current.caught_up, next_look = pipes.caught_up() and not lags, time.monotonic() + TICK
+                    current.caught_up = pipes.caught_up() and not lags
+                    next_look = time.monotonic() + TICK
                     if current.caught_up:
                         yield from pipes.release()
                         yield None
@@ -74,14 +82,16 @@ class Timeline:
                 yield page or page_of(batch)
 
     def _paged_again(self, sorted_rows: Iterator[Sorted]) -> Iterator[Page]:
+        """Pack the files' sorted rows as pages, so that they can be merged with the pipes like one more stream."""
         for rows in sorted_rows:
             if self._pass.stop.is_set():
                 return
             yield Page(sorted_page(*rows), rows.times[0], rows.times[-1])
 
     def _by_first_time(self) -> list[Source]:
-        """Rotated logs are then in order, however they were named. Files without dates stay as they were named."""
-        files, starts = self._pass.files, {}
+        """Order the files by their first rows, as rotated logs need. If one has no dates, keep the given order."""
+        files = self._pass.files
+        starts = {}
         if len(files) == 1:
             return files
         for file in files:
@@ -96,4 +106,5 @@ class Timeline:
 
 
 def _paged(batch: Batch, lane: int) -> Paged:
+    """Sort a batch into a page, and keep only its times beside that. One without times is left to be dated first."""
     return (batch.only(Role.TIME), page_of(batch)) if batch.span else (batch, None)

@@ -12,12 +12,12 @@ class Page(NamedTuple):
     """A batch's rows in the order of time, as `sorted_page` packs them."""
 
     data: bytes
-    first: int  # of its times
-    last: int
+    first: int  # the time of its oldest row, in microseconds
+    last: int  # and of its newest
 
 
 def columns_of(batch: Batch) -> tuple[Numbers, Texts, Numbers | None, Texts | None]:
-    """Its times and keys, and its counts and users if it has them."""
+    """Return a batch's times and keys, and its counts and users if it has them."""
     counts = batch.numbers(Role.COUNT) if Role.COUNT in batch.columns else None
     users = batch.texts(Role.USER) if Role.USER in batch.columns else None
     return batch.numbers(Role.TIME), batch.texts(Role.KEY), counts, users

@@ -18,20 +18,32 @@ Work = Callable[[Batch, int], Result]  # takes a batch that has rows, and the nu
 Gate = SimpleQueue[None]  # gets its one item when the work on a batch is done
 
 TICK = 0.06  # seconds between two reports of progress
-LAST_BYTES = 3 * CHUNK  # more than a pipe holds
+# After a stop, pipes are read for this many more bytes, which is more than a pipe holds, or for this long.
+LAST_BYTES = 3 * CHUNK
 LAST_SECONDS = 0.1
 
 
+def unchanged(batch: Batch, lane: int) -> Batch:
+    """Do no work on a batch, for a caller of `as_read` that wants the batches themselves."""
+    return batch
+
+
 class Pass:
-    """After `stop` is set, files are read no further, and pipes until what they held has been read."""
+    """One reading of all the inputs, on several threads.
+
+    Once `stop` is set, files are read no further, and pipes only until what they held has been read.
+    """
 
     def __init__(self, reader: Reader, threads: int, stop: threading.Event, on_progress: Callable[[], None]) -> None:
-        self.reader, self.threads, self.stop = reader, threads, stop
+        self.reader = reader
+        self.threads = threads
+        self.stop = stop
         self.files = [source for source in reader.inputs if not source.live]
         self.pipes = [source for source in reader.inputs if source.live]
         self.caught_up = False  # whether the pipes only keep pace with the clock
-        self.so_far: Callable[[], Any] | None = None  # a sketch with all that has been counted
-        self._on_progress, self._next_tick = on_progress, 0.0
+        self.so_far: Callable[[], Any] | None = None  # returns a sketch with all that has been counted
+        self._on_progress = on_progress
+        self._next_tick = 0.0
 
     def report_progress(self) -> None:
         if time.monotonic() >= self._next_tick:
@@ -52,16 +64,18 @@ class Pass:
         patience: float = PATIENCE,
         lingers: Callable[[], bool] = lambda: False,
     ) -> Generator[Result | None, None, None]:
-        """The result of `work` for each batch, in order, and None whenever there was none for `patience` seconds.
+        """Yield the result of `work` for each batch, in order, and None whenever none came for `patience` seconds.
 
-        The thread that read a batch does the work on it. With `lanes`, a batch's place in the input picks its lane, so
-        each lane gets the same rows in the same order on every run, one batch at a time.
+        The thread that read a batch does the work on it. With `lanes`, a batch's place in the input picks its lane, and
+        a lane works on one batch at a time. So each lane gets the same rows in the same order on every run.
 
-        A read that waits on a pipe cannot be called off. So after a stop, what it brings is given while `lingers()`.
+        A read that waits on a pipe cannot be called off. After a stop, its rows are still yielded for as long as
+        `lingers()` is true.
         """
         sources = list(self.reader.inputs) if sources is None else sources
         pipes = [source for source in sources if source.live]
-        ending, under_way = _Ending(pipes), set[int]()
+        ending = _Ending(pipes)
+        under_way: set[int] = set()  # the numbers of the jobs whose results have not been yielded
 
         def job(number: int, part: Part, before: Gate | None, done: Gate) -> tuple[int, Batch, Result | None]:
             try:
@@ -69,7 +83,7 @@ class Pass:
                     batch = part.read()
                 finally:
                     if before is not None:
-                        before.get()
+                        before.get()  # wait until the lane is free
                 return number, batch.only(), work(batch, part.turn % (lanes or 1)) if batch.size else None
             finally:
                 done.put(None)
@@ -78,9 +92,12 @@ class Pass:
             last_in_lane: dict[int, Gate] = {}
             for number, part in enumerate(self.reader.parts(sources)):
                 under_way.add(number)
-                before, done = None, Gate()
+                before = None
+                done = Gate()
                 if lanes:
-                    before, last_in_lane[part.turn % lanes] = last_in_lane.get(part.turn % lanes), done
+                    lane = part.turn % lanes
+                    before = last_in_lane.get(lane)
+                    last_in_lane[lane] = done
                 yield partial(job, number, part, before, done)
                 if ending.is_due:
                     return
@@ -104,7 +121,7 @@ class Pass:
     def each_pipe(
         self, work: Work[Result], lingers: Callable[[], bool] = lambda: False
     ) -> list[Generator[Result | None, None, None]]:
-        """`as_read` for each pipe by itself, so that one that is quiet does not hold up the others."""
+        """Return an `as_read` for each pipe by itself, so that one that is quiet does not hold up the others."""
         pipes = self.pipes
         return [self.as_read(work, [pipe], patience=PATIENCE / len(pipes) ** 2, lingers=lingers) for pipe in pipes]
 
@@ -114,11 +131,13 @@ class _Ending:
 
     def __init__(self, pipes: Sequence[Source]) -> None:
         self.is_due = False
-        self._pipes, self._waited = pipes, 0.0
+        self._pipes = pipes
+        self._waited_seconds = 0.0
         self._last_byte: int | None = None
 
     def wait(self, seconds: float) -> None:
+        """Note that the pass has waited this much longer since the stop, and decide whether its end is due."""
         position = sum(pipe.position for pipe in self._pipes)
-        self._waited += seconds
+        self._waited_seconds += seconds
         self._last_byte = self._last_byte or position + LAST_BYTES
-        self.is_due = not self._pipes or self._waited >= LAST_SECONDS or position >= self._last_byte
+        self.is_due = not self._pipes or self._waited_seconds >= LAST_SECONDS or position >= self._last_byte

@@ -13,25 +13,32 @@ from countmin.trending.trending import Trending
 
 
 class ReplayRemarks:
+    """Watches a replay, and adds its remarks to the reader's account at the end."""
+
     def __init__(self, window: Trending, current: Pass) -> None:
-        self._window, self._pass, self._options = window, current, current.reader.shared_options
-        self._late_before, self._repeats_before = window.late, window.repeats
+        self._window = window
+        self._pass = current
+        self._options = current.reader.shared_options
+        self._late_before = window.late
+        self._repeats_before = window.repeats
         self._had_forgotten_users = bool(window.total) and window._sink.filter is None
         self._half_window = microseconds(window.window) // 2
         self._last_rows: dict[int, tuple[int, Place]] = {}  # by source: the time and the place of a recent row
         self._long_keys: str | None = None
 
     def watch(self, batch: Batch) -> None:
+        """Remember where a recent row of the batch's input is, so that a remark on a gap can point to it."""
         assert batch.span is not None
         first, last = batch.span
         known = self._last_rows.get(batch.origin.source)
         if known is None or last > known[0] + self._half_window:
-            times, recent = batch.numbers(Role.TIME), last - self._half_window
+            times = batch.numbers(Role.TIME)
+            recent = last - self._half_window
             row = 0 if first >= recent else times.between(recent)[0]
             self._last_rows[batch.origin.source] = times[row], batch.place(row)
 
     def look_for_long_keys(self) -> None:
-        """Their buckets may have left the window by the end."""
+        """Note any remark on keys that are too long. Their buckets may have left the window by the end."""
         self._long_keys = self._long_keys or self._window.long_keys_remark()
 
     def conclude(self, intervals: Intervals) -> None:
@@ -50,7 +57,8 @@ class ReplayRemarks:
             yield f"the last window is empty: no row lies in the {length} before {option('until')}"
 
     def _on_order(self, missed: int) -> Iterator[str]:
-        late, length = self._window.late - self._late_before, format_duration(self._window.window)
+        late = self._window.late - self._late_before
+        length = format_duration(self._window.window)
         way_out = "read them without the saved window"
         if self._pass.pipes:
             way_out = f"give it as a file, or raise {option('grace')}"
@@ -63,7 +71,8 @@ class ReplayRemarks:
             )
 
     def _on_users(self) -> Iterator[str]:
-        window, column = self._window, self._options.user
+        window = self._window
+        column = self._options.user
         if column is None or self._pass.reader.account.counted <= window.late - self._late_before:
             return
         if self._had_forgotten_users:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from countmin.errors import InputError, OptionError
 from countmin.pipeline import counting
-from countmin.pipeline.passes import Pass
+from countmin.pipeline.passes import Pass, unchanged
 from countmin.pipeline.threads import default_threads
 from countmin.readers.account import Account, Skipped
 from countmin.readers.inputs import sources_of
@@ -212,33 +212,33 @@ class Rows(RowStream):
         from countmin.readers.arrow import to_record_batch
 
         current = self.start()
-        with closing(current.as_read(lambda batch, lane: batch)) as batches:
+        with closing(current.as_read(unchanged)) as batches:
             yield from map(to_record_batch, filter(None, batches))
         current.finish()
 
     def count_into(self, sketch: Any) -> None:
-        """The same as `sketch.update(rows)`."""
+        """Count every row in a sketch, as `sketch.update(rows)` does."""
         counting.check_roles(sketch, self.options)
         is_window = counting.is_window(sketch)
         current = self.start(is_window)
         if is_window and any(options.time for options in current.reader.inputs.values()):
-            from countmin.pipeline.replay import Replay
+            from countmin.pipeline.player import Player
 
-            for _ in Replay(current, sketch).events():
+            for _ in Player(current, sketch).events():
                 pass
             return
         with counting.advice_on_groups(self.options), counting.taking_rows(sketch, current):
-            counting.count_as_read(sketch, current, None if self.threads else counting.COPIES)
+            counting.count_as_read(sketch, current, None if self.threads else counting.COPIES_BYTES)
 
     def count_into_history(self, history: Any) -> None:
-        """The same as `history.update(rows)`."""
+        """Count every row in a history, as `history.update(rows)` does."""
         from countmin.pipeline.record.run import count_rows
 
         count_rows(history, self)
 
     def record_into(self, history: Any, renamed: bool) -> None:
-        """The same as `history.record(rows)`."""
-        from countmin.pipeline.record.run import record
+        """Count the rows that a history lacks, as `history.record(rows)` does."""
+        from countmin.pipeline.record.recording import record
 
         record(history, self, renamed)
 
@@ -247,7 +247,7 @@ class Rows(RowStream):
         if pipe := next((source for source in self.sources if source.live), None):
             raise InputError(f"exact counts need a second pass, and {pipe.name} can be read only once; give a file")
         sketch.rules.check(self.rules)
-        said = self._account.conclusions
+        conclusions = self._account.conclusions  # those of the first pass still hold
         current = self.start()
         counting.count_again(counter, current)
-        current.reader.account.conclusions = said
+        current.reader.account.conclusions = conclusions

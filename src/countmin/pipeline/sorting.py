@@ -1,4 +1,7 @@
-"""Pages in any order to rows in the order of time, in bounded memory."""
+"""Turns pages that come in any order into rows in the order of time, in bounded memory.
+
+A *run* is a sequence of pages whose rows are in order. A Merger holds runs, and gives their rows merged.
+"""
 
 import os
 import tempfile
@@ -14,10 +17,11 @@ from countmin.pipeline.pages import Page
 
 IN_MEMORY = 10 * 1024 * 1024  # bytes of pages
 AT_ONCE = 512 * 1024  # bytes of rows handed on
-STORED_PAGE = 32 * 1024
+STORED_PAGE = 32 * 1024  # bytes of a page in a temporary file
 MOST_RUNS = 128  # that are merged at once
-FILE_SIZE = 128 * 1024 * 1024  # past it a new file is begun, so that the old one can go
-END_OF_TIME = 2**62 - 1
+FILE_SIZE = 128 * 1024 * 1024  # bytes; past it a new file is begun, so that the old one can go
+END_OF_TIME = 2**62 - 1  # microseconds
+_SIZE_BYTES = 8  # before each page in a temporary file
 
 
 class Sorted(NamedTuple):
@@ -47,7 +51,7 @@ def sort_in_memory(pages: Iterable[Page], combine: bool) -> Iterator[Sorted]:
 
 
 def sort_through_files(pages: Iterable[Page], combine: bool) -> Iterator[Sorted]:
-    """Read all the pages now. The rows are the same whatever their order."""
+    """Read all the pages now, and return their rows in order. The result does not depend on the pages' order."""
     sorter = Sorter(combine)
     for page in pages:
         sorter.add(page)
@@ -58,9 +62,9 @@ class Sorter:
     """Holds rows until they are asked for: the newest pages in memory, the rest as sorted runs in temporary files."""
 
     def __init__(self, combine: bool = False) -> None:
-        self._combine = combine
-        self._recent, self._runs = Merger(combine), Merger(combine)
-        self._long_runs: list[tuple[Iterator[bytes], int]] = []
+        self._recent = Merger(combine)  # the pages in memory
+        self._runs = Merger(combine)  # the runs in files
+        self._long_runs: list[tuple[Iterator[bytes], int]] = []  # each was merged from MOST_RUNS of those
         self._file: _RunFile | None = None
         self._files: weakref.WeakSet[_RunFile] = weakref.WeakSet()
 
@@ -100,7 +104,7 @@ def _drain(merger: Merger, size: int, before: int = END_OF_TIME) -> Iterator[Sor
 
 
 def _as_pages(merger: Merger, size: int, before: int = END_OF_TIME) -> Iterator[tuple[bytes, int]]:
-    """Each with its first time."""
+    """Take a merger's rows before a time as pages of about `size` bytes, and yield each with its first time."""
     while (taken := merger.take_page(size, before))[0]:
         yield taken
 
@@ -114,25 +118,28 @@ class _RunFile:
         weakref.finalize(self, self._file.close)
 
     def write(self, run: Iterator[tuple[bytes, int]]) -> tuple[Iterator[bytes], int]:
-        start, first = self.size, END_OF_TIME
+        """Append a run's pages. Return an iterator that reads them back, and the run's first time."""
+        start = self.size
+        first = END_OF_TIME
         for page, time in run:
             first = min(first, time)
-            self._file.writelines([len(page).to_bytes(8), page])
-            self.size += 8 + len(page)
+            self._file.writelines([len(page).to_bytes(_SIZE_BYTES), page])
+            self.size += _SIZE_BYTES + len(page)
         self._file.flush()
         self.unread += self.size - start
         return self._read(start, self.size), first
 
     def _read(self, at: int, end: int) -> Iterator[bytes]:
         while at < end:
-            size = int.from_bytes(os.pread(self._file.fileno(), 8, at))
-            self.unread -= 8 + size
-            yield os.pread(self._file.fileno(), size, at + 8)
-            at += 8 + size
+            size = int.from_bytes(os.pread(self._file.fileno(), _SIZE_BYTES, at))
+            self.unread -= _SIZE_BYTES + size
+            yield os.pread(self._file.fileno(), size, at + _SIZE_BYTES)
+            at += _SIZE_BYTES + size
 
 
 @contextmanager
 def _temporary_space() -> Iterator[None]:
+    """Make an OSError of a temporary file say what the file was for, and what to do."""
     try:
         yield
     except OSError as error:

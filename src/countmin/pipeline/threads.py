@@ -16,9 +16,9 @@ from countmin._kernel.tables.parallel import usable_cores
 
 Result = TypeVar("Result")
 
-MOST_THREADS = 6  # by default; one at a time reads, and that keeps no more busy
+MOST_THREADS = 6  # by default; only one thread reads at a time, which cannot keep more than these busy
 # glibc gives freed blocks back to the system, to fault them in again, until it has seen a larger one freed.
-KEPT_BY_ALLOCATOR = 8 * 1024 * 1024
+KEPT_BY_ALLOCATOR = 8 * 1024 * 1024  # bytes
 PATIENCE = 0.02  # seconds
 
 
@@ -29,20 +29,21 @@ def default_threads() -> int:
 def in_order(
     jobs: Iterator[Callable[[], Result]], threads: int, patience: float = PATIENCE, *, live: bool = True
 ) -> Generator[Result | None, None, None]:
-    """Each job's result, and None whenever there was none for `patience` seconds. An error is raised in its turn.
+    """Run jobs on threads and yield their results in order, or None whenever none came for `patience` seconds.
 
-    Taking a `live` job may wait for ever, as on an open pipe. Each that was taken is run, and closing the generator
-    waits for those. Other jobs are also run by the calling thread while it has no result to give, so that there are no
-    more threads than cores.
+    A job's error is raised in its turn. With `live`, taking the next job may wait for ever, as on an open pipe, so only
+    other threads take jobs, and closing the generator waits for those that they have taken. Otherwise the calling
+    thread runs jobs too while it has no result to yield, so that there are no more threads than cores.
     """
     unwritten(KEPT_BY_ALLOCATOR)
     pool = _Pool(jobs, threads, workers=threads if live else threads - 1)
-    early: dict[int, Result | BaseException] = {}
+    early: dict[int, Result | BaseException] = {}  # results by their turns, until those come
     turn = 0
     try:
         while True:
             if turn in early:
-                result, turn = early.pop(turn), turn + 1
+                result = early.pop(turn)
+                turn += 1
                 if isinstance(result, StopIteration):
                     return
                 if isinstance(result, BaseException):
@@ -61,26 +62,30 @@ def in_order(
 
 
 def made_ahead(items: Iterator[Result], threads: int) -> Generator[Result, None, None]:
-    """The same items, which another thread makes while the caller uses the ones before."""
+    """Yield the same items, which another thread makes while the caller uses the ones before."""
     jobs = (functools.partial(lambda item: item, item) for item in items)
     with closing(in_order(jobs, min(threads, 2), live=False)) as results:
         yield from (item for item in results if item is not None)
 
 
 class _Pool(Generic[Result]):
+    """Threads that take jobs one at a time, run them, and put each result on `results` with the job's turn."""
+
     def __init__(self, jobs: Iterator[Callable[[], Result]], threads: int, workers: int) -> None:
         self.results: SimpleQueue[tuple[int, Result | BaseException]] = SimpleQueue()
         self.room: SimpleQueue[None] = SimpleQueue()  # an item for each job that may be taken
-        self._jobs, self._taken, self._closed = jobs, 0, False
+        self._jobs = jobs
+        self._taken = 0
+        self._closed = False
         self._taking = threading.Lock()
-        self._running = [threading.Lock() for _ in range(workers)]
+        self._running = [threading.Lock() for _ in range(workers)]  # a thread holds its own during a job
         for _ in range(2 * threads):
             self.room.put(None)
         for running in self._running:
             threading.Thread(target=self._work, args=(running,), daemon=True).start()
 
     def close(self, wait: bool) -> None:
-        """A thread that is still taking a job is never waited for."""
+        """Take no more jobs. With `wait`, wait for those that run, but never for a thread that is taking one."""
         self._closed = True
         for running in self._running:
             self.room.put(None)
@@ -102,7 +107,8 @@ class _Pool(Generic[Result]):
         with self._taking:
             if self._closed:
                 return
-            turn, self._taken = self._taken, self._taken + 1
+            turn = self._taken
+            self._taken += 1
             try:
                 job = next(self._jobs)
             except BaseException as error:

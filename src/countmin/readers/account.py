@@ -6,6 +6,7 @@ from countmin.errors import InputError
 from countmin.readers.batch import Batch, Span, TopicProgress
 from countmin.readers.faults import Fault, NoEffect, Place, Skip
 from countmin.text.messages import Message, option
+from countmin.text.units import MICROS_PER_SECOND
 
 
 class Reason(NamedTuple):
@@ -68,6 +69,12 @@ class Account:
     @property
     def dateless(self) -> bool:
         return True in self.spans
+
+    @property
+    def dates(self) -> tuple[tuple[float, float], ...]:
+        """The first and the last time of the rows that have dates, in epoch seconds, as `Rules.dates` holds them."""
+        span = self.spans.get(False)
+        return ((span[0] / MICROS_PER_SECOND, span[1] / MICROS_PER_SECOND),) if span else ()
 
     def count_of(self, *faults: Fault) -> int:
         return sum(skip.count for fault, skip in self._skips.items() if fault in faults)

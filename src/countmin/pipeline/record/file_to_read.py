@@ -24,7 +24,7 @@ OPENING_BYTES = 64 << 10
 
 
 class KnownLines(NamedTuple):
-    """Of the lines from `start` to before `stop`, only those with a time among the `wanted` are new.
+    """Says that the history has a file's lines from `start` to before `stop`, except those with a `wanted` time.
 
     If the evidence for that is `slight`, it holds only if those lines have more than one time.
     """
@@ -57,31 +57,37 @@ def digest_of_path(path: str) -> bytes:
 
 
 class FileToRead:
-    """`period` is the times that the run asks for. Any thread may pass its batches through `new_rows`."""
+    """One file of a run. It leaves out the rows that the history has, and notes what its reading shows.
+
+    `period` is the times that the run asks for. Any thread may pass the file's batches through `new_rows`.
+    """
 
     def __init__(self, source: Source, reader: Reader, period: Spans) -> None:
         self.source = source
         self.options = reader.inputs[source]
         self.period = period
         self._reader = reader
-        self.path = b"" if source.path == "-" else digest_of_path(source.path)
+        self.path_digest = b"" if source.path == "-" else digest_of_path(source.path)
+
+        # What the comparison with recorded files has found, before the file is read.
         self.known: list[KnownLines] = []
         self.suspicions: list[Suspicion] = []
         self.completions: list[tuple[int, bytes]] = []  # a line, and the digest of the record whose last it completes
-        self.record: RecordedFile | None = None  # what it will be known by
-        self.first_line = 0  # of the record's rows
-        self.open_line: int | None = None  # the last, if it has no line feed
+        self.record: RecordedFile | None = None  # what the file will be known by
+        self.first_line = 0  # the line of the record's first row
+        self.open_line: int | None = None  # the last line, if it has no line feed
 
-        self.times: Spans = ()  # from those of its oldest row to those of its newest
-        self.last_line = 0  # of a row that has a time
-        self.has_counted_rows = False  # whether now or before
+        # What its reading shows.
+        self.times: Spans = ()  # from its oldest row to its newest
+        self.last_line = 0  # of the last row that has a time
+        self.has_counted_rows = False  # whether in this run or in an earlier one
         self.open_line_time: int | None = None  # if this run has counted that line
-        self.known_rows = 0
-        self.completed: set[bytes] = set()  # the digests of the completions whose lines turned out to be new rows
+        self.known_rows = 0  # that were left out
+        self.completed: set[bytes] = set()  # the digests of the records whose unfinished line this run replaces
         self._noting = threading.Lock()
 
     def read_opening(self) -> bytes:
-        """Its first bytes, after decompression."""
+        """Return the file's first bytes, after decompression."""
         start = b""
         with closing(self.source.chunks()) as chunks:
             while len(start) < OPENING_BYTES and (chunk := next(chunks, None)) is not None:
@@ -94,22 +100,24 @@ class FileToRead:
 
     @functools.cached_property
     def seed(self) -> int:
-        """For the hashes of its rows. The same bytes under other partition folders are other events."""
-        options, values = self.options, self.source.folder_columns
+        """The seed of its rows' hashes. It has the counted values of partition folders, which are part of each row."""
+        options = self.options
+        values = self.source.folder_columns
         used = options.from_folder & {*options.key, *options.time, options.user, options.by, options.weight}
         return int.from_bytes(hashlib.blake2b(repr([values[name] for name in sorted(used)]).encode()).digest()[:8])
 
     @functools.cached_property
     def stamp(self) -> bytes:
-        """The same for as long as the file is, also under another name."""
+        """A digest of its size, its time of change and its opening, which tells an unchanged file under any name."""
         facts = self.source.stamp, self.seed, self.opening_checksum
         return hashlib.blake2b(repr(facts).encode(), digest_size=12).digest()
 
     def wanted_of(self, record: RecordedInput) -> Spans:
-        """The times for which the run wants a record's rows, since the history lacks those."""
+        """Return the times for which the run wants a record's rows, since the history lacks those."""
         return spans.without(self.period, record.counted)
 
     def suspect(self, times: Spans, tolerated: int = 0, replaces: Spans = ()) -> None:
+        """Count its new rows of these times, for `check`. Suspicion explains the arguments."""
         if times := spans.common(times, self.period):
             self.suspicions.append(Suspicion(times, tolerated, replaces))
 
@@ -119,23 +127,23 @@ class FileToRead:
         if (extremes := times.extremes()) is None:
             return batch
         its_times = spans.between(extremes[0], extremes[1] + 1)
-        last_line = batch.place(
-            times.present()[len(times) - times.missing() - 1] if times.missing() else batch.size - 1
-        )
+        last_with_time = times.present()[len(times) - times.missing() - 1] if times.missing() else batch.size - 1
+        last_line = batch.place(last_with_time).number
         size = batch.size
         for known in self.known:
             batch = self._without_known(batch, known)
+        known_rows = size - batch.size
         with self._noting:
             both = self.times + its_times
             self.times = spans.between(min(both)[0], max(end for _, end in both))
-            self.last_line = max(self.last_line, last_line.number)
-            self.known_rows += size - batch.size
-            self.has_counted_rows |= batch.size < size
+            self.last_line = max(self.last_line, last_line)
+            self.known_rows += known_rows
+            self.has_counted_rows |= known_rows > 0
             self.completed.update(digest for line, digest in self.completions if self._counts_line(batch, line))
             for suspicion in self.suspicions:
                 for start, end in spans.common(suspicion.times, its_times):
                     suspicion.rows += len(batch.numbers(Role.TIME).between(start, end - 1))
-        return batch._replace(recorded=size - batch.size)
+        return batch._replace(recorded=known_rows)
 
     def _without_known(self, batch: Batch, known: KnownLines) -> Batch:
         if not (rows := rows_at(batch, known.start, known.stop)):
@@ -176,7 +184,7 @@ class FileToRead:
 
 
 def rows_at(batch: Batch, start: int, stop: int) -> Numbers:
-    """The positions of the rows from the line `start` to before the line `stop`."""
+    """Return the positions in the batch of the rows from the line `start` to before the line `stop`."""
     if not batch.size or stop <= batch.place(0).number or start > batch.place(batch.size - 1).number:
         return Numbers.range(0, 0)
     return batch.line_numbers.between(start - batch.origin.number, stop - 1 - batch.origin.number)

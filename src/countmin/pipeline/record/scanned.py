@@ -26,7 +26,7 @@ _SUM_BYTES = 8
 
 
 def hash_between(sum_before: int, sum_after: int, rows: int) -> int:
-    """The hash of some rows, from the sums before and after them."""
+    """Return the hash of some rows, from the sums before and after them."""
     return (sum_after - sum_before * _factor_of(rows)) % 2**64
 
 
@@ -36,12 +36,18 @@ def _factor_of(rows: int) -> int:
 
 
 class ScannedFile:
-    """Its rows count from 0, which is the line `first_line`. `size` leaves out the empty lines at its end."""
+    """Keeps the running sum before each row of a file, and searches its rows for the marks of recorded files.
+
+    Rows count from 0, and row 0 is the line `first_line`. `open_length` is the length of the last line if that has no
+    line feed, and otherwise 0.
+    """
 
     def __init__(self, file: FileToRead, marks: RowMarks, folder: HistoryFolder) -> None:
-        self.file, self._search, self._folder = file, RowSearch(marks), folder
+        self.file = file
+        self._search = RowSearch(marks)
+        self._folder = folder
         self._sums = array("Q", [0])  # before each row, for the first rows
-        self._file: IO[bytes] | None = None
+        self._file: IO[bytes] | None = None  # with the sums before the later rows
         self.first_line = self.open_length = 0
 
     def close(self) -> None:
@@ -49,8 +55,10 @@ class ScannedFile:
             self._file.close()
 
     def take(self, rows: RowHashes) -> None:
-        self.first_line, self.open_length = self.first_line or rows.first, rows.open_length
-        self._search.take(rows.hashes)
+        """Add the file's next rows."""
+        self.first_line = self.first_line or rows.first
+        self.open_length = rows.open_length
+        self._search.take(rows.hashes)  # which turns the hashes into running sums
         if len(self._sums) < _SUMS_IN_MEMORY:
             self._sums.frombytes(rows.hashes.cast("B"))
             return
@@ -61,6 +69,7 @@ class ScannedFile:
 
     @property
     def size(self) -> int:
+        """The number of its rows, without the empty lines at its end."""
         return self._search.filled
 
     @property
@@ -77,15 +86,16 @@ class ScannedFile:
         return hash_between(self._sum_before(start), self._sum_before(stop), stop - start)
 
     def are_alike(self, start: int, stop: int) -> bool:
-        """Whether these rows are one and the same line."""
+        """Tell whether these rows are all one and the same line."""
         return self.hash_of(start, stop - 1) == self.hash_of(start + 1, stop)
 
     def hash_of_start(self, row: int, length: int) -> int:
-        """The hash that a row would have if it ended after this many bytes."""
-        source, options, seed = self.file.source, self.file.options, self.file.seed
-        return row_hashes.hash_of_line(row_hashes.line_at(source, options, self.first_line + row)[:length], seed)
+        """Return the hash that a row would have if it ended after this many bytes."""
+        line = row_hashes.line_at(self.file.source, self.file.options, self.first_line + row)
+        return row_hashes.hash_of_line(line[:length], self.file.seed)
 
     def is_header(self, row: int) -> bool:
+        """Tell whether a row repeats the file's header, as happens where files were joined."""
         return self.first_line > 1 and self.hash_of(row, row + 1) == self._hash_of_header
 
     @functools.cached_property
@@ -99,7 +109,7 @@ class ScannedFile:
         return self.file.options.format == "parquet" and self.size < MARK_ROWS
 
     def digest(self) -> bytes:
-        """Equal for two files that have the same rows."""
+        """Return a digest that is equal for two files that have the same rows."""
         facts = (
             self.size,
             self._sum_before(self.size),
@@ -109,23 +119,28 @@ class ScannedFile:
         return hashlib.blake2b(repr(facts).encode(), digest_size=12).digest()
 
     def cuts_and_sums(self) -> tuple[bytes, bytes]:
-        """What a history keeps of it."""
+        """Return what a history keeps of the file, as the fields of a RecordedFile."""
         cuts = _cuts_of(self.size)
         sums = map(self._sum_before if self._file else self._sums.__getitem__, cuts)
         return array("Q", cuts).tobytes(), array("Q", sums).tobytes()
 
 
 def _cuts_of(size: int) -> list[int]:
-    """The rows before which a file's sums are kept: all near its ends, and fewer towards its middle."""
+    """Choose the rows before which a file's sums are kept: all near its ends, and fewer towards its middle."""
     spacing = max(math.isqrt(size), size // MOST_MARKS, MARK_ROWS)
     doubling = [MARK_ROWS << shift for shift in range((spacing // MARK_ROWS).bit_length())]
-    rows = {*range(MARK_ROWS), *doubling, *range(size - 2 * MARK_ROWS, size + 1), *(size - each for each in doubling)}
-    cuts = sorted(rows.union(range(0, size, spacing), range(MARK_ROWS, size, spacing)))
+    near_start = [*range(MARK_ROWS), *doubling]
+    near_end = [*range(size - 2 * MARK_ROWS, size + 1), *(size - each for each in doubling)]
+    throughout = [*range(0, size, spacing), *range(MARK_ROWS, size, spacing)]  # in pairs, each of which makes a mark
+    cuts = sorted({*near_start, *near_end, *throughout})
     return cuts[bisect_left(cuts, 0) : bisect_right(cuts, size)]
 
 
 def scan(files: Sequence[FileToRead], marks: RowMarks, current: Pass, folder: HistoryFolder) -> Iterator[ScannedFile]:
-    """Each file that has rows, searched for the marks as they are when its turn comes. It lasts until the next."""
+    """Yield each file that has rows, searched for the marks as they are when its turn comes.
+
+    A ScannedFile can be used only until the next one is asked for.
+    """
 
     def run(number: int, job: Callable[[], RowHashes]) -> tuple[int, RowHashes]:
         return number, job()

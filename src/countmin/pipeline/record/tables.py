@@ -17,21 +17,24 @@ from countmin.text.units import MICROS_PER_SECOND, format_time
 
 
 class TableToRead:
-    """The files of one table that may have new rows for the times of the `period`.
+    """Works out which files of one table may have new rows for the times of the `period`.
 
-    For times at which no version was recorded, those are the live files, and `unrecorded` lists these. For the other
-    times, they are the files that were appended since, even if the table has compacted them by now.
+    `wanted` has those files, each with the times for which it is read. For times at which no version was recorded, they
+    are the live files, and `unrecorded` lists these. For the other times, they are the files that were appended since,
+    even if the table has compacted them by now.
     """
 
     def __init__(self, table: DeltaTable, live: Sequence[Source], recorded: Recorded, period: Spans) -> None:
-        self._table, self._recorded, self._period = table, recorded, period
-        if not self._versions_of(None):
+        self._table = table
+        self._recorded = recorded
+        self._period = period
+        if not self._versions():
             self._adopt_format_1()
-        oldest = min((each.version for each in self._versions_of(None)), default=table.version)
+        oldest = min((each.version for each in self._versions()), default=table.version)
         commits = table_logs.delta_commits(table.log, range(oldest + 1, table.version + 1))
         for commit in commits:
             self._check(commit)
-        if any(each.version > table.version for each in self._versions_of(None)):
+        if any(each.version > table.version for each in self._versions()):
             self._distrust(None, lambda version: version > table.version, "has gone back to an earlier version")
 
         self.wanted: dict[Source, Spans] = {}
@@ -46,21 +49,25 @@ class TableToRead:
                     self.wanted[source] = spans.union(self.wanted.get(source, ()), times)
         self.wanted = {source: times for source, times in self.wanted.items() if times}
 
-    def _versions_of(self, path: str | None) -> list[RecordedTable]:
-        """The recorded versions that held for a file at this path, or for any file that the run is about."""
-        versions, inside = (each for each in self._recorded.tables if each.id == self._table.id), self._table.inside
+    def _versions(self, path: str | None = None) -> list[RecordedTable]:
+        """Return the recorded versions that cover a file at this path, or else any file that the run is about."""
+        versions = (each for each in self._recorded.tables if each.id == self._table.id)
         if path is None:
+            inside = self._table.inside
             return [each for each in versions if each.inside.startswith(inside) or inside.startswith(each.inside)]
         return [each for each in versions if path.startswith(each.inside)]
 
     def _counted(self, path: str, since_version: int = 0) -> Spans:
-        return spans.union(*(each.counted for each in self._versions_of(path) if each.version >= since_version))
+        """Return the times for which this path has been recorded, at this version or a later one."""
+        return spans.union(*(each.counted for each in self._versions(path) if each.version >= since_version))
 
     def _lacking(self, path: str, commit: DeltaCommit) -> Spans:
-        """The times of the period for which this path was recorded only before the commit."""
+        """Return the times of the period for which this path was recorded only before the commit."""
         return spans.without(spans.common(self._period, self._counted(path)), self._counted(path, commit.version))
 
     def _check(self, commit: DeltaCommit) -> None:
+        """Distrust the versions before a commit, unless it shows exactly which rows it has added."""
+
         def is_before(version: int) -> bool:
             return version < commit.version
 
@@ -75,11 +82,14 @@ class TableToRead:
                 self._distrust(path, is_before, f"no longer has the files that version {commit.version} appended")
 
     def _distrust(self, path: str | None, is_affected: Callable[[int], bool], cause: str) -> None:
-        """Stop if the affected versions have rows in the period. If they have none, the live files are read for it."""
-        for each in self._versions_of(path):
+        """Stop going by the affected versions for the run's period, so that the live files are read for it.
+
+        If the history has rows of those versions in the period, that would count them twice, and the run stops.
+        """
+        for each in self._versions(path):
             if not is_affected(each.version):
                 continue
-            later = [other.counted for other in self._versions_of(each.inside) if not is_affected(other.version)]
+            later = [other.counted for other in self._versions(each.inside) if not is_affected(other.version)]
             if doubtful := spans.without(spans.common(each.counted_times, self._period), spans.union(*later)):
                 first, last = (format_time(time // MICROS_PER_SECOND) for time in (doubtful[0][0], doubtful[-1][1] - 1))
                 raise InputError(
@@ -89,13 +99,19 @@ class TableToRead:
             each.counted = spans.without(each.counted, self._period)
 
     def _adopt_format_1(self) -> None:
-        """Release 0.3 knew only the table's files. It had read the last version of whose files it knew one."""
-        table, by_path = self._table, {each.path: each for each in self._recorded.of_format_1}
-        known, version = list[FileOfFormat1](), 0
+        """Make a recorded version from the records of release 0.3, which knew only a table's files.
+
+        That release must have read the last version that added one of the files that it knew.
+        """
+        table = self._table
+        by_path = {each.path: each for each in self._recorded.of_format_1}
+        known: list[FileOfFormat1] = []
+        version = 0
         for commit in table_logs.delta_commits(table.log, range(table.version + 1 if by_path else 0)):
             paths = (digest_of_path(table.file_at(path)) for path in commit.added if path.startswith(table.inside))
             if found := [by_path[path] for path in paths if path in by_path]:
-                known, version = known + found, commit.version
+                known += found
+                version = commit.version
         if known:
             oldest, newest = min(each.oldest for each in known), max(each.newest for each in known)
             counted = spans.union(*(each.counted for each in known))
@@ -103,7 +119,8 @@ class TableToRead:
 
     def remember(self, files: Sequence[FileToRead], counted: Spans) -> None:
         """Note the version, once these files of it have been read for these times."""
-        table, earlier = self._table, self._versions_of(None)
+        table = self._table
+        earlier = self._versions()
         if not (times := spans.union(*(file.times for file in files), *(each.times for each in earlier))):
             return
         for each in earlier:

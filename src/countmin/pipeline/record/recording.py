@@ -17,7 +17,7 @@ from countmin.history.recorded import Recorded, read_recorded
 from countmin.history.spans import Spans
 from countmin.pipeline.record.file_to_read import FileToRead, KnownLines, rows_at
 from countmin.pipeline.record.files import KnownFiles
-from countmin.pipeline.record.run import Run
+from countmin.pipeline.record.run import HistoryRun
 from countmin.pipeline.record.scanned import scan
 from countmin.pipeline.record.tables import TableToRead
 from countmin.pipeline.rows import Rows
@@ -46,7 +46,7 @@ def record(history: HistoryBase, rows: Rows, renamed: bool) -> None:
         _Recording(history, rows, renamed).record()
 
 
-class _Recording(Run):
+class _Recording(HistoryRun):
     """A run that leaves out what was recorded before, and remembers what it has counted."""
 
     def __init__(self, history: HistoryBase, rows: Rows, renamed: bool) -> None:

@@ -28,12 +28,12 @@ from countmin.text.messages import number_of, option
 
 def count_rows(history: HistoryBase, rows: Any) -> None:
     """Count all the rows, whether or not the history has them already."""
-    run = Run(history, rows)
+    run = HistoryRun(history, rows)
     run.count(rows.sources)
     run.finish()
 
 
-class Run:
+class HistoryRun:
     """Checks that some rows fit a history, and counts them. The history is its folder's writer from then on."""
 
     def __init__(self, history: HistoryBase, rows: Rows, renamed: bool = False) -> None:

@@ -16,7 +16,7 @@ from countmin._kernel.core.clock import now
 from countmin._kernel.scan.keys import join
 from countmin.client.topic_pieces import TopicPiece, topic_pieces
 from countmin.errors import InputError, OptionError
-from countmin.pipeline.ordering import Timeline
+from countmin.pipeline.ordering import TimeOrder
 from countmin.pipeline.pages import columns_of
 from countmin.pipeline.rows import Rows
 from countmin.pipeline.sorting import Sorted
@@ -88,7 +88,7 @@ class RowEncoder:
     def of_files(self) -> Iterator[Piece]:
         """Read the files to their end, and return their pieces in the order of time. A stop by then leaves none."""
         self._time_of_files = now()
-        sorted_rows = Timeline(self._pass).of_files()
+        sorted_rows = TimeOrder(self._pass).of_files()
         self._pass.finish()
         return iter(()) if self._pass.stop.is_set() else self._until_stop(sorted_rows)
 

@@ -19,7 +19,7 @@ from countmin.readers.source import Source
 Paged = tuple[Batch, Page | None]
 
 
-class Timeline:
+class TimeOrder:
     """Gives the rows of a pass in the order of time. Rows without a time are dated as they arrive.
 
     `watch` is called with each batch's times, in the order of the input.

@@ -11,7 +11,7 @@ from countmin._kernel.window.ring import FUTURE_LEEWAY
 from countmin.errors import InputError, OptionError
 from countmin.pipeline.counting import taking_rows
 from countmin.pipeline.intervals import Closed, Intervals
-from countmin.pipeline.ordering import Timeline
+from countmin.pipeline.ordering import TimeOrder
 from countmin.pipeline.passes import Pass
 from countmin.pipeline.replay_remarks import ReplayRemarks
 from countmin.pipeline.sorting import OutOfOrderError, Sorted
@@ -97,11 +97,11 @@ class Player:
 
     def _play_files(self, may_restart: bool) -> Iterator[Closed | Notice]:
         is_new = self._window.end is None
-        timeline = Timeline(self._pass, self._watch)
+        order = TimeOrder(self._pass, self._watch)
         combine = is_new and self._options.user is None  # otherwise late rows and repeats must be told apart
         if is_new and may_restart:
             try:
-                with closing(timeline.of_files_as_read(combine)) as sorted_rows:
+                with closing(order.of_files_as_read(combine)) as sorted_rows:
                     for rows in sorted_rows:
                         yield from self._count(rows)
                 return
@@ -110,11 +110,11 @@ class Player:
                 self._pass.reader.account = Account(self._options.strict)
                 self._begin()
                 yield Notice.RESTARTED
-        for rows in timeline.of_files(combine):
+        for rows in order.of_files(combine):
             yield from self._count(rows)
 
     def _play_pipes(self) -> Iterator[Closed | Notice]:
-        with closing(Timeline(self._pass, self._watch).of_all(self._grace)) as sorted_rows:
+        with closing(TimeOrder(self._pass, self._watch).of_all(self._grace)) as sorted_rows:
             for rows in sorted_rows:
                 if rows is not None:
                     yield from self._count(rows)

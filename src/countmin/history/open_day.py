@@ -5,6 +5,7 @@ from functools import partial
 from typing import Annotated
 
 import msgspec
+from msgspec.structs import replace
 
 from countmin._kernel.history.seen import SeenUsers
 from countmin.history.buckets import BucketOnDisk
@@ -119,7 +120,10 @@ class OpenDay:
         hours = self.hours
         if hours is not None and self.hour and (total := self.hour.tracker.total):
             hours = hours | {self.hour.times.start: StoredHour(*self.hour.times, total, OPEN_HOUR)}
-        return self._described(OPEN_DAY, hours) if self.bucket.tracker.total else None
+        if not self.bucket.tracker.total:
+            return None
+        day = self._described(OPEN_DAY, hours)
+        return replace(day, users=OPEN_DAY) if self.seen.additions and day.users is None else day
 
     def _described(self, file: StoredFile, hours: dict[int, StoredHour] | None) -> StoredDay:
         listed = None if hours is None else tuple(hours[start] for start in sorted(hours))

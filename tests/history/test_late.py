@@ -1,6 +1,7 @@
 """Events that wait for their hours: every answer has them, and no question writes."""
 
 import contextlib
+import gc
 import random
 from unittest import mock
 
@@ -94,3 +95,14 @@ def test_a_board_that_is_out_of_time_counts_only_the_late_events_that_it_may_not
                 assert found.count == 5
             waiting.append(len(books.ledger.history._writer.backlog.sizes))
         assert waiting == [4, 3, 2, 1, 0]
+
+
+def test_a_history_that_is_collected_in_a_cycle_flushes_the_events_in_its_temporary_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(writer, "MOST_WAITING", 0)
+    history = History(tmp_path, timezone="UTC")
+    for hour in (5, 1, 6, 2, 7):
+        history.add("tea", at=hour * 3600)
+    history.cycle = history
+    del history
+    gc.collect()
+    assert History(tmp_path)["tea"] == 5

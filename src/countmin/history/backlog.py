@@ -46,6 +46,10 @@ class _TemporaryFile:
         weakref.finalize(self, os.close, self.descriptor).atexit = False  # a history is flushed at exit
 
 
+# The collector of cycles closes a file that only garbage refers to, before a dropped history has flushed it.
+_kept_open: set[_TemporaryFile] = set()
+
+
 class Backlog:
     """Keeps waiting events by their hours, beginning with those of the `stored` file. A failed call loses nothing.
 
@@ -80,6 +84,7 @@ class Backlog:
         end = self._end
         with self._folder.naming_errors():
             self._file = self._file or _TemporaryFile(self._folder.path)
+            _kept_open.add(self._file)
             with open(self._file.descriptor, "wb", closefd=False) as file:
                 file.seek(end)
                 for start, chunk in chunks.items():
@@ -89,6 +94,11 @@ class Backlog:
         self._last.update(last)
         self._end = end
         self.sizes.update({start: len(chunk) for start, chunk in chunks.items()})
+
+    def close(self) -> None:
+        """Let the temporary file go, once no question reads it any more."""
+        if self._file:
+            _kept_open.discard(self._file)
 
     def chunks(self, start: int) -> Iterator[bytes]:
         """Read the chunks of the hour with this start, newest first."""

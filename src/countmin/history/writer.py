@@ -86,6 +86,7 @@ class HistoryWriter:
         self._detach()
         self._sink.drop_waiting()
         self._sink.lost_events = False
+        self.backlog.close()
 
     def prepare_for(self, second: int, latest: int) -> None:
         """Get the sink ready for an event of this time, and set the time from which it must ask again.
@@ -358,7 +359,8 @@ class HistoryWriter:
         self._note_groups()
         groups = self.groups.stored(self._sink.oldest)
         waiting = self.backlog.write(self.groups.names)
-        self.backlog = Backlog(self._folder, waiting)
+        written, self.backlog = self.backlog, Backlog(self._folder, waiting)
+        written.close()
         self._late_counts = None
         self._folder.discard([self.manifest.waiting])
         self.manifest = replace(self.manifest, groups=groups, waiting=waiting)

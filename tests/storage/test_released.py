@@ -66,3 +66,4 @@ def test_what_release_0_3_pickled_still_loads():
     assert repr(found["client"]) == "Client('http://localhost:1', board='old')"
     assert [kind.__name__ for kind in found["classes"] if getattr(countmin, kind.__name__) is not kind] == []
     assert len(found["classes"]) > 25
+    assert (found["alarms"].fresh(), [surge[0] for surge in found["alarms"].raised]) == ([], ["flood"])

@@ -54,23 +54,23 @@ class Notation:
         return value
 
 
-class Form(NamedTuple):
+class JsonForm(NamedTuple):
     """The JSON of one type of `result`: its `attributes`, any caveats, and its rows in the field `rows_name`.
 
-    `rows` has the types that a row may have, with the longest first. If the rows are results, it is their Form.
+    `rows` has the types that a row may have, with the longest first. If the rows are results, it is their JsonForm.
     """
 
     name: str
     result: type[Dated[Any]]
     attributes: tuple[str, ...]
     rows_name: str
-    rows: "tuple[type[Any], ...] | Form"
+    rows: "tuple[type[Any], ...] | JsonForm"
 
     def to_json(self, result: Dated[Any], notation: Notation) -> Json:
         """Return the result as JSON. An attribute that is None is left out."""
         attributes = [(name, value) for name in self.attributes if (value := getattr(result, name)) is not None]
         caveats = [(name, value) for name, usual in CAVEATS.items() if (value := getattr(result, name, usual)) != usual]
-        if isinstance(self.rows, Form):
+        if isinstance(self.rows, JsonForm):
             rows = [self.rows.to_json(row, notation) for row in result]
         else:
             rows = [notation.fields(zip(row._fields, row, strict=True)) for row in result]
@@ -78,7 +78,7 @@ class Form(NamedTuple):
 
     def from_json(self, document: Mapping[str, Any]) -> Any:
         """Return the result that `to_json` wrote in the plain Notation."""
-        if isinstance(self.rows, Form):
+        if isinstance(self.rows, JsonForm):
             result = self.result(map(self.rows.from_json, document[self.rows_name]))
         else:
             result = self.result(row_from_json(self.rows, row) for row in document[self.rows_name])

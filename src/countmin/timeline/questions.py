@@ -12,7 +12,7 @@ from countmin.sketches.changes import Change, Changes
 from countmin.sketches.ranking import Entry, RankedPoint, Ranking, to_key
 from countmin.sketches.ruled import Found, as_text
 from countmin.sketches.tabular import Dated
-from countmin.timeline.encoding import Form
+from countmin.timeline.encoding import JsonForm
 from countmin.timeline.query import Query
 from countmin.timeline.results import GroupTotal, KeyCounts, PeriodGroups, Point, Rankings, Series
 from countmin.timeline.view import Caveats, Timeline, View
@@ -31,7 +31,7 @@ class Question(Generic[Result]):
     """
 
     work_out: Callable[..., Result]
-    form: Form
+    form: JsonForm
     takes: tuple[str, ...]
     prefers_history: bool = False
     with_period_before: bool = False
@@ -57,7 +57,7 @@ def with_caveats(result: Result, caveats: Caveats) -> Result:
     return result
 
 
-def question(form: Form, *takes: str, **planning: bool) -> Callable[[Callable[..., Result]], Question[Result]]:
+def question(form: JsonForm, *takes: str, **planning: bool) -> Callable[[Callable[..., Result]], Question[Result]]:
     """Make a function a Question, and list it in QUESTIONS."""
 
     def listed(work_out: Callable[..., Result]) -> Question[Result]:
@@ -67,13 +67,13 @@ def question(form: Form, *takes: str, **planning: bool) -> Callable[[Callable[..
     return listed
 
 
-@question(Form("Top", Ranking, ("total", "start", "end"), "entries", (Entry,)), "n", "prefix", "group")
+@question(JsonForm("Top", Ranking, ("total", "start", "end"), "entries", (Entry,)), "n", "prefix", "group")
 def top(timeline: Timeline, query: Query, n: int) -> Ranking:
     """The leading keys."""
     return timeline.view(query).top(n, query.prefix)
 
 
-@question(Form("Counts", KeyCounts, ("total", "start", "end"), "entries", (Found,)), "keys", "group")
+@question(JsonForm("Counts", KeyCounts, ("total", "start", "end"), "entries", (Found,)), "keys", "group")
 def counts(timeline: Timeline, query: Query, keys: Sequence[object]) -> KeyCounts:
     """The counts of any keys, and the total of all."""
     view = timeline.view(query)
@@ -87,7 +87,10 @@ def counts(timeline: Timeline, query: Query, keys: Sequence[object]) -> KeyCount
 
 
 @question(
-    Form("Series", Series, ("key", "bucket", "start", "end"), "series", (RankedPoint, Point)), "key", "group", "step"
+    JsonForm("Series", Series, ("key", "bucket", "start", "end"), "series", (RankedPoint, Point)),
+    "key",
+    "group",
+    "step",
 )
 def series(timeline: Timeline, query: Query, key: object) -> Series:
     """One key's count in each step."""
@@ -105,7 +108,12 @@ def series(timeline: Timeline, query: Query, key: object) -> Series:
 
 
 @question(
-    Form("Lists", Rankings, ("start", "end"), "lists", top.form), "n", "prefix", "group", "step", prefers_history=True
+    JsonForm("Lists", Rankings, ("start", "end"), "lists", top.form),
+    "n",
+    "prefix",
+    "group",
+    "step",
+    prefers_history=True,
 )
 def lists(timeline: Timeline, query: Query, n: int) -> Rankings:
     """The leading keys of each step."""
@@ -117,7 +125,7 @@ def lists(timeline: Timeline, query: Query, n: int) -> Rankings:
 
 
 @question(
-    Form("Changes", Changes, ("before_total", "after_total", "start", "end", "exact"), "entries", (Change,)),
+    JsonForm("Changes", Changes, ("before_total", "after_total", "start", "end", "exact"), "entries", (Change,)),
     *("n", "share", "group"),
     with_period_before=True,
 )
@@ -127,7 +135,7 @@ def changes(timeline: Timeline, query: Query, n: int, share: bool) -> Changes:
     return view.changes(timeline.before(view), n, share)
 
 
-@question(Form("Groups", PeriodGroups, ("start", "end"), "groups", (GroupTotal,)), prefers_history=True)
+@question(JsonForm("Groups", PeriodGroups, ("start", "end"), "groups", (GroupTotal,)), prefers_history=True)
 def groups(timeline: Timeline, query: Query) -> PeriodGroups:
     """The groups, with their totals."""
     view = timeline.view(query)

@@ -19,7 +19,7 @@ from countmin.sketches.tabular import Dated, Tabular
 from countmin.storage.envelope import Bytes
 from countmin.text.units import MICROS_PER_SECOND, format_duration, format_size
 from countmin.timeline.asking import Askable
-from countmin.timeline.encoding import Form
+from countmin.timeline.encoding import JsonForm
 from countmin.timeline.query import WHOLE, Duration, Query, Time, Within
 from countmin.timeline.questions import Question, Result, with_caveats
 from countmin.timeline.results import Point as Point  # pickles look for it here
@@ -32,7 +32,7 @@ from countmin.trending.rising import Riser, recent_buckets, risers
 from countmin.trending.spikes import LIFT, THRESHOLD, Spike, check_rule
 from countmin.trending.surges import Surge
 
-RISING = Form("Rising", Dated, ("start", "end"), "entries", (Riser,))
+RISING = JsonForm("Rising", Dated, ("start", "end"), "entries", (Riser,))
 
 _JUDGED_BUCKETS = 240  # how many of the latest buckets a question about spikes judges; the work grows with the square
 _JUDGES = 4  # how many pairs of threshold and lift a window keeps its surges for

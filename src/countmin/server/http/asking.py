@@ -22,7 +22,7 @@ from countmin.server.http.schemas import struct_of
 from countmin.sketches.ranking import Entry
 from countmin.sketches.tabular import Dated
 from countmin.timeline import questions
-from countmin.timeline.encoding import Form, Notation
+from countmin.timeline.encoding import JsonForm, Notation
 from countmin.timeline.query import Query
 from countmin.timeline.questions import QUESTIONS, Question
 from countmin.trending.window import RISING
@@ -38,7 +38,7 @@ _PARAMETERS = {  # for each name among a question's `takes`
     "group": GROUP,
     "step": parameters.STEP,
 }
-_PREVIEW = Form("Preview", Dated, (), "entries", (Entry,))
+_PREVIEW = JsonForm("Preview", Dated, (), "entries", (Entry,))
 
 
 class Asking:

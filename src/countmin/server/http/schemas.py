@@ -10,7 +10,7 @@ import msgspec
 from msgspec import UNSET, Meta, UnsetType
 
 from countmin.server.boards.answers import MEANINGS, Time, Whole
-from countmin.timeline.encoding import CAVEATS, TIMES, Form
+from countmin.timeline.encoding import CAVEATS, TIMES, JsonForm
 
 _TYPES: dict[str, Any] = {
     **dict.fromkeys(TIMES, Time),
@@ -23,10 +23,10 @@ _TYPES: dict[str, Any] = {
 
 
 @functools.cache
-def struct_of(form: Form) -> Any:
+def struct_of(form: JsonForm) -> Any:
     """Return a msgspec Struct with the fields that `form.to_json` writes."""
     hints = typing.get_type_hints(form.result)
-    row = struct_of(form.rows) if isinstance(form.rows, Form) else _row_struct(cast(Hashable, form.rows))
+    row = struct_of(form.rows) if isinstance(form.rows, JsonForm) else _row_struct(cast(Hashable, form.rows))
     may_lack_steps = form.rows_name in ("series", "lists")  # then it covers no time
     fields = [_field(form.name, name, hints, may_lack_steps and name in TIMES) for name in form.attributes]
     fields += [_field(form.name, name, hints, True) for name in CAVEATS if name in hints]

@@ -4,6 +4,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from countmin.errors import InputError
+from countmin.errors import OptionError as OptionError  # pickles of release 0.3 look for both here
 
 
 class AmbiguousValueError(ValueError):

@@ -57,7 +57,9 @@ def with_caveats(result: Result, caveats: Caveats) -> Result:
     return result
 
 
-def question(form: JsonForm, *takes: str, **planning: bool) -> Callable[[Callable[..., Result]], Question[Result]]:
+def question(
+    form: JsonForm, takes: tuple[str, ...] = (), **planning: bool
+) -> Callable[[Callable[..., Result]], Question[Result]]:
     """Make a function a Question, and list it in QUESTIONS."""
 
     def listed(work_out: Callable[..., Result]) -> Question[Result]:
@@ -67,13 +69,13 @@ def question(form: JsonForm, *takes: str, **planning: bool) -> Callable[[Callabl
     return listed
 
 
-@question(JsonForm("Top", Ranking, ("total", "start", "end"), "entries", (Entry,)), "n", "prefix", "group")
+@question(JsonForm("Top", Ranking, ("total", "start", "end"), "entries", (Entry,)), takes=("n", "prefix", "group"))
 def top(timeline: Timeline, query: Query, n: int) -> Ranking:
     """The leading keys."""
     return timeline.view(query).top(n, query.prefix)
 
 
-@question(JsonForm("Counts", KeyCounts, ("total", "start", "end"), "entries", (Found,)), "keys", "group")
+@question(JsonForm("Counts", KeyCounts, ("total", "start", "end"), "entries", (Found,)), takes=("keys", "group"))
 def counts(timeline: Timeline, query: Query, keys: Sequence[object]) -> KeyCounts:
     """The counts of any keys, and the total of all."""
     view = timeline.view(query)
@@ -88,9 +90,7 @@ def counts(timeline: Timeline, query: Query, keys: Sequence[object]) -> KeyCount
 
 @question(
     JsonForm("Series", Series, ("key", "bucket", "start", "end"), "series", (RankedPoint, Point)),
-    "key",
-    "group",
-    "step",
+    takes=("key", "group", "step"),
 )
 def series(timeline: Timeline, query: Query, key: object) -> Series:
     """One key's count in each step."""
@@ -109,10 +109,7 @@ def series(timeline: Timeline, query: Query, key: object) -> Series:
 
 @question(
     JsonForm("Lists", Rankings, ("start", "end"), "lists", top.form),
-    "n",
-    "prefix",
-    "group",
-    "step",
+    takes=("n", "prefix", "group", "step"),
     prefers_history=True,
 )
 def lists(timeline: Timeline, query: Query, n: int) -> Rankings:
@@ -126,7 +123,7 @@ def lists(timeline: Timeline, query: Query, n: int) -> Rankings:
 
 @question(
     JsonForm("Changes", Changes, ("before_total", "after_total", "start", "end", "exact"), "entries", (Change,)),
-    *("n", "share", "group"),
+    takes=("n", "share", "group"),
     with_period_before=True,
 )
 def changes(timeline: Timeline, query: Query, n: int, share: bool) -> Changes:

@@ -1,6 +1,5 @@
 """An hour or a day as a question sees it: the counts of all its events, and those of each group."""
 
-import functools
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
@@ -49,10 +48,16 @@ class BucketOnDisk:
         self.file = file
         self._root = root
         self._group = group
+        # Not by `cached_property`, which in Python 3.11 makes all threads take turns while one of them reads.
+        self._read_index: BucketIndex | None = None
+        self._read_counts: Counts | None = None
+        self._are_counts_read = False
 
-    @functools.cached_property
+    @property
     def _index(self) -> BucketIndex:
-        return self.file.take_value(self._root, BucketIndex)
+        if self._read_index is None:
+            self._read_index = self.file.take_value(self._root, BucketIndex)
+        return self._read_index
 
     def groups(self) -> dict[bytes, GroupIndex]:
         return self.file.take_value(self._index.groups, dict[bytes, GroupIndex]) if self._index.groups else {}
@@ -61,11 +66,15 @@ class BucketOnDisk:
         index = self._index.counts if group is None else self.file.take_value(group.counts, CountsIndex)
         return CountsOnDisk(self.file, index)
 
-    @functools.cached_property
+    @property
     def counts(self) -> Counts | None:
-        if self._group is None:
-            return self.counts_of(None)
-        return self.counts_of(found) if (found := self.groups().get(self._group)) else None
+        if not self._are_counts_read:
+            if self._group is None:
+                self._read_counts = self.counts_of(None)
+            elif found := self.groups().get(self._group):
+                self._read_counts = self.counts_of(found)
+            self._are_counts_read = True
+        return self._read_counts
 
     @property
     def group_totals(self) -> dict[bytes, int]:
@@ -87,11 +96,13 @@ def group_totals_of(buckets: Iterable[GroupedBucket]) -> Counter[bytes]:
     return totals
 
 
-def summed_bounds(buckets: Iterable[GroupedBucket], keys: Sequence[HashedKey], seed: int) -> list[Bounds]:
+def summed_bounds(
+    keys: Sequence[HashedKey], seed: int, reads_tables: bool, buckets: Iterable[GroupedBucket]
+) -> list[Bounds]:
     """Return the sums of each key's bounds in these buckets."""
     if not keys:
         return []
     sought = SoughtKeys(list(keys), seed)
     for counts in counts_in(buckets):
-        counts.add_bounds_to(sought)
+        counts.add_bounds_to(sought, reads_tables)
     return sought.bounds()

@@ -62,15 +62,15 @@ class Counts(ABC):
     def add_to(self, pool: RecordPool, records: bytes, bound: int) -> None:
         pool.add(records, self.index.total, bound)
 
-    def add_bounds_to(self, sought: SoughtKeys) -> None:
-        """Look for each key in the head, then in its part, and last in the table."""
+    def add_bounds_to(self, sought: SoughtKeys, reads_table: bool) -> None:
+        """Look for each key in the head, then in its part, and last in the table, or else take the floor."""
         sought.begin_bucket()
         sought.add_records(self.index.head)
         if sought.missing and self.index.rest:
             for number in sought.missing_parts():
                 sought.add_records(self.part(number))
         if sought.missing and self.unkept_bound:
-            sought.add_unkept(self.index, self.block, BLOCK)
+            sought.add_unkept(self.index, self.block if reads_table else None, BLOCK)
 
 
 class CountsInMemory(Counts):

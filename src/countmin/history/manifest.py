@@ -51,10 +51,6 @@ class StoredDay(msgspec.Struct, array_like=True, frozen=True, gc=False):
     forgot_users: bool  # some of its users are no longer remembered
     may_repeat: bool  # a user was taken for new after some had been forgotten
 
-    @property
-    def date(self) -> date:
-        return date.fromisoformat(self.file.name[:10])
-
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     """Everything that is known about a history without opening another file. Replacing it commits a change."""
@@ -86,11 +82,16 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
         by_start = {day.start: day for day in (*self.days, *days)}
         return msgspec.structs.replace(self, days=tuple(by_start[start] for start in sorted(by_start)))
 
+    def dates(self) -> list[date]:
+        """Return the date of each stored day, which is the start of its file's name."""
+        return list(map(date.fromisoformat, [day.file.name[:10] for day in self.days]))
+
     def calendar(self) -> Calendar:
         """Return the calendar of its zone, in which a stored day keeps the bounds that it was stored with."""
         # Release 0.3 stored a date twice if the zone's rules had changed. Such a date reaches over both.
-        ends = {day.date + ONE_DAY: day.end for day in self.days}
-        starts = {day.date: day.start for day in reversed(self.days)}
+        dates = self.dates()
+        ends = {day_date + ONE_DAY: day.end for day_date, day in zip(dates, self.days, strict=True)}
+        starts = dict(zip(reversed(dates), [day.start for day in reversed(self.days)], strict=True))
         return Calendar(self.timezone, self.day_starts | ends | starts)
 
     def files(self) -> Iterator[StoredFile]:

@@ -39,7 +39,8 @@ def decode(data: bytes, path: str) -> Manifest:
         checks.seed(manifest.seed)
         checks.whole("the table's size", layout.check(**manifest.shape), 1, manifest.memory)
         saved_rules.read_rules(manifest.rules)
-        if list(manifest.days) != sorted(manifest.days, key=lambda day: (day.date, day.start)):
+        order = list(zip(manifest.dates(), [day.start for day in manifest.days], strict=True))
+        if order != sorted(order):
             raise ValueError("its days are out of order")
     except FormatError:
         raise

@@ -7,11 +7,10 @@ sum of some hours can be too high, even higher than the day. Nothing records who
     lower = the greater of the highest hour and the day less its other hours
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
-from countmin._kernel.core.base import HashedKey
-from countmin.history.buckets import GroupedBucket, group_totals_of, summed_bounds, total_of
+from countmin.history.buckets import GroupedBucket, group_totals_of, total_of
 from countmin.sketches.ranking import Bounds
 
 
@@ -39,21 +38,18 @@ class PartOfDay(NamedTuple):
         totals = group_totals_of(self.buckets)
         return totals & group_totals_of(self.day) if self.has_returning_users else totals
 
-    def bounds(self, keys: Sequence[HashedKey], seed: int) -> list[Bounds]:
+    def bounds(self, bounds_in: Callable[[list[GroupedBucket]], list[Bounds]]) -> list[Bounds]:
+        """Return the bounds of some keys, given a function that adds up their bounds in any buckets."""
         if not self.has_returning_users:
-            return self._within_day(summed_bounds(self.buckets, keys, seed), keys, seed)
-        by_hour = zip(*(summed_bounds(hour, keys, seed) for hour in self.hours), strict=True)
-        in_day = summed_bounds(self.day, keys, seed)
-        in_others = summed_bounds(self.other_hours, keys, seed)
+            sums = bounds_in(self.buckets)
+            if all(lower == upper for lower, upper in sums):  # the day need not be read
+                return sums
+            with_day = zip(sums, bounds_in(self.day), strict=True)
+            return [(lower, min(upper, day_upper)) for (lower, upper), (_, day_upper) in with_day]
+        by_hour = zip(*map(bounds_in, self.hours), strict=True)
         found = []
-        for hours, (day_lower, day_upper), (_, others_upper) in zip(by_hour, in_day, in_others, strict=True):
+        for hours, day, others in zip(by_hour, bounds_in(self.day), bounds_in(self.other_hours), strict=True):
             lowers, uppers = zip(*hours, strict=True)
+            (day_lower, day_upper), (_, others_upper) = day, others
             found.append((max(*lowers, day_lower - others_upper), min(sum(uppers), day_upper)))
         return found
-
-    def _within_day(self, sums: list[Bounds], keys: Sequence[HashedKey], seed: int) -> list[Bounds]:
-        """Return the sums, each no higher than the day's. The day is not read if they are all exact."""
-        if all(lower == upper for lower, upper in sums):
-            return sums
-        in_day = summed_bounds(self.day, keys, seed)
-        return [(lower, min(upper, day_upper)) for (lower, upper), (_, day_upper) in zip(sums, in_day, strict=True)]

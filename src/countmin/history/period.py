@@ -31,15 +31,24 @@ class StoredKeys(NamedTuple):
 class StoredPeriod:
     """Adds up buckets that count each event once between them, and parts of days, whose hours may share users."""
 
-    def __init__(self, whole: list[GroupedBucket], parts: list[PartOfDay], keys: StoredKeys) -> None:
+    def __init__(
+        self, whole: list[GroupedBucket], parts: list[PartOfDay], keys: StoredKeys, reads_tables: bool = True
+    ) -> None:
         self._whole = whole
         self._parts = parts
         self._keys = keys
+        self._reads_tables = reads_tables
+        self._read_counts: list[Counts] | None = None
 
-    @functools.cached_property
+    def roughly(self) -> "StoredPeriod":
+        return StoredPeriod(self._whole, self._parts, self._keys, reads_tables=False)
+
+    @property
     def _counts(self) -> list[Counts]:
-        """Those of every day and hour of the period."""
-        return counts_in([*self._whole, *(bucket for part in self._parts for bucket in part.buckets)])
+        """The counts of every day and hour of the period. They are read when they are first needed."""
+        if self._read_counts is None:
+            self._read_counts = counts_in([*self._whole, *(each for part in self._parts for each in part.buckets)])
+        return self._read_counts
 
     @property
     def _has_returning_users(self) -> bool:
@@ -49,7 +58,7 @@ class StoredPeriod:
     def total(self) -> int:
         return total_of(self._whole) + sum(part.total for part in self._parts)
 
-    @functools.cached_property
+    @property
     def floors(self) -> Floors:
         return Floors.of([counts.index for counts in self._counts])
 
@@ -66,9 +75,10 @@ class StoredPeriod:
         )
 
     def bounds(self, keys: Sequence[HashedKey]) -> list[Bounds]:
-        sums = summed_bounds(self._whole, keys, self._keys.seed)
+        bounds_in = functools.partial(summed_bounds, keys, self._keys.seed, self._reads_tables)
+        sums = bounds_in(self._whole)
         for part in self._parts:
-            pairs = zip(sums, part.bounds(keys, self._keys.seed), strict=True)
+            pairs = zip(sums, part.bounds(bounds_in), strict=True)
             sums = [(lower + least, upper + most) for (lower, upper), (least, most) in pairs]
         return sums
 
@@ -78,30 +88,34 @@ class StoredPeriod:
         The heads of the buckets, which have each one's own leaders, mostly prove the list. Only if they do not are all
         the other keys read.
         """
-        length = min(2 * n + (_SPARE_WITH_USERS if self._has_returning_users else _SPARE_LEADERS), MAX_TOTAL)
-        rough, rival = self._pooled_heads(length, prefix)
-        if not any(counts.index.rest for counts in self._counts):
-            return self._looked_at_closely(rough, rival, n)
         beyond_heads = sum(counts.bound_beyond_head for counts in self._counts)
+        heads = RecordPool(self._keys.seed, self._keys.kind, beyond_heads, prefix)
+        for counts in self._counts:
+            counts.add_to(heads, counts.index.head, counts.bound_beyond_head)
+        rows, rival = self._not_hidden(heads, n)
+        is_exact = not self._has_returning_users and all(upper == lower for _, upper, lower in rows)
+        if is_exact and len(rows) == n and all(lower >= beyond_heads for _, _, lower in rows[-1:]):
+            return rows, max(rival, beyond_heads)
+
+        length = min(2 * n + (_SPARE_WITH_USERS if self._has_returning_users else _SPARE_LEADERS), MAX_TOTAL)
+        rough, rival = self._not_hidden(heads, length)
+        if not any(counts.index.rest for counts in self._counts):  # the heads have every tracked key
+            return self._looked_at_closely(rough, rival, n)
         if len(rough) >= n and all(lower >= beyond_heads for _, _, lower in rough[:n]):
             rows, rival = self._looked_at_closely(rough, max(rival, beyond_heads), n)
             if all(lower >= rival for _, _, lower in rows):
                 return rows, rival
         return self._looked_at_closely(*self._pooled_parts(length, prefix), n)
 
-    def _pooled_heads(self, n: int, prefix: bytes) -> tuple[list[Row], int]:
-        """Return the best `n` keys of the heads, with loose bounds, and the most that another key of a head has."""
-        all_bounds = sum(counts.bound_beyond_head for counts in self._counts)
-        pool = RecordPool(self._keys.seed, self._keys.kind, all_bounds, prefix)
-        for counts in self._counts:
-            counts.add_to(pool, counts.index.head, counts.bound_beyond_head)
-        return self._not_hidden(pool, n)
-
     def _pooled_parts(self, n: int, prefix: bytes) -> tuple[list[Row], int]:
-        """Return the same for all tracked keys. They are pooled one part at a time, which takes little memory."""
+        """Return the best `n` of all tracked keys, with loose bounds, and the most that another has.
+
+        They are pooled one part at a time, which takes little memory.
+        """
         rows, rival = list[Row](), 0
+        all_bounds = self.floors.bound
         for part in range(PARTS):
-            pool = RecordPool(self._keys.seed, self._keys.kind, self.floors.bound, prefix, part)
+            pool = RecordPool(self._keys.seed, self._keys.kind, all_bounds, prefix, part)
             for counts in self._counts:
                 counts.add_to(pool, counts.index.head, counts.unkept_bound)
                 counts.add_to(pool, counts.part(part), counts.unkept_bound)
@@ -112,10 +126,13 @@ class StoredPeriod:
 
     def _not_hidden(self, pool: RecordPool, n: int) -> tuple[list[Row], int]:
         """Return a pool's best `n` keys that are not hidden, in order, and the most that another such key has."""
-        length = n + 1
+        if self._keys.hidden is None:
+            rows, rival = pool.leaders(n)
+            return sorted(rows, key=_order), rival
+        length = 2 * n + 1
         while True:
             rows, _ = pool.leaders(length)
-            marks = self._keys.hidden([row[0] for row in rows]) if self._keys.hidden else bytes(len(rows))
+            marks = self._keys.hidden([row[0] for row in rows])
             shown = [row for row, is_hidden in zip(rows, marks, strict=True) if not is_hidden]
             if len(shown) > n or len(rows) < length:
                 return _highest(shown, n)

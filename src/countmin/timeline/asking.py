@@ -13,7 +13,8 @@ from countmin.sketches import checks
 from countmin.sketches.changes import Changes
 from countmin.sketches.columns import to_column
 from countmin.sketches.estimates import in_form_of
-from countmin.sketches.ranking import ListsPairs, Ranking, too_short
+from countmin.sketches.leaders import ListsPairs
+from countmin.sketches.ranking import Ranking, too_short
 from countmin.sketches.ruled import Key
 from countmin.timeline import questions
 from countmin.timeline.query import Day, Duration, Query, Time, Within, lacks_zone

@@ -69,7 +69,10 @@ def question(
     return listed
 
 
-@question(JsonForm("Top", Ranking, ("total", "start", "end"), "entries", (Entry,)), takes=("n", "prefix", "group"))
+@question(
+    JsonForm("Top", Ranking, ("total", "start", "end"), "entries", (Entry,)),
+    takes=("n", "prefix", "group"),
+)
 def top(timeline: Timeline, query: Query, n: int) -> Ranking:
     """The leading keys."""
     return timeline.view(query).top(n, query.prefix)

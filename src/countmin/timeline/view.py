@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 from countmin._kernel.core.base import HashedKey, shaped
 from countmin.sketches.changes import Changes, largest
-from countmin.sketches.ranking import Bounds, Floors, Ranking, RawKey, Row, rank, to_key
+from countmin.sketches.ranking import Bounds, Floors, Ranking, Row, rank, to_key
 from countmin.timeline.query import Query
 
 RANKED = 100  # a series gives a key's rank if it is among this many leaders
@@ -28,6 +28,9 @@ class Bucket(Protocol):
 
     def bounds(self, keys: Sequence[HashedKey]) -> list[Bounds]:
         """Return (lower, upper) for each of any keys. For a leader, they are the figures that `leaders` gives."""
+
+    def roughly(self) -> "Bucket":
+        """Return the same counts with bounds that may be looser, and are quicker to get for many keys."""
 
     def group_totals(self) -> dict[bytes, int]: ...
 
@@ -68,35 +71,38 @@ class View(NamedTuple):
         return places.get(to_key(key.raw))
 
     def changes(self, before: "View", n: int, share: bool) -> Changes:
-        """Return the `n` keys that rose or fell most since an earlier view.
-
-        A key changes by no more than its higher count. So the leaders of both views are compared, and ever more of
-        them, until no other tracked key has a count as high as the last change on the list.
-        """
-        views = before, self
+        """Return the `n` keys that rose or fell most since an earlier view."""
         totals = before.bucket.total, self.bucket.total
-        divisors = (totals[0] or 1, totals[1] or 1) if share else (1, 1)
-        length = max(2 * n, _FEWEST_COMPARED)
-        while True:
-            leaders, rivals = zip(*(view.bucket.leaders(length, b"") for view in views), strict=True)
-            raws = list({row[0] for rows in leaders for row in rows})
-            found = largest(self._before_and_now(before, raws), n, divisors if share else None)
-            least_listed = abs(found[-1].change) if found and len(found) == n else 0
-            is_settled = all(
-                rival <= view.bucket.floors.bound or rival / divisor < least_listed
-                for view, rival, divisor in zip(views, rivals, divisors, strict=True)
-            )
-            if is_settled or not n:
-                break
-            length *= 8
+        divisors = (totals[0] or 1, totals[1] or 1) if share else None
+        rough = self._largest_changes(before.bucket.roughly(), self.bucket.roughly(), n, divisors)
+        found = largest(self._bounds_in_both(before.bucket, self.bucket, [each.key for each in rough]), n, divisors)
         found.start, found.end = self.start, self.end
         found.totals = totals
         found.exact = not (before.bucket.floors.bound or self.bucket.floors.bound)
         return found
 
-    def _before_and_now(self, before: "View", raws: list[RawKey]) -> Iterable[tuple[str | int, Bounds, Bounds]]:
-        hashed = [self.keys.hashed(shaped(raw)) for raw in raws]
-        return zip(map(to_key, raws), before.bucket.bounds(hashed), self.bucket.bounds(hashed), strict=True)
+    def _largest_changes(self, before: Bucket, now: Bucket, n: int, divisors: tuple[int, int] | None) -> Changes:
+        """Compare the leaders of two buckets, and ever more of them, until no other key can be on the list.
+
+        That is so once no other tracked key has a count as high as the list's last change.
+        """
+        length = max(2 * n, _FEWEST_COMPARED)
+        while True:
+            leaders = before.leaders(length, b""), now.leaders(length, b"")
+            keys = {to_key(row[0]) for rows, _ in leaders for row in rows}
+            rivals = [rival for _, rival in leaders]
+            found = largest(self._bounds_in_both(before, now, list(keys)), n, divisors)
+            last_change = abs(found[-1].change) if found and len(found) == n else 0
+            sides = zip((before, now), rivals, divisors or (1, 1), strict=True)
+            if not n or all(rival <= side.floors.bound or rival / by < last_change for side, rival, by in sides):
+                return found
+            length *= 8
+
+    def _bounds_in_both(
+        self, before: Bucket, now: Bucket, keys: list[str | int]
+    ) -> Iterable[tuple[str | int, Bounds, Bounds]]:
+        hashed = [self.keys.hashed(shaped(key)) for key in keys]
+        return zip(keys, before.bounds(hashed), now.bounds(hashed), strict=True)
 
 
 class Steps(NamedTuple):

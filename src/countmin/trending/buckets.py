@@ -52,6 +52,9 @@ class RingBuckets:
     def bounds(self, keys: Sequence[HashedKey]) -> list[Bounds]:
         return [self._bounds_in(key, self.numbers) for key in keys]
 
+    def roughly(self) -> "RingBuckets":
+        return self
+
     def group_totals(self) -> dict[bytes, int]:
         return {}
 

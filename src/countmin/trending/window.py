@@ -13,7 +13,8 @@ from countmin._kernel.window.ring import NEVER, Ring
 from countmin.sketches import checks, layout
 from countmin.sketches.base import Sketch
 from countmin.sketches.changes import Changes
-from countmin.sketches.ranking import Bounds, ListsLeaders, RawKey
+from countmin.sketches.leaders import ListsLeaders
+from countmin.sketches.ranking import Bounds, RawKey
 from countmin.sketches.ruled import Key
 from countmin.sketches.tabular import Dated, Tabular
 from countmin.storage.envelope import Bytes
@@ -198,6 +199,9 @@ class Window(Askable, ListsLeaders, Sketch):  # type: ignore[misc]  # its look_u
         with self._lock:
             self._current()
             return super().__getitem__(key)
+
+    def estimate(self, key: Key, last: Duration | None = None, **period: Unpack[Within]) -> int:
+        return self[key] if last is None and not period else super().estimate(key, last, **period)
 
     def estimate_many(self, keys: Any, last: Duration | None = None, **period: Unpack[Within]) -> Any:
         if self._query(last, period) != WHOLE:

@@ -141,6 +141,7 @@ cdef class SoughtKeys:
         """Add the bucket's bound for each missing key: its floor, or its table's estimate if that is less.
 
         `index` is the bucket's CountsIndex. `read_block` gives a block of its table by number, or b"" for one of zeros.
+        Without it, the table is not asked.
         """
         cdef Store* store = &self.sums.store
         cdef const u8* is_found = self.is_found
@@ -152,7 +153,9 @@ cdef class SoughtKeys:
             if not is_found[i]:
                 key = key_of(store, store.entries + i)
                 bound = long_floor if key.size > longest_key else floor
-                store.entries[i].base += least_in_table(key.hash, bound, width, blocks, read_block, block_bytes)
+                if read_block is not None:
+                    bound = least_in_table(key.hash, bound, width, blocks, read_block, block_bytes)
+                store.entries[i].base += bound
 
     def bounds(self):
         """Return (lower, upper) for each key, in their order."""

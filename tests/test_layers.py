@@ -41,10 +41,11 @@ def test_the_command_uses_what_any_user_can():
     assert private == []
 
 
-def test_the_readers_import_each_other_in_no_circle():
-    readers = {name: path for name, path in MODULES.items() if name.startswith("countmin.readers.")}
-    graph = {name: set(imported_by(path)) & readers.keys() - {name} for name, path in readers.items()}
-    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(readers) > 10
+def test_no_files_import_each_other_in_a_circle():
+    """Imports inside functions and for the type checker count too. A package's list of its names does not."""
+    files = {name: path for name, path in MODULES.items() if path.name != "__init__.py"}
+    graph = {name: set(imported_by(path)) & files.keys() - {name} for name, path in files.items()}
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(files) > 100
 
 
 def test_no_two_classes_share_a_name():

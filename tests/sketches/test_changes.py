@@ -7,7 +7,10 @@ from hypothesis import strategies as st
 from streams import zipf
 
 from countmin import CountMinSketch, IncompatibleSketchError, MisraGries, TopDistinct, TopK
-from countmin.sketches.changes import changes
+
+
+def changes(before, after, *more, **options):
+    return after.changes(before, *more, **options)
 
 
 def counted(counts, **options):

@@ -15,7 +15,7 @@ from countmin.readers.options import Options
 from countmin.sketches.base import Sketch
 from countmin.sketches.columns import feed, is_instance
 from countmin.sketches.intake import Intake
-from countmin.sketches.ranking import ListsLeaders
+from countmin.sketches.leaders import ListsLeaders
 from countmin.text.messages import option
 
 if TYPE_CHECKING:

@@ -4,12 +4,14 @@ import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
+from datetime import tzinfo
 from functools import partial
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from countmin.pipeline.threads import PATIENCE, in_order
 from countmin.readers.batch import Batch, Part
+from countmin.readers.options import Options
 from countmin.readers.reader import Reader
 from countmin.readers.source import CHUNK, Source
 
@@ -26,6 +28,18 @@ LAST_SECONDS = 0.1
 def unchanged(batch: Batch, lane: int) -> Batch:
     """Do no work on a batch, for a caller of `as_read` that wants the batches themselves."""
     return batch
+
+
+class Startable(Protocol):
+    """The rows of `countmin.read`, as the code that passes over them needs them."""
+
+    sources: list[Source]
+    options: Options
+
+    @property
+    def stopped(self) -> bool: ...
+
+    def start(self, for_window: bool = False, zone: tzinfo | None = None) -> "Pass": ...
 
 
 class Pass:

@@ -1,14 +1,10 @@
-"""The keys that rose and fell most between two sketches."""
+"""The keys that rose and fell most between two sketches, or two periods."""
 
 import heapq
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from countmin._kernel.core.base import shaped
-from countmin.errors import IncompatibleSketchError
-from countmin.sketches import checks
-from countmin.sketches.base import Sketch
-from countmin.sketches.ranking import Bounds, ListsLeaders
+from countmin.sketches.ranking import Bounds
 from countmin.sketches.tabular import Dated
 
 
@@ -52,39 +48,6 @@ class Changes(Dated[Change]):
         self.totals = self.before_total, total
 
 
-def changes(before: Any, after: Any, n: int = 10, *, share: bool = False) -> Changes:
-    """The `n` largest changes among the keys that either sketch keeps. The sketches may differ in size and seed.
-
-    With `share`, every count is divided by its sketch's total.
-
-    >>> from countmin import TopK
-    >>> monday, tuesday = TopK(), TopK()
-    >>> monday.update({"tea": 6, "milk": 2})
-    >>> tuesday.update({"tea": 7, "coffee": 5})
-    >>> [(change.key, change.change) for change in changes(monday, tuesday)]
-    [('coffee', 5), ('milk', -2), ('tea', 1)]
-    """
-    from countmin.sketches.distinct import TopDistinct  # here, so that a window starts without it
-
-    n = checks.list_length(n)
-    for sketch in (before, after):
-        if not isinstance(sketch, ListsLeaders) or isinstance(sketch, TopDistinct):
-            raise TypeError(f"cannot compare a {type(sketch).__name__}; changes need the keys and bounds of a TopK")
-    first, second = sorted((before, after), key=id)  # one order for all threads: no deadlock
-    with first._lock, second._lock:
-        if before.key_type and after.key_type and before.key_type != after.key_type:
-            raise IncompatibleSketchError("cannot compare text keys and integer keys; the key kind must agree")
-        before._check_rules_of(after)
-        totals = (_total_for_shares(before), _total_for_shares(after)) if share else None
-        old, new = (sketch.top(checks.MAX_TOTAL, allow_fewer=True) for sketch in (before, after))
-        keys = list({entry.key for entry in old} | {entry.key for entry in new})
-        as_held = list(map(shaped, keys))
-        rows = zip(keys, before._bounds_of_each(as_held), after._bounds_of_each(as_held), strict=True)
-        found = largest(rows, n, totals)
-        found.exact, found.totals = old.complete and new.complete, (before.total, after.total)
-    return found
-
-
 def largest(rows: Iterable[tuple[str | int, Bounds, Bounds]], n: int, totals: tuple[int, int] | None) -> Changes:
     """Return the `n` largest changes of some keys, given their bounds before and after.
 
@@ -108,10 +71,3 @@ def largest(rows: Iterable[tuple[str | int, Bounds, Bounds]], n: int, totals: tu
         for size, key, was, now in heapq.nsmallest(n, sized)
         if size
     )
-
-
-def _total_for_shares(sketch: Sketch) -> int:
-    """In an empty sketch every share is 0."""
-    if sketch.total <= 0 and sketch._sink.gross_total:
-        raise ValueError(f"a net total of {sketch.total:,} has no shares; compare the counts themselves")
-    return sketch.total or 1

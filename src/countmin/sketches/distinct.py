@@ -13,7 +13,8 @@ from countmin.rules import Rules
 from countmin.sketches import binomial, checks, payloads
 from countmin.sketches.base import Sketch
 from countmin.sketches.columns import RowStream, feed
-from countmin.sketches.ranking import ListsLeaders, to_key
+from countmin.sketches.leaders import ListsLeaders
+from countmin.sketches.ranking import to_key
 from countmin.sketches.ruled import Key
 from countmin.sketches.tabular import Tabular
 from countmin.storage import SavedFile
@@ -64,6 +65,7 @@ class TopDistinct(ListsLeaders, PairBase, Sketch, kind=8):
     ([DistinctEntry(key='tea', count=2, lower=2, upper=2)], 1, 3, True)
     """
 
+    _HAS_SURE_BOUNDS = False
     _sink: PairSample
 
     def __init__(self, size: str | None = None, /, *, memory: int | str | None = None, seed: int = 0) -> None:
@@ -133,9 +135,18 @@ class TopDistinct(ListsLeaders, PairBase, Sketch, kind=8):
         If the list is `proven`, it is the true top `n`: surely if the sketch is `exact`, when nothing is read, and
         otherwise with a confidence of 99.9999%.
         """
-        from countmin.sketches.recount import recount_pairs
+        from countmin.sketches.recount import DistinctRecount, require_rows
 
-        return recount_pairs(self, rows, n)
+        stream = require_rows(rows)
+        if self.exact:
+            return self.top(n, allow_fewer=True)
+        second_pass = DistinctRecount(self, n)
+        stream.count_again(self, second_pass)
+        counts, rival = second_pass.leaders()
+        ranking = DistinctRanking(DistinctEntry(key, count, count, count) for key, count in counts)
+        ranking.rival = rival
+        ranking.complete = n == 0 or rival <= (ranking[-1].count if len(ranking) == n else 0)
+        return ranking
 
     def _doubts_about(self, rules: Rules) -> list[str]:
         return super()._doubts_about(dataclasses.replace(rules, dates=()))  # a pair that comes twice counts once

@@ -11,7 +11,8 @@ from countmin.errors import TooManyGroupsError
 from countmin.sketches import checks, layout, payloads
 from countmin.sketches.base import Sketch
 from countmin.sketches.columns import RowStream, feed
-from countmin.sketches.ranking import Floors, ListsLeaders, Ranking, rank
+from countmin.sketches.leaders import ListsLeaders
+from countmin.sketches.ranking import Floors, Ranking, rank
 from countmin.sketches.ruled import Key, as_text
 from countmin.storage import SavedFile, pack_numbers
 from countmin.storage.envelope import Bytes

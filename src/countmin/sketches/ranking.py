@@ -1,14 +1,10 @@
 """Lists of leading keys, and when their entries are certain."""
 
 import warnings
-from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
-from countmin.sketches.checks import MAX_TOTAL
 from countmin.sketches.tabular import Dated
-
-if TYPE_CHECKING:
-    from countmin.sketches.changes import Changes
 
 RawKey = bytes | int
 Bounds = tuple[int, int]  # lower, upper
@@ -56,42 +52,6 @@ class RankedPoint(NamedTuple):
     count: int  # type: ignore[assignment]  # hides tuple.count
     lower: int
     rank: int | None
-
-
-class ListsPairs:
-    """Gives `most_common` to whatever has a `top`."""
-
-    top: Callable[..., Any]
-
-    def most_common(self, n: int | None = None, **options: Any) -> list[tuple[str | int, int]]:
-        """The (key, count) pairs of `top(n)`, as from a `Counter`. Without `n`, every key that it keeps."""
-        entries = self.top(MAX_TOTAL, **options | {"allow_fewer": True}) if n is None else self.top(n, **options)
-        return [(entry.key, entry.count) for entry in entries]
-
-
-class ListsLeaders(ListsPairs):
-    """Gives `changes` to a sketch whose keys have bounds that always hold. It comes before Sketch among the bases."""
-
-    bounds: Callable[..., Bounds]
-
-    def changes(self, before: Any, n: int = 10, *, share: bool = False) -> "Changes":
-        """The `n` keys that rose or fell most since `before`, with bounds that always hold.
-
-        With `share`, it compares the keys' shares of each total, for periods of unlike traffic.
-
-        >>> from countmin import TopK
-        >>> monday, tuesday = TopK(), TopK()
-        >>> monday.add("tea", 6)
-        >>> tuesday.add("tea", 2)
-        >>> tuesday.changes(monday)
-        [Change(key='tea', before=6, after=2, change=-4, lower=-4, upper=-4)]
-        """
-        from countmin.sketches.changes import changes  # here, so that a plain count starts without it
-
-        return changes(before, self, n, share=share)
-
-    def _bounds_of_each(self, keys: Sequence[Any]) -> list[Bounds]:
-        return list(map(self.bounds, keys))
 
 
 def to_key(raw: RawKey) -> str | int:

@@ -11,7 +11,6 @@ from countmin._kernel.leaders.pairs import PAIR_BYTES
 from countmin._kernel.leaders.recount import Recounter
 from countmin.sketches import checks
 from countmin.sketches.columns import RowStream
-from countmin.sketches.distinct import DistinctEntry, DistinctRanking, TopDistinct
 from countmin.sketches.ranking import Ranking, rank, to_key
 from countmin.text.units import format_size
 
@@ -52,15 +51,6 @@ def recount_keys(sketch: Any, trackers: Sequence[KeptKeys], rows: object, n: int
     return second_pass.top(n)
 
 
-def recount_pairs(sketch: TopDistinct, rows: object, n: int) -> DistinctRanking:
-    stream = require_rows(rows)
-    if sketch.exact:
-        return sketch.top(n, allow_fewer=True)
-    second_pass = DistinctRecount(sketch, n)
-    stream.count_again(sketch, second_pass)
-    return second_pass.top()
-
-
 class KeyRecount(SketchBase):
     """Counts exactly the keys that the trackers of `first_pass` hold. Feed it the same stream again."""
 
@@ -89,7 +79,7 @@ class DistinctRecount(PairBase):
     keys apart, it takes the best 1,000, or ten times `n`, and its list may not be `complete`.
     """
 
-    def __init__(self, first_pass: TopDistinct, n: int) -> None:
+    def __init__(self, first_pass: Any, n: int) -> None:
         self._n = checks.list_length(n)
         seed = first_pass.seed
         assert seed is not None
@@ -112,14 +102,11 @@ class DistinctRecount(PairBase):
         for entry in contenders:
             self._sink.enlist(self._hashed(entry.key))
 
-    def top(self) -> DistinctRanking:
-        """Exact counts. If the list is `complete`, it is the true top `n` with a confidence of RECOUNT_CONFIDENCE."""
+    def leaders(self) -> tuple[list[tuple[str | int, int]], int]:
+        """Return the top `n` with exact counts, and the most that another key has with RECOUNT_CONFIDENCE."""
         with self._lock:
             if not self._sink.exact:
                 raise ValueError("the second pass met more pairs than the first; count input that does not change")
             best, _ = self._sink.leaders(self._n, self._kind)
             rows = sorted(best.rows(), key=lambda row: (-row[1], row[0]))
-        ranking = DistinctRanking(DistinctEntry(to_key(raw), count, count, count) for raw, count, _ in rows)
-        ranking.rival = max(self._rival, best.rival)
-        ranking.complete = self._n == 0 or ranking.rival <= (ranking[-1].count if len(rows) == self._n else 0)
-        return ranking
+        return [(to_key(raw), count) for raw, count, _ in rows], max(self._rival, best.rival)

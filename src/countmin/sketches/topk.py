@@ -8,7 +8,8 @@ from countmin._kernel.leaders.tracker import Tracker
 from countmin.sketches import checks, layout, payloads
 from countmin.sketches.base import Sketch
 from countmin.sketches.columns import RowStream
-from countmin.sketches.ranking import Floors, ListsLeaders, Ranking, rank
+from countmin.sketches.leaders import ListsLeaders
+from countmin.sketches.ranking import Floors, Ranking, rank
 from countmin.sketches.ruled import Key
 from countmin.storage import SavedFile
 from countmin.storage.envelope import Bytes

@@ -15,12 +15,12 @@ from countmin.history.access import WriteAccess
 from countmin.history.base import HistoryBase
 from countmin.history.recorded import Recorded, read_recorded
 from countmin.history.spans import Spans
+from countmin.pipeline.passes import Startable
 from countmin.pipeline.record.file_to_read import FileToRead, KnownLines, rows_at
 from countmin.pipeline.record.files import KnownFiles
 from countmin.pipeline.record.run import HistoryRun
 from countmin.pipeline.record.scanned import scan
 from countmin.pipeline.record.tables import TableToRead
-from countmin.pipeline.rows import Rows
 from countmin.readers.batch import Batch, Role
 from countmin.readers.dates import microseconds
 from countmin.readers.folders import DeltaTable
@@ -36,7 +36,7 @@ RECENT = 300  # seconds; a pipe whose rows are this new brings them as they happ
 FLUSH_EVERY = 60  # seconds, for such a pipe
 
 
-def record(history: HistoryBase, rows: Rows, renamed: bool) -> None:
+def record(history: HistoryBase, rows: Startable, renamed: bool) -> None:
     """Count the rows that the history lacks, and commit them.
 
     A pipe cannot be read again, so the rows of one that keeps pace with the clock are stored as they come. So are those
@@ -49,7 +49,7 @@ def record(history: HistoryBase, rows: Rows, renamed: bool) -> None:
 class _Recording(HistoryRun):
     """A run that leaves out what was recorded before, and remembers what it has counted."""
 
-    def __init__(self, history: HistoryBase, rows: Rows, renamed: bool) -> None:
+    def __init__(self, history: HistoryBase, rows: Startable, renamed: bool) -> None:
         super().__init__(history, rows, renamed)
         self._began = int(time.time() * MICROS_PER_SECOND)
         self._next_flush = time.monotonic() + FLUSH_EVERY  # seconds

@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from typing import Any
 
 from countmin._kernel.columns.json_events import unfit_texts
 from countmin._kernel.columns.numbers import Numbers
@@ -15,9 +14,8 @@ from countmin.history.base import HistoryBase
 from countmin.history.columns import CountedColumns
 from countmin.history.group_names import LONGEST_NAME
 from countmin.pipeline import counting
-from countmin.pipeline.passes import unchanged
+from countmin.pipeline.passes import Startable, unchanged
 from countmin.pipeline.remarks import remark_on_groups
-from countmin.pipeline.rows import Rows
 from countmin.readers.batch import Batch, Role
 from countmin.readers.dates import microseconds
 from countmin.readers.faults import Fault
@@ -26,7 +24,7 @@ from countmin.readers.source import Source
 from countmin.text.messages import number_of, option
 
 
-def count_rows(history: HistoryBase, rows: Any) -> None:
+def count_rows(history: HistoryBase, rows: Startable) -> None:
     """Count all the rows, whether or not the history has them already."""
     run = HistoryRun(history, rows)
     run.count(rows.sources)
@@ -36,7 +34,7 @@ def count_rows(history: HistoryBase, rows: Any) -> None:
 class HistoryRun:
     """Checks that some rows fit a history, and counts them. The history is its folder's writer from then on."""
 
-    def __init__(self, history: HistoryBase, rows: Rows, renamed: bool = False) -> None:
+    def __init__(self, history: HistoryBase, rows: Startable, renamed: bool = False) -> None:
         self._history = history
         self._rows = rows
         self._access = WriteAccess(history)

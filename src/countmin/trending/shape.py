@@ -53,6 +53,11 @@ def check(buckets: Any, length: Any, seed: Any, **sizes: Any) -> int:
     return count * layout.check(**sizes)
 
 
+def bucket_numbers(ring: Ring) -> range:
+    """Return the numbers of the ring's buckets, oldest first."""
+    return range(ring.newest - ring.size + 1, ring.newest + 1)
+
+
 def long_keys_remark(ring: Ring, oldest: int, newest: int) -> str | None:
     """If these buckets counted keys that are too long for their size: a sentence that says so, and the way out."""
     if not ring.has_long_keys(oldest, newest):
@@ -69,7 +74,7 @@ def long_keys_remark(ring: Ring, oldest: int, newest: int) -> str | None:
 
 def dump(ring: Ring, clock: Literal["wall", "event"] | None, bucket: Callable[[int], Tracker]) -> Iterator[Bytes]:
     yield pack_numbers(CLOCKS.index(clock), ring.started, ring.newest, ring.first, ring.late, ring.future)
-    for number in range(ring.newest - ring.size + 1, ring.newest + 1):
+    for number in bucket_numbers(ring):
         yield from payloads.dump_tracker(bucket(number))
     yield pack_numbers(ring.once_per, ring.repeats, ring.cut)
 
@@ -82,7 +87,7 @@ def restore(file: SavedFile, ring: Ring, kind: int) -> int:
     file.require(abs(newest) <= furthest and (first == NEVER or -furthest <= first <= newest), "a time is impossible")
     ring.started, ring.newest, ring.first = bool(started), newest, first
     ring.late, ring.future = payloads.read_total(file), payloads.read_total(file)
-    for number in range(newest - ring.size + 1, newest + 1):
+    for number in bucket_numbers(ring):
         tracker = ring.tracker(number)
         payloads.read_tracker(file, tracker, kind)
         file.require(not tracker.total or (started and first <= number), "it has events before its first")

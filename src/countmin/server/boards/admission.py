@@ -60,7 +60,7 @@ def admit_sketch(post: SketchPost, now: float, ledger: Ledger, room: int) -> Adm
         parted = [
             f"buckets of the {format_duration(each.window)} window"
             for each in ledger.windows
-            if each.parts(first, last)
+            if each.splits(first, last)
         ]
         if history and history.hour_of(first) != history.hour_of(last):
             parted.append("hours of the history")

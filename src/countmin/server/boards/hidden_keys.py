@@ -1,4 +1,7 @@
-"""The part of a window that counts hidden keys, so that they take no room from the others."""
+"""The part of a window that counts hidden keys, so that they take no room from the others.
+
+Each bucket gets a second, smaller tracker for them. The kernel's `hiding.pyx` says why the bounds still hold.
+"""
 
 from collections.abc import Iterator
 
@@ -8,29 +11,44 @@ from countmin._kernel.window.hiding import HidingRing, copy_floor, copy_hits, dr
 from countmin.server.boards.hidden import Hidden
 from countmin.sketches.base import Shape
 
-_OPPOSITE = bytes([1, 0]).ljust(256)
+_OPPOSITE = bytes([1, 0]).ljust(256)  # for `bytes.translate`, which then swaps marks of 0 and 1
 
 
 class HiddenKeys:
-    """The window's lock guards it. It takes no memory until a key is hidden."""
+    """A window's trackers of hidden keys, which take no memory until a key is hidden. The window's lock guards them."""
 
     def __init__(self, ring: HidingRing, shape: Shape) -> None:
-        self._ring, self._shape, self.terms = ring, shape, Hidden([])
+        self._ring = ring
+        self._shape = shape
+        self.terms = Hidden([])
 
     def new_tracker(self, smaller: bool) -> Tracker:
-        """Both have the same space, and so track keys of the same length. Space that no key uses takes no memory."""
+        """Return an empty tracker like a bucket's main one, or like the `smaller` one for its hidden keys.
+
+        Both have the same space, and so track keys of the same length. Space that no key uses takes no memory.
+        """
         slots, width = self._shape["slots"], self._shape["width"]
-        slots, width = (max(slots // 4, 2), width // 8 + 1) if smaller else (slots, width)
+        if smaller:
+            slots = max(slots // 4, 2)
+            width = width // 8 + 1
         return Tracker(slots, self._shape["space"], self._shape["seed"], width)
 
+    def allocate(self) -> None:
+        """Give every bucket its tracker of hidden keys, unless it has one. The ring needs them to count such a key."""
+        if self._ring.hidden_tracker(self._ring.newest) is None:
+            self._ring.set_aside(tuple(self.new_tracker(smaller=True) for _ in range(self._ring.size)))
+
     def tracker(self, number: int) -> Tracker:
-        if (found := self._ring.hidden_tracker(number)) is not None:
-            return found
-        self._ring.set_aside(tuple(self.new_tracker(smaller=True) for _ in range(self._ring.size)))
-        return self.tracker(number)
+        """Return a bucket's tracker of hidden keys, to add to it."""
+        self.allocate()
+        tracker = self._ring.hidden_tracker(number)
+        assert tracker is not None
+        return tracker
 
     def in_use(self, number: int) -> Tracker | None:
-        return found if (found := self._ring.hidden_tracker(number)) is not None and found.total else None
+        """Return a bucket's tracker of hidden keys, if it has counted any."""
+        tracker = self._ring.hidden_tracker(number)
+        return tracker if tracker is not None and tracker.total else None
 
     def bounds(self, hashed: HashedKey, numbers: range) -> list[tuple[int, int]]:
         """What each of these buckets has of the key beside its main tracker."""
@@ -39,30 +57,44 @@ class HiddenKeys:
         return [(0, 0) if tracker is None else tracker.bounds(hashed) for tracker in trackers]
 
     def adopt(self, terms: Hidden, numbers: range, *, may_show: bool) -> Iterator[int]:
-        """Move the keys that these terms hide, and those that they no longer do. Give the buckets that change."""
+        """Switch to these terms, and move each key to the tracker where it now belongs. Yield the buckets that change.
+
+        `may_show` says that some of the earlier terms may be gone, so that keys may have to move back.
+        """
         self.terms = terms
         for number in numbers:
-            main, aside = self._ring.tracker(number), self.in_use(number)
-            total, has_changed = main.total, False
-            if may_show and aside is not None:
-                copy_floor(aside, main)  # the keys that were crowded out are not known, so any may be shown now
-                copy_hits(aside, main, shown := terms.marks(keys_of(aside)).translate(_OPPOSITE))
-                drop_keys(aside, shown)
-                drop_floor(aside)
-                main.total, has_changed = total, True
-            if self.take_from(main, number) or has_changed:
+            has_given_back = may_show and self._give_back(number)
+            has_taken = self.take_from(self._ring.tracker(number), number)
+            if has_given_back or has_taken:
                 yield number
 
+    def _give_back(self, number: int) -> bool:
+        """Move the keys that are no longer hidden to a bucket's main tracker. Return whether the bucket changed."""
+        main, aside = self._ring.tracker(number), self.in_use(number)
+        if aside is None:
+            return False
+        total = main.total  # which includes the hidden keys already
+        shown = self.terms.marks(keys_of(aside)).translate(_OPPOSITE)
+        copy_floor(aside, main)  # the keys that were crowded out are not known, so any of them may be shown now
+        copy_hits(aside, main, shown)
+        drop_keys(aside, shown)
+        drop_floor(aside)
+        main.total = total
+        return True
+
     def take_from(self, tracker: Tracker, number: int) -> bool:
-        """Move its hidden keys to those of this bucket. Return whether it had any."""
-        if not (self.terms.terms and 1 in (marks := self.terms.marks(keys_of(tracker)))):
+        """Move the hidden keys out of a tracker, and into this bucket's own for them. Return whether there were any."""
+        if not self.terms.terms:
+            return False
+        marks = self.terms.marks(keys_of(tracker))
+        if 1 not in marks:
             return False
         copy_hits(tracker, self.tracker(number), marks)
         drop_keys(tracker, marks)
         return True
 
     def with_all_keys(self, number: int) -> Tracker:
-        """A bucket as if nothing were hidden."""
+        """Return a bucket as one tracker, as if nothing were hidden."""
         main, aside = self._ring.tracker(number), self.in_use(number)
         if aside is None:
             return main

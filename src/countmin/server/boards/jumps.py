@@ -9,7 +9,7 @@ is still nearer, those buckets return to their own times, and the ones that were
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from countmin._kernel.window.ring import FUTURE_LEEWAY
+from countmin._kernel.window.ring import FUTURE_LEEWAY, Ring
 from countmin.text.units import MICROS_PER_SECOND
 
 LEAST_JUMP = FUTURE_LEEWAY / MICROS_PER_SECOND  # seconds; a board waits for a clock that is set back by less
@@ -70,13 +70,6 @@ def seams_of(jumps: Sequence[Jump], span: int) -> list[Seam]:
     return [jump.seams[span] for jump in jumps if span in jump.seams]
 
 
-def ages_since(seams: Sequence[Seam], newest: int) -> list[tuple[range, int]]:
-    """Return each run of buckets that was counted since the first of these seams, with the age of its last bucket.
-
-    Ages are in buckets, and leave out the time that the jumps skipped. The latest run is first.
-    """
-    runs, age = [], 0
-    for seam in reversed(seams):
-        runs.append((range(max(seam.after, seams[0].before + 1), newest + 1), age))
-        age, newest = age + newest - seam.after, seam.before
-    return runs
+def newest_as_stored(ring: Ring) -> int:
+    """Return the number under which the newest bucket is stored. Dating the window anew does not change it."""
+    return ring.newest + ring.shift

@@ -25,6 +25,7 @@ from countmin.server.boards.past import FAILURES, BoardHistory, described
 from countmin.server.boards.settings import Settings
 from countmin.server.boards.store import Receipt, State, Store
 from countmin.server.boards.window import BoardWindow
+from countmin.server.boards.window_jumps import move_windows
 from countmin.sketches.checks import MAX_TOTAL
 from countmin.storage.offsets import Offsets
 from countmin.text.units import format_duration
@@ -194,14 +195,7 @@ class Ledger:
         except sqlite3.Error:
             if undone:
                 raise
-        seams = {}
-        for window in self.windows:
-            if not undone:
-                seams[window.span] = window.jump_to(now)
-            elif window.span in undone[0].seams:
-                seams[window.span] = window.undo_jumps(seams_of(undone, window.span), now, self.store)
-            else:  # it was added since
-                window.move_events_to(now)
+        seams = move_windows(self.windows, now, undone, self.store, self.hidden)
         self._jumps.add(now, seams, len(undone))
         self._is_jump_stored = False
         if undone or step < 0:
@@ -304,7 +298,7 @@ class Ledger:
                 self.store.clear_journal()
             self.store.drop_oldest_receipts()
             for window in self.windows:
-                stored.enter_context(window.storing(self.store, seams_of(self._jumps.on_trial, window.span)))
+                stored.enter_context(window.stored.saving(self.store, seams_of(self._jumps.on_trial, window.span)))
         self._journal_bytes, self._stored_newest, self._is_jump_stored = 0, self._newest(), True
         if clear:
             self._kept_bytes, self._cleared_through, self._cleared_at = 0, self._rows, time.monotonic()

@@ -1,0 +1,173 @@
+"""Stores a window in its board's database, bucket by bucket, and restores it from there.
+
+A bucket's number changes when the window is dated anew after a jump of the clock, and the ring's `shift` then changes
+by as much the other way. So a bucket is stored under its *stored number*, the sum of the two, which stays the same.
+
+Surges are stored as they were judged. They could not be found again, because the earlier buckets against which a bucket
+was judged leave the window before it does.
+"""
+
+import contextlib
+import io
+import itertools
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from countmin._kernel.core.base import Guard
+from countmin._kernel.leaders.tracker import Tracker
+from countmin._kernel.window.ring import NEVER, Ring
+from countmin.server.boards.hidden_keys import HiddenKeys
+from countmin.server.boards.jumps import Seam, newest_as_stored
+from countmin.server.boards.store import Store, StoredSurge, WindowState
+from countmin.server.boards.users import Users
+from countmin.sketches import payloads
+from countmin.storage import SavedFile, seal_uncompressed
+from countmin.storage.envelope import Bytes
+from countmin.trending import saved_alarms
+from countmin.trending.judge import Judge
+from countmin.trending.shape import bucket_numbers
+from countmin.trending.surges import SurgeRun
+
+
+class StoredWindow:
+    """What of one window is on disk, so that a checkpoint writes only the buckets and the daily peaks that changed.
+
+    Only the board's writer calls it. `saving` takes the window's lock for one bucket at a time, so that questions go
+    on meanwhile. For any other method, the caller holds the lock.
+    """
+
+    def __init__(
+        self, ring: Ring, lock: Guard, hidden: HiddenKeys, users: Users, *, key_kind: int, file_kind: int
+    ) -> None:
+        self._ring = ring
+        self._lock = lock
+        self._hidden = hidden
+        self._users = users
+        self._key_kind = key_kind
+        self._file_kind = file_kind
+        self._span = ring.size * ring.length
+        # The total of each bucket on disk, by its stored number. A total only grows, so it tells whether the bucket has
+        # had new events. It is None where the bucket in memory may differ in some other way.
+        self._totals: dict[int, int | None] = {}
+        self._peak_checksums: dict[int, int] = {}  # of each day on disk, by its age in days
+
+    def mark_changed(self, numbers: Iterable[int]) -> None:
+        """Have these buckets written again, although their totals are the same."""
+        for number in numbers:
+            self._totals[number + self._ring.shift] = None
+
+    def state(self, judge: Judge, *, settled: bool) -> WindowState:
+        """Return what is stored of the window besides its buckets and its peaks."""
+        ring = self._ring
+        return WindowState(
+            newest=ring.newest,
+            first=None if ring.first == NEVER else ring.first,
+            late=ring.late,
+            future=ring.future,
+            surges=[_surge_to_store(run, ring) for run in judge.runs],
+            settled=settled,
+            shift=ring.shift,
+            hiding=self._hidden.terms.digest,
+            last_without_users=self._users.last_without_users,
+        )
+
+    @contextlib.contextmanager
+    def saving(self, store: Store, seams: Sequence[Seam]) -> Iterator[None]:
+        """Write the changed buckets and peaks. They count as stored only if the block, which must commit, ends well.
+
+        Buckets that have left the window are deleted, except those that it had before one of the `seams`.
+        """
+        totals = self._totals_in_memory()
+        left = self._totals.keys() - totals.keys()
+        spared = {stored_as for stored_as in left if self._could_return(stored_as, seams)}
+        changed = [stored_as for stored_as, total in totals.items() if total != self._totals.get(stored_as)]
+        store.drop_buckets(self._span, left - spared)
+        store.put_buckets(self._span, ((stored_as, self._dump_bucket(stored_as)) for stored_as in changed))
+        checksums = self._put_peaks(store)
+        yield
+        self._totals = dict.fromkeys(spared) | totals
+        self._peak_checksums = checksums
+
+    def _totals_in_memory(self) -> dict[int, int]:
+        """Return the total of each bucket that has events, by its stored number."""
+        with self._lock:
+            numbers = bucket_numbers(self._ring)
+            totals = self._ring.totals(numbers[0], numbers[-1])
+        return {stored_as: total for stored_as, total in enumerate(totals, numbers[0] + self._ring.shift) if total}
+
+    def _could_return(self, stored_as: int, seams: Sequence[Seam]) -> bool:
+        """Return whether undoing one of these jumps would bring the bucket back into the window."""
+        return any(seam.before - self._ring.size < stored_as <= seam.before for seam in seams)
+
+    def _dump_bucket(self, stored_as: int) -> bytes:
+        """Return a bucket's saved form: its main tracker, and then that of its hidden keys if it has any."""
+        with self._lock:
+            number = stored_as - self._ring.shift
+            trackers = filter(None, [self._ring.tracker(number), self._hidden.in_use(number)])
+            pieces = itertools.chain.from_iterable(map(payloads.dump_tracker, trackers))
+            return seal_uncompressed(self._file_kind, pieces)
+
+    def _put_peaks(self, store: Store) -> dict[int, int]:
+        """Write the days whose peaks have changed, and return the checksums of all days."""
+        with self._lock:
+            days = saved_alarms.dump_days(self._ring)
+            checksums = _checksums_of(days)
+            changed = [age for age in days if checksums[age] != self._peak_checksums.get(age)]
+            rows = [(age, seal_uncompressed(self._file_kind, days[age])) for age in changed]
+        store.put_peaks(self._span, rows, gone=self._peak_checksums.keys() - checksums.keys())
+        return checksums
+
+    def restore(self, store: Store, state: WindowState, judge: Judge) -> None:
+        """Fill a window that has been cleared with what was stored. Raises FormatError on any damage."""
+        ring = self._ring
+        ring.shift = state.shift
+        ring.move_to(state.newest)
+        ring.first = NEVER if state.first is None else state.first
+        ring.late, ring.future = state.late, state.future
+        self._users.last_without_users = min(state.last_without_users, newest_as_stored(ring))
+
+        self.load_buckets(store, lambda stored_as: stored_as - state.shift)
+        self._totals |= self._totals_in_memory()
+        for age, data in store.peaks(self._span):
+            saved_alarms.read_day(SavedFile(io.BytesIO(data)), ring, age)
+        self._peak_checksums = _checksums_of(saved_alarms.dump_days(ring))
+        judge.restore((_restored_surge(surge, ring) for surge in state.surges), [state.settled] * ring.size)
+
+    def load_buckets(self, store: Store, number_of: Callable[[int], int]) -> None:
+        """Add each stored bucket to the bucket that `number_of` gives for its stored number, if the window has that."""
+        ring = self._ring
+        numbers = bucket_numbers(ring)
+        self._totals = dict.fromkeys(store.bucket_numbers(self._span))
+        for stored_as in self._totals:
+            if (number := number_of(stored_as)) in numbers:
+                file = SavedFile(io.BytesIO(store.bucket(self._span, stored_as)))
+                self._read_into(ring.tracker(number), file, is_hidden=False)
+                if file.remaining:
+                    self._read_into(self._hidden.tracker(number), file, is_hidden=True)
+                ring.first = min(ring.first, number)
+        ring.total = sum(ring.totals(numbers[0], numbers[-1]))
+
+    def _read_into(self, tracker: Tracker, file: SavedFile, *, is_hidden: bool) -> None:
+        """Add the file's next tracker to this one, which has events already if two buckets fall together."""
+        if tracker.total:
+            added = self._hidden.new_tracker(smaller=is_hidden)
+            payloads.read_tracker(file, added, self._key_kind)
+            tracker.merge(added)
+        else:
+            payloads.read_tracker(file, tracker, self._key_kind)
+
+
+def _checksums_of(days: dict[int, list[Bytes]]) -> dict[int, int]:
+    return {age: zlib.crc32(b"".join(pieces)) for age, pieces in days.items()}
+
+
+def _surge_to_store(run: SurgeRun, ring: Ring) -> StoredSurge:
+    assert not isinstance(run.raw, int)  # a board's keys are text
+    ages = ring.newest - run.last, ring.newest - run.first
+    return StoredSurge(run.raw, run.count, run.expected, run.score, *ages, run.weight, run.burstiness, run.crowd)
+
+
+def _restored_surge(surge: StoredSurge, ring: Ring) -> SurgeRun:
+    key, count, expected, score, last_age, first_age, weight, burstiness, crowd = surge
+    first, last = ring.newest - first_age, ring.newest - last_age
+    return SurgeRun(key, first, last, count, expected, score, weight or ring.size, burstiness, crowd)

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from countmin.trending.internals import held
 from countmin.trending.spikes import LIFT, THRESHOLD, Spike
 from countmin.trending.surges import CALM, Surge
 from countmin.trending.window import Window
@@ -97,7 +98,7 @@ class Alarms:
     def _look(self) -> list[tuple[Surge, float]]:
         """The window's surges, oldest first, each with the start of its last high bucket so far."""
         window = self._window
-        with window._lock:
+        with held(window):
             surges = window.surges(total=self._total, threshold=self._threshold, lift=self._lift)
             running = window.spikes(self._threshold, self._lift, total=True, allow_fewer=True) if surges else []
         latest = {spike.key: spike.start for spike in running}

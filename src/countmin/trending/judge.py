@@ -11,6 +11,7 @@ import math
 import statistics
 import time
 from collections.abc import Callable, Iterable, Iterator
+from typing import Self
 
 from countmin._kernel.core.base import HashedKey
 from countmin._kernel.window.baseline import Baseline
@@ -108,7 +109,7 @@ class Judge:
         self._seen = dict(itertools.compress(enumerate(states, oldest_bucket(self._ring)), judged[-len(states) :]))
         self._keep_within_room()
 
-    def absorb(self, other: "Judge", hashed: Hasher) -> None:
+    def absorb(self, other: Self, hashed: Hasher) -> None:
         """Take in the surges of a ring that is about to be merged into this one."""
         mine, theirs = self._widened(other._ring, other.runs, hashed), other._widened(self._ring, self.runs, hashed)
         self._runs = surges.joined(mine + theirs)

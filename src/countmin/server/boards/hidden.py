@@ -6,7 +6,7 @@ import operator
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal, Self, get_args
 
 import msgspec
 
@@ -74,7 +74,7 @@ class Hidden:
     def hides(self, key: str) -> bool:
         return bool(self.terms) and self.marks([_encoded(key)]) == b"\1"
 
-    def has_all_of(self, other: "Hidden") -> bool:
+    def has_all_of(self, other: Self) -> bool:
         return self._given.keys() >= other._given.keys()
 
     def without(self, terms: Iterable[str | Term]) -> list[str | Term]:

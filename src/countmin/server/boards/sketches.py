@@ -20,6 +20,7 @@ from countmin.sketches.base import Shape
 from countmin.storage import SavedFile
 from countmin.text.units import MICROS_PER_SECOND
 from countmin.trending import shape as ring_shape
+from countmin.trending.internals import empty_text_window, ring_of
 from countmin.trending.trending import Trending
 
 QUARTER_HOUR = 900 * MICROS_PER_SECOND  # the hours of every zone begin at a multiple of it
@@ -74,8 +75,7 @@ def shape_to_count_in(settings: Settings) -> Shape:
 
 
 def empty_sketch(settings: Settings) -> bytes:
-    window = Trending._from_shape(shape_to_count_in(settings))
-    window.rules, window._key_type = settings.rules, str
+    window = empty_text_window(shape_to_count_in(settings), settings.rules)
     if settings.once_per:
         window.once_per = settings.once_per
     return window.to_bytes()
@@ -114,7 +114,7 @@ def _check_shape(shape: object, settings: Settings) -> None:
 
 
 def _filled(window: Trending) -> list[tuple[SketchBucket, Tracker]]:
-    ring = window._sink
+    ring = ring_of(window)
     trackers = {number: ring.tracker(number) for number in range(ring.newest - ring.size + 1, ring.newest + 1)}
     return [
         (SketchBucket(number * ring.length, (number + 1) * ring.length - 1, tracker.total), tracker)

@@ -31,6 +31,7 @@ from countmin.storage import seal
 from countmin.storage.envelope import Bytes
 from countmin.text.units import MICROS_PER_SECOND
 from countmin.trending.buckets import WindowTimeline
+from countmin.trending.internals import ring_of, shape_of
 from countmin.trending.trending import Trending
 from countmin.trending.window import Window
 
@@ -206,8 +207,8 @@ class BoardWindow(Window):
             for number, sources in trackers_by(lambda micros: micros // ring.length, sketch, arrival).items():
                 if number >= self.numbers[0]:
                     self._add_trackers(sources, min(number, self.newest))
-            if sketch._shape == self._shape:
-                ring.peaks.merge(sketch._sink.peaks)
+            if shape_of(sketch) == self._shape:
+                ring.peaks.merge(ring_of(sketch).peaks)
 
     def _add_trackers(self, sources: list[Tracker], number: int) -> None:
         ring = self._sink

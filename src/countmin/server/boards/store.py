@@ -1,4 +1,4 @@
-"""A board's tables in SQLite. Its windows are the stored buckets plus the journal, at every commit.
+"""A board's tables in SQLite: its journal, its windows as of the last checkpoint, its receipts and its offsets.
 
 SQLite checks the pages of its log but not those of the database, so each row that holds counts has a checksum. The
 checksums start from the seed, which ties the database to its settings.
@@ -50,7 +50,7 @@ _TABLES = (
 
 
 class StoredSurge(NamedTuple):
-    """`age` and `began` count back from the newest bucket, to the surge's last high bucket and to its first.
+    """A surge as a checkpoint stores it. Its figures are those of a SurgeRun.
 
     Up to release 0.2 a surge had a row for each of its buckets, without the last three fields.
     """
@@ -59,55 +59,50 @@ class StoredSurge(NamedTuple):
     count: int  # type: ignore[assignment]  # hides tuple.count
     expected: float
     score: float
-    age: int
-    began: int
+    last_age: int  # how many buckets its last high one lies before the window's newest
+    first_age: int  # and its first one
     weight: float = 0
     burstiness: float = 1
     crowd: float = 0
 
 
 class WindowState(NamedTuple):
-    """What a window knows besides its buckets. Its surges are `settled` if no bucket was left to judge.
-
-    A bucket is stored under its number plus `shift`, which a step of the clock does not change. `hiding` is the digest
-    of the terms by which its keys are parted. `last_without_users` is the stored number of the latest bucket in which
-    one person may have counted any number of times. Up to format 4, that could be any.
-    """
+    """What a checkpoint stores of a window besides its buckets and its peaks."""
 
     newest: int
     first: int | None
     late: int
     future: int
     surges: list[StoredSurge]
-    settled: bool
-    shift: int = 0
-    hiding: bytes = b""
-    last_without_users: int = NEVER
+    settled: bool  # whether every bucket had been judged
+    shift: int = 0  # a bucket is stored under its number plus this
+    hiding: bytes = b""  # the digest of the terms by which its keys were hidden
+    last_without_users: int = NEVER  # as in Users; format 4 and earlier lack it, so that it could be any bucket
 
 
 class State(NamedTuple):
-    """The windows, by span, as they were after the journal's row of this number, and what `Jumps` knew then."""
+    """What a checkpoint stores of a board besides its buckets and its peaks."""
 
-    through: int
-    windows: dict[int, WindowState]
-    jumps: Sequence[Jump] = ()
-    latest: float = 0
+    through: int  # the number of the last row of the journal that the stored windows have counted
+    windows: dict[int, WindowState]  # by span
+    jumps: Sequence[Jump] = ()  # those on trial
+    latest: float = 0  # the latest time that the clock has shown since the last jump
 
 
 class Receipt(NamedTuple):
-    """What a request with an idempotency key held, and what it was told.
+    """The record of a post that was counted, by which a retry gets the first reply and does not count again.
 
     Only later receipts push one out. No time does, since an outage may last any time, and a clock may be wrong.
     A sender that gives each post a `number` has one receipt, that of its latest post, and so pushes out no others.
     """
 
-    digest: bytes
+    digest: bytes  # of the post's body
     tally: PostCounts
     number: int | None = None
 
 
 def connect(path: Path) -> sqlite3.Connection:
-    """For one thread at a time. Each transaction is on disk when it has committed."""
+    """Open a database whose transactions are on disk when they have committed. One thread at a time may use it."""
     connection = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)
     try:
         connection.executescript(_PRAGMAS)
@@ -119,17 +114,20 @@ def connect(path: Path) -> sqlite3.Connection:
 
 
 def _copy_log_at(connection: sqlite3.Connection, size: int) -> None:
-    """With 0, the log is never copied into the database."""
+    """Have SQLite copy its log into the database whenever the log has this many bytes, or with 0 never."""
     (page_size,) = connection.execute("PRAGMA page_size").fetchone()
     connection.execute(f"PRAGMA wal_autocheckpoint = {size // page_size}")
 
 
 class Store:
-    """Reads raise FormatError on damage. Writes belong in a `transaction`."""
+    """Reads and writes a board's database. A read raises FormatError on damage. A write belongs in a `transaction`."""
 
     def __init__(self, path: Path, seed: int) -> None:
-        self.connection, self._path, self._seed = connect(path), path, seed
-        self._file: IO[bytes] | None = None  # closing any descriptor of the file would give up SQLite's lock on it
+        self.connection = connect(path)
+        self._path = path
+        self._seed = seed
+        # `freeze` opens this, and it stays open: closing any descriptor of the file would give up SQLite's lock on it.
+        self._file: IO[bytes] | None = None
 
     def close(self) -> None:
         self.connection.close()
@@ -137,7 +135,10 @@ class Store:
             self._file.close()
 
     def freeze(self) -> IO[bytes]:
-        """The database's file, which has every commit so far. Until `thaw`, later ones go to the log alone."""
+        """Return the database's file for a backup, with every commit so far. Until `thaw`, the file does not change.
+
+        Later commits go to the log alone meanwhile.
+        """
         self._file = self._file or self._path.open("rb", buffering=0)
         if self._value("PRAGMA wal_checkpoint(TRUNCATE)"):
             raise sqlite3.OperationalError("the log could not be copied into the database")
@@ -155,16 +156,19 @@ class Store:
             yield
 
     def check(self) -> None:
+        """Raise FormatError if SQLite finds its own structures damaged."""
         if (verdict := self._value("PRAGMA quick_check(1)")) != "ok":
             raise FormatError(f"it is damaged ({' '.join(verdict.split())})")
 
     @property
     def format(self) -> int | None:
-        """None while there are no tables."""
-        return (self._value("PRAGMA user_version") or 1) if self._value("SELECT count(*) FROM sqlite_master") else None
+        """The format of the tables, or None while there are none."""
+        if not self._value("SELECT count(*) FROM sqlite_master"):
+            return None
+        return self._value("PRAGMA user_version") or 1  # format 1 did not set it
 
     def create_tables(self) -> None:
-        """Those that it lacks."""
+        """Create the tables that the database lacks, and mark it as of today's format."""
         for table in _TABLES:
             self.connection.execute(f"CREATE TABLE IF NOT EXISTS {table}")
         self.connection.execute(f"PRAGMA user_version = {FORMAT}")
@@ -178,7 +182,7 @@ class Store:
         self._put("state", [(1, msgspec.msgpack.encode(state))])
 
     def journal(self, after: int) -> Iterator[bytes]:
-        """The rows after this number, which must all be there."""
+        """Yield the journal's rows after the one of this number. A gap among them is damage."""
         rows = self._checked("journal", "SELECT * FROM journal WHERE id > ? ORDER BY id", after)
         for expected, (number, data) in enumerate(rows, after + 1):
             if number != expected:
@@ -186,18 +190,22 @@ class Store:
             yield data
 
     def cleared_through(self, stored: int) -> int:
-        """The number of the last row that has left the journal. No row after `stored` may have."""
+        """Return the number of the last row that has left the journal.
+
+        `stored` is the last row that the stored windows have counted. No later one may have left, so the answer is at
+        most that, and `journal` then finds any gap.
+        """
         first = self._value("SELECT min(id) FROM journal")
         return stored if first is None else min(int(first) - 1, stored)
 
-    def append(self, after: int, parts: Iterable[bytes]) -> None:
-        self._put("journal", enumerate(parts, after + 1))
+    def append(self, after: int, rows: Iterable[bytes]) -> None:
+        self._put("journal", enumerate(rows, after + 1))
 
     def clear_journal(self) -> None:
         self.connection.execute("DELETE FROM journal")
 
     def bucket_numbers(self, span: int) -> list[int]:
-        """Those of the stored buckets of the window of this span."""
+        """Return the numbers under which the window of this span has stored buckets."""
         return [number for (number,) in self.connection.execute("SELECT number FROM buckets WHERE span = ?", (span,))]
 
     def bucket(self, span: int, number: int) -> bytes:
@@ -211,7 +219,7 @@ class Store:
         self.connection.executemany("DELETE FROM buckets WHERE span = ? AND number = ?", ((span, n) for n in numbers))
 
     def peaks(self, span: int) -> Iterator[tuple[int, bytes]]:
-        """Each day's, with its age in days as of the state's newest bucket."""
+        """Return each day's peaks, after the day's age in days as of the state's newest bucket. The oldest is first."""
         found = self._checked("peaks", "SELECT * FROM peaks WHERE span = ? ORDER BY age DESC", span)
         return ((age, data) for _, age, data in found)
 
@@ -257,14 +265,17 @@ class Store:
         return self.connection.execute(query).fetchone()[0]
 
     def _checksum(self, row: Iterable[Any]) -> int:
-        *numbers, data = row
-        return crc32(data, crc32(repr((self._seed, *numbers)).encode()))
+        *key, data = row
+        return crc32(data, crc32(repr((self._seed, *key)).encode()))
 
     def _put(self, table: str, rows: Iterable[tuple[Any, ...]]) -> None:
+        """Write these rows, each with its checksum."""
         places = "?, ?, ?, ?" if table in ("buckets", "peaks") else "?, ?, ?"
-        self.connection.executemany(f"REPLACE INTO {table} VALUES ({places})", ((*r, self._checksum(r)) for r in rows))
+        with_checksums = ((*row, self._checksum(row)) for row in rows)
+        self.connection.executemany(f"REPLACE INTO {table} VALUES ({places})", with_checksums)
 
     def _checked(self, table: str, query: str, *values: int | str) -> Iterator[list[Any]]:
+        """Yield the rows that a query finds, without their checksums. Raises FormatError if one is wrong."""
         for *row, checksum in self.connection.execute(query, values):
             if not isinstance(row[-1], bytes) or self._checksum(row) != checksum:
                 raise FormatError(f"it is damaged, or is another board's (a checksum in its {table} is wrong)")

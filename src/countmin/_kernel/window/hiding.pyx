@@ -2,6 +2,11 @@
 
 A bucket's main tracker has the total of both, and alone bounds every key that is not hidden. A hidden key's count is
 within the sums of its bounds in the two. A key's `hits` were never in its tracker's table or floor, so they can move.
+
+An event has no field that says whether its key is hidden. Every sketch shares that struct, and all would pay for a
+larger one. A window's counts are never negative, so the sign carries it instead: `signed_counts` negates the count of
+each hidden key, and `HidingRing.count_in` sends those events to the second tracker with their counts made positive
+again. In between they only pass through a board's `Feeder`. No negative count is ever counted or stored.
 """
 
 cimport cython
@@ -18,11 +23,12 @@ from ..leaders.tracker cimport Tracker
 @cython.final
 @cython.no_gc_clear
 cdef class HidingRing(Ring):
-    """An event with a negative count is of a hidden key. Its owner calls `set_aside` before the first."""
+    """A ring with a second tracker in each bucket, for hidden keys. Call `set_aside` before the first such key."""
 
     cdef Ring aside  # only holds the trackers
 
     def set_aside(self, tuple trackers not None):
+        """Take these trackers for the hidden keys, one for each bucket."""
         if len(trackers) != self.size:
             raise ValueError("each bucket needs a tracker for its hidden keys")
         self.aside = Ring(trackers, self.length)
@@ -35,7 +41,7 @@ cdef class HidingRing(Ring):
         return self.aside.bucket(number + self.shift)
 
     def hidden_tracker(self, i64 number):
-        """None while there are none."""
+        """Return a bucket's tracker of hidden keys, or None before `set_aside`."""
         return None if self.aside is None else <Tracker>self.hidden_in(number)
 
     cdef void move(self, i64 number) noexcept nogil:
@@ -62,14 +68,18 @@ cdef class HidingRing(Ring):
         if shown_count:
             Ring.count_in(self, number, shown, shown_count)
         if hidden_count:
-            Ring.count_in(self, number, events, 0)
+            Ring.count_in(self, number, events, 0)  # counts nothing, but notes that the bucket has had an event
             (<Tracker>self.hidden_in(number)).consume(hidden, hidden_count)
             (<Tracker>self.bucket(number)).total = (<Tracker>self.bucket(number)).total + weight
             self.total += weight
 
 
 def signed_counts(size_t rows, const i64[::1] counts, bytes counted, bytes hidden):
-    """Eight bytes a row: its count or 1, made 0 where it is not `counted`, and negative where it is `hidden`."""
+    """Return the counts that a HidingRing takes, in eight bytes a row.
+
+    A row has its own count, or 1 without `counts`. That becomes 0 where it is not `counted`, and negative where it is
+    `hidden`.
+    """
     cdef bytearray found = bytearray(8 * rows)
     cdef i64 count
     cdef size_t i
@@ -85,6 +95,7 @@ def signed_counts(size_t rows, const i64[::1] counts, bytes counted, bytes hidde
 
 
 def keys_of(Tracker tracker not None):
+    """Return the tracked keys, in the order that the `marks` of the functions below follow."""
     cdef Key key
     cdef size_t i
     keys = []
@@ -95,7 +106,7 @@ def keys_of(Tracker tracker not None):
 
 
 def copy_hits(Tracker source not None, Tracker target not None, bytes marks not None):
-    """Count in `target` the hits of the keys that are marked, in the order of `keys_of`."""
+    """Count in `target` the hits of the keys of `source` that are marked."""
     cdef Event event
     cdef size_t i
     for i in range(min(source.store.count, <size_t>len(marks))):
@@ -106,7 +117,7 @@ def copy_hits(Tracker source not None, Tracker target not None, bytes marks not 
 
 
 def drop_keys(Tracker tracker not None, bytes marks not None):
-    """What came before a key's hits stays within the table and the floor."""
+    """Stop tracking the marked keys. What a key had before its hits stays bounded by the table and the floor."""
     cdef size_t i
     for i in range(min(tracker.store.count, <size_t>len(marks))):
         if marks[i]:
@@ -115,7 +126,7 @@ def drop_keys(Tracker tracker not None, bytes marks not None):
 
 
 def copy_floor(Tracker source not None, Tracker target not None):
-    """Make `target` bound all that `source` has counted beside its keys' hits. They have one `longest_key`."""
+    """Make `target` bound all that `source` has counted beside its keys' hits. Both have the same `longest_key`."""
     if not (source.floor or source.long_floor):
         return
     cdef Tracker rest = Tracker(target.store.slots, target.store.space, target.store.seed, target.table.width)
@@ -125,7 +136,7 @@ def copy_floor(Tracker source not None, Tracker target not None):
 
 
 def drop_floor(Tracker tracker not None):
-    """Keep only the keys' hits."""
+    """Forget all that the tracker has counted except its keys' hits, once `copy_floor` has passed that on."""
     cdef size_t i
     tracker.table.wipe()
     tracker.total = tracker.floor = tracker.long_floor = 0

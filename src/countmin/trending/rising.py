@@ -1,4 +1,4 @@
-"""What is gaining: a part of a window against the buckets before it, by the figures that tell a spike."""
+"""Finds the keys that are gaining, by weighing a part of a window against the buckets before it as for a spike."""
 
 import heapq
 import math
@@ -23,22 +23,22 @@ class Riser(NamedTuple):
 
 
 def recent_buckets(buckets: int) -> int:
-    """How many of these are the recent ones, which are compared with the rest: a twelfth."""
+    """Return how many of a window's buckets are the recent ones, which are compared with the rest: a twelfth."""
     return math.ceil(buckets / 12)
 
 
 def risers(ring: Ring, judged: range, n: int, kind: int) -> list[Riser]:
-    """The `n` keys that gained most in these buckets, highest score first."""
-    history = Baseline(ring, oldest_bucket(ring), judged.start, kind)
-    if not len(history) or not any(ring.totals(judged[0], judged[-1])):
+    """Return the `n` keys that gained most in these buckets, highest score first."""
+    baseline = Baseline(ring, oldest_bucket(ring), judged.start, kind)
+    if not len(baseline) or not any(ring.totals(judged[0], judged[-1])):
         return []
-    gainers = history.gainers(judged[0], judged[-1], _worth(ring, history, judged), LEAST_LIFT, LEAST_SCORE, 0)
-    best = heapq.nsmallest(n, ((-score, raw, count, expected) for raw, count, expected, score, *_ in gainers))
-    return [Riser(to_key(raw), count, expected, -negated) for negated, raw, count, expected in best]
+    gainers = baseline.gainers(judged[0], judged[-1], _worth(ring, baseline, judged), LEAST_LIFT, LEAST_SCORE, 0)
+    best = heapq.nsmallest(n, gainers, key=lambda row: (-row[3], row[0]))  # by score, and then by key
+    return [Riser(to_key(raw), count, expected, score) for raw, count, expected, score, *_ in best]
 
 
-def _worth(ring: Ring, history: Baseline, judged: range) -> tuple[float, float]:
-    """How many usual buckets these are worth, as `Baseline.worth` gives it.
+def _worth(ring: Ring, baseline: Baseline, judged: range) -> tuple[float, float]:
+    """Return how many usual buckets the judged ones are worth: of the whole baseline, and of its older half.
 
     A finished bucket with events is worth one, or more if the leading keys are up. The newest is worth the part that
     those have filled, or without leaders the part that all traffic has.
@@ -46,9 +46,10 @@ def _worth(ring: Ring, history: Baseline, judged: range) -> tuple[float, float]:
     finished = range(judged.start, min(judged.stop, ring.newest))
     whole = older = 0.0
     if filled := sum(map(bool, ring.totals(finished.start, finished.stop - 1))):
-        whole, older = (max(each, filled) for each in history.worth(finished[0], finished[-1]))
+        whole, older = (max(each, filled) for each in baseline.worth(finished[0], finished[-1]))
     if ring.newest in judged and (traffic := ring.tracker(ring.newest).total):
-        part = min(traffic / history.usual_traffic(), 1)
-        of_whole, of_older = history.worth(ring.newest, ring.newest)
-        whole, older = whole + (of_whole or part), older + (of_older or part)
+        part = min(traffic / baseline.usual_traffic(), 1)
+        of_whole, of_older = baseline.worth(ring.newest, ring.newest)
+        whole += of_whole or part
+        older += of_older or part
     return whole, older

@@ -1,4 +1,4 @@
-"""Spikes: a key's count in one bucket, far above what its history, the other traffic and its daily peaks explain.
+"""Spikes: a key's count in one bucket, far above what its past, the other traffic and its daily peaks explain.
 
 The evidence is a log likelihood ratio S. For Poisson counts P(S > t) <= exp(-t); real keys are burstier, so the score
 is S over the key's burstiness. The kernel's Baseline has the sums.
@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from countmin._kernel.window.ring import Ring
 
 THRESHOLD = 23.4  # about one false alarm a day over 10 million Poisson keys a minute
-LIFT = 2.0
+LIFT = 2.0  # how many times its expected count a key must have
 PEAK_LIFT = 1.25  # times the lift: how far a spike is above the key's usual daily peak
-LEAST_HISTORY = 5  # earlier buckets with events
+LEAST_HISTORY = 5  # earlier buckets with events that it takes to judge a bucket
 
 
 class Spike(NamedTuple):
@@ -30,7 +30,7 @@ class Spike(NamedTuple):
 
 
 def oldest_bucket(ring: Ring) -> int:
-    """The first of the window's buckets that may have events."""
+    """Return the number of the first of the window's buckets that may have events."""
     return min(max(ring.first, ring.newest - ring.size + 1), ring.newest)
 
 

@@ -2,15 +2,15 @@
 
 import dataclasses
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from countmin._kernel.window.baseline import score
 from countmin.sketches.ranking import RawKey
 
 CALM = 3  # finished buckets with events, near the expectation, that end a surge
 SILENT = 10  # buckets after which a surge has ended even if they have no events
-ROOM = 1 << 20  # bytes for a window's surges
-_RUN_BYTES = 320  # besides its key
+ROOM = 1 << 20  # bytes that a window's surges may take
+_RUN_BYTES = 320  # what one takes besides its key
 
 
 class Surge(NamedTuple):
@@ -32,25 +32,28 @@ class Surge(NamedTuple):
 
 @dataclasses.dataclass(slots=True)
 class SurgeRun:
-    """A surge, by the numbers of its first bucket and of the last in which it was high. The figures are the first's."""
+    """A surge as a window keeps it: a run of buckets, with the figures of the first."""
 
-    raw: RawKey | None
-    first: int
-    last: int
+    raw: RawKey | None  # None for all traffic
+    first: int  # the number of the bucket in which it began
+    last: int  # and of the last in which it was high
     count: int
     expected: float
     score: float
-    weight: float  # how many buckets of history stood behind `expected`
+    weight: float  # how many buckets of the baseline stood behind `expected`
     burstiness: float
     crowd: float = 0  # the count of the median other leader when it began; 0 if that is not known
 
     def score_of(self, count: int, growth: float = 1) -> float:
-        """For a later bucket, when the other traffic has grown by this factor."""
+        """Return the score of a later bucket's count, when the other traffic has grown by this factor."""
         return score(count, self.expected * growth, self.weight / growth, self.burstiness)
+
+    def overlaps(self, other: Self) -> bool:
+        return self.first <= other.last and other.first <= self.last
 
 
 def joined(runs: Iterable[SurgeRun]) -> list[SurgeRun]:
-    """The runs, oldest first. Where two of one key overlap or adjoin, the earlier grows and the later is left out."""
+    """Join the runs of a key that overlap or adjoin, by extending the earlier. Return what is left, oldest first."""
     kept: list[SurgeRun] = []
     latest: dict[RawKey | None, SurgeRun] = {}
     for run in sorted(runs, key=lambda run: run.first):
@@ -67,5 +70,5 @@ def size_of(run: SurgeRun) -> int:
 
 
 def in_order(runs: Iterable[SurgeRun]) -> list[SurgeRun]:
-    """Newest first, and then by score."""
+    """Return the runs newest first, and of those that began together the highest score first."""
     return sorted(runs, key=lambda run: (-run.first, -run.score, run.raw is not None, run.raw))

@@ -1,4 +1,4 @@
-"""One alarm for each surge of a moving window, and word of its end."""
+"""Tells a caller once when a surge of a moving window begins, and once when it ends."""
 
 import dataclasses
 from collections import deque
@@ -11,6 +11,9 @@ from countmin.trending.surges import CALM, Surge
 from countmin.trending.window import Window
 
 _MOST_UNTOLD = 10_000  # endings that wait for a caller, who may never ask
+# Times here are the starts of buckets, as floats. The halves keep a comparison of two clear of any rounding.
+_ADJOINING_BUCKETS = 1.5
+_CALM_BUCKETS = CALM + 1.5  # from the start of a surge's last high bucket to the end of a window in which it has ended
 
 
 class Ending(NamedTuple):
@@ -24,16 +27,19 @@ class Ending(NamedTuple):
 
 @dataclasses.dataclass(slots=True)
 class _Known:
-    since: float
+    """A surge that needs no further alarm. Pickles and `raised` hold these fields."""
+
+    since: float  # where its first bucket begins
     until: float  # where its last high bucket begins
     is_open: bool = False  # it has had its alarm, and has not been seen to end
 
 
 class Alarms:
-    """Tells of each surge once, as soon as `fresh` is called after it began. `total` adds those of all traffic.
+    """Raises one alarm for each surge in a window, at the first call of `fresh` after the surge began.
 
-    Surges that are already over when this is made raise no alarm. With `raised`, it carries on from earlier Alarms
-    instead, and tells of every surge that those did not. One thread at a time may use it.
+    With `total`, surges of all traffic raise alarms too. Surges that are already over when this is made raise none.
+    To carry on after a restart, pass the `raised` of the earlier Alarms: then every surge that those did not report
+    raises an alarm. One thread at a time may use it.
 
     >>> from countmin import Trending
     >>> window = Trending()
@@ -56,7 +62,10 @@ class Alarms:
         total: bool = False,
         raised: Iterable[Sequence[Any]] | None = None,
     ) -> None:
-        self._window, self._threshold, self._lift, self._total = window, threshold, lift, total
+        self._window = window
+        self._threshold = threshold
+        self._lift = lift
+        self._total = total
         self._stepped_back = window.stepped_back
         self._known: dict[str | int | None, list[_Known]] = {}
         self._endings = deque[Ending](maxlen=_MOST_UNTOLD)
@@ -67,15 +76,18 @@ class Alarms:
                 self._known.setdefault(surge.key, []).append(_Known(surge.since, until))
 
     def fresh(self) -> list[Spike]:
-        """The first spike of each surge that no earlier call gave, oldest first."""
-        surges, fresh, running = self._look(), [], set()
+        """Return the first spike of each surge that no earlier call gave, oldest first."""
+        surges = self._look()
         self._follow_clock()
+        fresh = []
+        running = set()  # the ids of the known surges that have not ended
         for surge, until in surges:
             if not (known := self._same_as(surge, until)):
                 known = _Known(surge.since, until, is_open=True)
                 self._known.setdefault(surge.key, []).append(known)
-                fresh.append(Spike(*surge[:-2]))
-            known.since, known.until = min(known.since, surge.since), max(known.until, until)
+                fresh.append(Spike(surge.key, surge.start, surge.count, surge.expected, surge.score, surge.since))
+            known.since = min(known.since, surge.since)
+            known.until = max(known.until, until)
             if surge.end is None:
                 running.add(id(known))
             else:
@@ -84,42 +96,47 @@ class Alarms:
         return fresh
 
     def ended(self) -> list[Ending]:
-        """The surges that `fresh` has told of and has since found to be over, each once."""
+        """Return the surges that `fresh` has reported and has since found to be over. Each is returned once."""
         endings = list(self._endings)
         self._endings.clear()
         return endings
 
     @property
     def raised(self) -> list[tuple[Any, ...]]:
-        """The surges in the window that are known, as plain data. A new Alarms that is given them carries on."""
+        """The window's surges that need no further alarm, as plain data from which a new Alarms can carry on."""
         self._follow_clock()
         return [(key, each.since, each.until, each.is_open) for key, known in self._known.items() for each in known]
 
     def _look(self) -> list[tuple[Surge, float]]:
-        """The window's surges, oldest first, each with the start of its last high bucket so far."""
+        """Return the window's surges, oldest first, each with the start of its last high bucket so far."""
         window = self._window
         with held(window):
             surges = window.surges(total=self._total, threshold=self._threshold, lift=self._lift)
             running = window.spikes(self._threshold, self._lift, total=True, allow_fewer=True) if surges else []
         latest = {spike.key: spike.start for spike in running}
-        return [
-            (surge, latest.get(surge.key, surge.start) if surge.end is None else surge.end - window.bucket)
-            for surge in sorted(surges, key=lambda surge: surge.start)
-        ]
+
+        def last_high(surge: Surge) -> float:
+            return latest.get(surge.key, surge.start) if surge.end is None else surge.end - window.bucket
+
+        return [(surge, last_high(surge)) for surge in sorted(surges, key=lambda surge: surge.start)]
 
     def _follow_clock(self) -> None:
-        """Go back with the window's clock if it has."""
+        """Date the known surges anew, if the window has gone back with the machine's clock."""
         stepped_back = self._window.stepped_back
         if back := stepped_back - self._stepped_back:
             self._stepped_back = stepped_back
             for known in self._known.values():
                 for each in known:
-                    each.since, each.until = each.since - back, each.until - back
+                    each.since -= back
+                    each.until -= back
 
     def _same_as(self, surge: Surge, until: float) -> _Known | None:
-        """A known surge that this one overlaps or adjoins, since late events can move a surge's edges."""
-        reach, known = 1.5 * self._window.bucket, self._known.get(surge.key, ())
-        return next((each for each in known if surge.since < each.until + reach and until > each.since - reach), None)
+        """Return a known surge that this one overlaps or adjoins, since late events can move a surge's edges."""
+        reach = _ADJOINING_BUCKETS * self._window.bucket
+        for known in self._known.get(surge.key, ()):
+            if surge.since < known.until + reach and until > known.since - reach:
+                return known
+        return None
 
     def _close(self, key: str | int | None, known: _Known, new_normal: bool = False) -> None:
         if known.is_open:
@@ -127,13 +144,17 @@ class Alarms:
             self._endings.append(Ending(key, known.since, known.until + self._window.bucket, new_normal))
 
     def _forget_the_gone(self, running: set[int]) -> None:
-        """A surge that the window no longer lists has ended too: it has left, or late events have explained it."""
+        """End the surges that the window no longer lists, and forget those that have left it.
+
+        A surge also drops out of the list when late events have explained it.
+        """
         if not (self._known and (interval := self._window.interval())):
             return
-        start, calm_since = interval[0], interval[1] - (CALM + 1.5) * self._window.bucket
+        start, end = interval
+        over_before = max(start, end - _CALM_BUCKETS * self._window.bucket)
         for key, known in list(self._known.items()):
             for each in known:
-                if id(each) not in running and each.until < max(start, calm_since):
+                if id(each) not in running and each.until < over_before:
                     self._close(key, each)
             known[:] = (each for each in known if each.until >= start)
             if not known:

@@ -20,10 +20,11 @@ from countmin.trending.shape import CALENDAR
 from countmin.trending.surges import SurgeRun
 
 _FIGURES = struct.Struct("<5d")
-_ALL_TRAFFIC = -1  # for the size of a key
+_ALL_TRAFFIC = -1  # stands in place of the size of a key
 
 
 def dump(ring: Ring, judge: Judge) -> Iterator[Bytes]:
+    """Yield the saved form of a window's daily peaks, its surges, and which of its buckets have been judged."""
     days = dump_days(ring)
     yield pack_numbers(len(days))
     for age, pieces in days.items():
@@ -31,20 +32,19 @@ def dump(ring: Ring, judge: Judge) -> Iterator[Bytes]:
         yield from pieces
     runs = surges.in_order(judge.runs)
     yield pack_numbers(len(runs))
-    for run in runs:
-        key = run.raw.to_bytes(9, "little", signed=True) if isinstance(run.raw, int) else run.raw
-        yield pack_numbers(run.first, run.last, run.count, _ALL_TRAFFIC if key is None else len(key)) + (key or b"")
-        yield _FIGURES.pack(run.expected, run.score, run.weight, run.burstiness, run.crowd)
+    yield from map(_dump_run, runs)
     yield bytes(judge.judged())
 
 
 def restore(file: SavedFile, ring: Ring, judge: Judge, key_type: type | None) -> None:
+    """Read what `dump` wrote, into a ring that has its buckets and into that ring's judge."""
     (days,) = file.numbers(1)
-    file.require(0 <= days <= MOST_DAYS * ring.started, "it has too many days of peaks")
+    file.require(0 <= days <= (MOST_DAYS if ring.started else 0), "it has too many days of peaks")
     for _ in range(days):
         read_day(file, ring, file.numbers(1)[0])
     (count,) = file.numbers(1)
-    file.require(0 <= count <= surges.ROOM * ring.started // _FIGURES.size, "it has too many surges")
+    most_surges = surges.ROOM // _FIGURES.size if ring.started else 0
+    file.require(0 <= count <= most_surges, "it has too many surges")
     runs = [_read_run(file, ring, key_type) for _ in range(count)]
     judged = file.take(ring.size)
     file.require(max(judged) <= 1, "a flag is impossible")
@@ -52,12 +52,15 @@ def restore(file: SavedFile, ring: Ring, judge: Judge, key_type: type | None) ->
 
 
 def dump_days(ring: Ring) -> dict[int, list[Bytes]]:
-    """The peaks of each day, by how many days it lies before that of the newest bucket."""
-    rows = ring.peaks.rows()
-    return {_today(ring) - day: [pack_numbers(*figures), memoryview(table)] for (day, *figures), table in rows}
+    """Return the saved form of each day's peaks, by the day's age: how many days it lies before the newest bucket's."""
+    days: dict[int, list[Bytes]] = {}
+    for (day, *figures), table in ring.peaks.rows():
+        days[_today(ring) - day] = [pack_numbers(*figures), memoryview(table)]
+    return days
 
 
 def read_day(file: SavedFile, ring: Ring, age: int) -> None:
+    """Add the file's next day of peaks to the ring, as the day of this age."""
     first, last, traffic, floor = file.numbers(4)
     file.require(0 <= age <= 2 * CALENDAR // MICROS_PER_DAY, "a time is impossible")
     file.require(0 <= first <= last < MICROS_PER_DAY, "a time is impossible")
@@ -69,6 +72,12 @@ def read_day(file: SavedFile, ring: Ring, age: int) -> None:
 
 def _today(ring: Ring) -> int:
     return ring.newest * ring.length // MICROS_PER_DAY
+
+
+def _dump_run(run: SurgeRun) -> bytes:
+    key = run.raw.to_bytes(9, "little", signed=True) if isinstance(run.raw, int) else run.raw
+    numbers = pack_numbers(run.first, run.last, run.count, _ALL_TRAFFIC if key is None else len(key))
+    return numbers + (key or b"") + _FIGURES.pack(run.expected, run.score, run.weight, run.burstiness, run.crowd)
 
 
 def _read_run(file: SavedFile, ring: Ring, key_type: type | None) -> SurgeRun:

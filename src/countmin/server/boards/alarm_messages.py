@@ -1,4 +1,4 @@
-"""What the webhook says of a surge, and how it sums up a storm of them."""
+"""What the webhook says of a surge, and how it sums up many that come at once."""
 
 import dataclasses
 import html
@@ -14,10 +14,11 @@ SHOWN = 200  # characters of a key in `text`
 FEW = 5  # surges in a minute that each get a message
 GATHERING = 5  # seconds for which a storm's first summary waits
 
-Content = dict[str, Any]
+Content = dict[str, Any]  # the fields of a message, as they go into its JSON
 
 
 def beginning(board: str, spike: Spike, bucket: float) -> Content:
+    """Return what to say of a surge that has begun, in a window whose buckets have this many seconds."""
     figures = f"{spike.count:,} within {format_duration(bucket)}, where {spike.expected:,.0f} would be usual"
     return {
         "board": board,
@@ -32,6 +33,7 @@ def beginning(board: str, spike: Spike, bucket: float) -> Content:
 
 
 def ending(board: str, surge: Ending) -> Content:
+    """Return what to say of a surge that has ended."""
     length = format_duration(round(surge.end - surge.since, 3))
     outcome = f"has been up for {length}, which is the new normal" if surge.new_normal else f"was up for {length}"
     return {
@@ -46,12 +48,16 @@ def ending(board: str, surge: Ending) -> Content:
 
 
 def _subject(key: str | int | None) -> str:
+    if key is None:
+        return "all traffic"
     text = str(key)
-    return "all traffic" if key is None else report.dumps(f"{text[:SHOWN]}…" if len(text) > SHOWN else text)
+    return report.dumps(f"{text[:SHOWN]}…" if len(text) > SHOWN else text)
 
 
 def message(content: Content, more: int = 0) -> Content:
-    r"""Slack shows the block, in which nothing is markup or a link. It takes &, < and > only when they are escaped.
+    r"""Return the whole message for a surge. In a summary, it also stands for `more` others.
+
+    Slack shows the block, in which nothing is markup or a link. It takes &, < and > only when they are escaped.
 
     >>> print(message(beginning("shop", Spike("<!channel> *a*\n", 0, 1200, 3.456, 99, 0), 60), more=2)["text"])
     Surge on shop: "&lt;!channel&gt; *a*\n" has 1,200 within 1m, where 3 would be usual. 2 more surges began too.
@@ -74,26 +80,33 @@ def message(content: Content, more: int = 0) -> Content:
 
 @dataclasses.dataclass
 class Storm:
-    """One board's beginnings, or its endings. Past a few in a minute, they are held and sent as one."""
+    """Limits the messages of one board's beginnings, or of its endings.
 
-    latest: list[float] = dataclasses.field(default_factory=list)  # when the last few came
-    held: Content | None = None  # the first of those that wait
-    more: int = 0
-    due: float = 0  # when they go, or else the earliest that the next summary may
+    Past a few in a minute, surges are held back and sent as one summary. The webhook's record stores these fields.
+    """
+
+    latest: list[float] = dataclasses.field(default_factory=list)  # when the last few surges came
+    held: Content | None = None  # the first of those that wait for the summary
+    more: int = 0  # how many others wait
+    due: float = 0  # the earliest time at which the next summary may go
 
     def messages(self, contents: list[Content], now: float) -> list[Content]:
-        """What to send now that these have come. All traffic is never held."""
+        """Return the messages to send now that these surges have come. A surge of all traffic is never held back."""
         sent = [message(content) for content in contents if content["key"] is None]
+        of_keys = [content for content in contents if content["key"] is not None]
         self.due = min(self.due, now + MINUTE)  # the clock may have been set back
-        for content in (content for content in contents if content["key"] is not None):
+        for content in of_keys:
             self.latest = [moment for moment in self.latest[-FEW:] if now - MINUTE < moment <= now] + [now]
             if self.held:
                 self.more += 1
             elif len(self.latest) > FEW:
-                self.held, self.due = content, max(self.due, now + GATHERING)
+                self.held = content
+                self.due = max(self.due, now + GATHERING)
             else:
                 sent.append(message(content))
         if self.held and now >= self.due:
             sent.append(message(self.held, self.more))
-            self.held, self.more, self.due = None, 0, now + MINUTE
+            self.held = None
+            self.more = 0
+            self.due = now + MINUTE
         return sent

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from countmin.server.boards.store import connect
+from countmin.text.units import DAY
 
 FILE = "webhook.sqlite"
 MOST_WAITING = 10_000
-LIFE = 86400  # seconds after which a message is given up
+LIFE = DAY  # seconds after which a message is given up
 
 _TABLES = """
 CREATE TABLE IF NOT EXISTS messages (id INTEGER PRIMARY KEY AUTOINCREMENT, made REAL, failures INTEGER, body TEXT);
@@ -27,7 +28,7 @@ class QueuedAlarm(NamedTuple):
 
 
 class AlarmQueue:
-    """For any thread. Every call may raise an error of SQLite's, and has then changed nothing."""
+    """The webhook's database, for any thread. A call may raise an error of SQLite's, and has then changed nothing."""
 
     def __init__(self, folder: Path) -> None:
         self._lock = threading.Lock()
@@ -44,6 +45,7 @@ class AlarmQueue:
             self._connection.close()
 
     def raised(self) -> dict[str, str]:
+        """Return each board's record of the surges that have had their messages, by the board's name."""
         with self._lock:
             return dict(self._connection.execute("SELECT board, surges FROM raised"))
 
@@ -56,7 +58,10 @@ class AlarmQueue:
             database.executemany("INSERT INTO raised VALUES (?, ?)", raised.items())
 
     def next(self, now: float) -> QueuedAlarm | None:
-        """The oldest of those that have failed least, so that one which is always refused holds up no other."""
+        """Give up the messages that have waited too long, and return the one to send next.
+
+        That is the oldest of those that have failed least, so that one which is always refused holds up no other.
+        """
         with self._lock:
             run = self._connection.execute
             stale = "DELETE FROM messages WHERE made < ? OR id <= (SELECT max(id) FROM messages) - ?"

@@ -1,4 +1,4 @@
-"""One POST to the operator's address when a surge begins in a board's shortest window, and one when it ends.
+"""Posts a message to the operator's address when a surge begins in a board's shortest window, and one when it ends.
 
 One thread looks for surges and queues their messages on disk, and another delivers them. Neither is in the way of
 a post. A message is sent again until it is taken, so a receiver may get one twice, with the same `id`.
@@ -30,24 +30,27 @@ from countmin.server.boards.errors import UnknownBoardError
 from countmin.server.boards.registry import Boards
 from countmin.server.boards.window import BoardWindow
 from countmin.text import report
+from countmin.text.units import HOUR, MINUTE
 from countmin.trending.surges import CALM
 
 PAUSE = 0.5  # seconds between two looks
 PACE = 1.0  # the least seconds between two requests, which is what Slack allows
-LONGEST_PAUSE = 60
-LONGEST_RETRY_AFTER = 3600
+LONGEST_PAUSE = MINUTE  # seconds between two tries, unless the receiver asks for more
+LONGEST_RETRY_AFTER = HOUR  # seconds
 PATIENCE = 10  # seconds for the receiver to answer
 REASON_LENGTH = 200  # characters of a refusal in the log
+_REASON_BYTES = 64 * REASON_LENGTH  # that are read of one, since secrets are taken out before it is cut
 
 log = logging.getLogger("countmin")
 
 
 @contextlib.contextmanager
 def announcing(boards: Boards, url: str, total: bool = True) -> Iterator[None]:
-    """Without `total`, the surges of all traffic get no message."""
+    """Send the boards' alarms to this address until the block ends. Without `total`, all traffic raises none."""
     stop = threading.Event()
     with contextlib.closing(AlarmQueue(boards.path)) as queue:
-        watcher, sender = _Watcher(boards, queue, total), _Sender(boards, queue, url)
+        watcher = _Watcher(boards, queue, total)
+        sender = _Sender(boards, queue, url)
         threads = [threading.Thread(target=each.run, args=(stop,), daemon=True) for each in (watcher, sender)]
         for thread in threads:
             thread.start()
@@ -60,38 +63,44 @@ def announcing(boards: Boards, url: str, total: bool = True) -> Iterator[None]:
 
 
 class _Watch:
-    """One board's surges. `record` is JSON: the surges whose messages `take` has given, and those held for a summary.
+    """Looks for one board's surges, and makes their messages.
 
-    It is None for a board that has not been watched before, whose earlier surges are no news.
+    `record` is what it needs to carry on after a restart, as JSON: the surges whose messages `take` has given, and
+    those that are held for a summary. It is None for a board that has not been watched before, whose earlier surges
+    are no news.
     """
 
     def __init__(self, board: Board, record: str | None, total: bool) -> None:
-        self._board, self.record, self._total = board, record, total
-        self._window: BoardWindow | None = None  # until it has taken up the record
+        self.record = record
+        self._board = board
+        self._total = total
+        self._window: BoardWindow | None = None  # the one for which the record has been loaded
         self._looked_at = -math.inf  # where the newest bucket began at the last look
         self._look: Future[tuple[list[str], str]] | None = None
         self._has_failed = False
 
     def ask(self) -> Future[tuple[list[str], str]]:
-        """Have the board look for news, unless it still has to."""
+        """Have the board's answering thread look for news, unless an earlier look has not been taken yet."""
         self._look = self._look or self._board.ask(self._messages)
         return self._look
 
     def take(self) -> list[str]:
-        """The new messages, or none while the board has not looked. After an error, the next look finds them again."""
+        """Return the new messages, if the look has ended. After an error, the next look finds them again."""
         if not (self._look and self._look.done()):
             return []
         look, self._look = self._look, None
         if error := look.exception():
             if not self._has_failed:
                 log.error("board %s: cannot look for surges; trying again", self._board.name, exc_info=error)
-            self._has_failed, self._window = True, None
+            self._has_failed = True
+            self._window = None
             return []
-        (bodies, self.record), self._has_failed = look.result(), False
+        self._has_failed = False
+        bodies, self.record = look.result()
         return bodies
 
-    def _take_up_record(self, window: BoardWindow) -> None:
-        """A record that cannot be read is dropped, so that the next look begins afresh."""
+    def _load_record(self, window: BoardWindow) -> None:
+        """Carry on from the record. One that cannot be read is dropped, so that the next look begins afresh."""
         try:
             saved = json.loads(self.record or "{}")
             if isinstance(saved, list):  # as release 0.2 wrote it
@@ -104,37 +113,53 @@ class _Watch:
         self._window = window
 
     def _messages(self) -> tuple[list[str], str]:
-        news, now = [each for each in self._news() if not _hides(self._board, each["key"])], self._board.clock()
-        bodies = [
-            report.dumps(message)
-            for event, storm in self._storms.items()
-            for message in storm.messages([each for each in news if each["event"] == event], now)
-        ]
+        """Return the bodies of the messages that are due, and the record that includes them."""
+        news = [each for each in self._news() if not _hides(self._board, each["key"])]
+        now = self._board.clock()
+        bodies: list[str] = []
+        for event, storm in self._storms.items():
+            contents = [each for each in news if each["event"] == event]
+            bodies += map(report.dumps, storm.messages(contents, now))
         storms = {event: dataclasses.asdict(storm) for event, storm in self._storms.items()}
         return bodies, json.dumps({"raised": self._alarms.raised} | storms)
 
     def _news(self) -> list[Content]:
-        """A surge that a backfill shows to have been over by the last look is no news."""
-        name, window = self._board.name, self._board.windows[0]
+        """Return what to say of the surges that have begun or ended since the last look.
+
+        A surge that a backfill shows to have been over by the last look is no news.
+        """
+        window = self._board.windows[0]
         with window.held():
             if window is not self._window:
-                self._take_up_record(window)
+                self._load_record(window)
             fresh, ended = self._alarms.fresh(), self._alarms.ended()
-            over_by, self._looked_at = self._looked_at - (CALM - 0.5) * window.bucket, window.newest_start
-        stale = {(each.key, each.since) for each in fresh}
-        stale &= {(each.key, each.since) for each in ended if each.end < over_by}
-        began = [beginning(name, each, window.bucket) for each in fresh if (each.key, each.since) not in stale]
-        told = (each for each in ended if (each.key, each.since) not in stale and (self._total or each.key is not None))
-        return began + [ending(name, each) for each in told]
+            over_by = self._looked_at - (CALM - 0.5) * window.bucket  # the half keeps it clear of any rounding
+            self._looked_at = window.newest_start
+        long_over = {(each.key, each.since) for each in ended if each.end < over_by}
+        stale = long_over & {(each.key, each.since) for each in fresh}
+
+        name = self._board.name
+        news = [beginning(name, spike, window.bucket) for spike in fresh if (spike.key, spike.since) not in stale]
+        for surge in ended:
+            is_wanted = self._total or surge.key is not None
+            if is_wanted and (surge.key, surge.since) not in stale:
+                news.append(ending(name, surge))
+        return news
 
 
 class _Watcher:
-    """A board that is slow to look is passed over until it has, so that it holds up no other's alarms."""
+    """Has every board look for surges, and puts their messages in the queue.
+
+    A board that is slow to look is passed over until it has, so that it holds up no other's alarms.
+    """
 
     def __init__(self, boards: Boards, queue: AlarmQueue, total: bool) -> None:
-        self._boards, self._queue, self._total, self._stored = boards, queue, total, queue.raised()
-        self._watches = {board: _Watch(board, self._stored.get(board.name), total) for board in boards}
-        self._unstored: list[str] = []
+        self._boards = boards
+        self._queue = queue
+        self._total = total
+        self._stored_records = queue.raised()
+        self._unstored_bodies: list[str] = []
+        self._watches = {board: _Watch(board, self._stored_records.get(board.name), total) for board in boards}
 
     def run(self, stop: threading.Event) -> None:
         while True:
@@ -150,24 +175,30 @@ class _Watcher:
             with contextlib.suppress(UnknownBoardError):
                 looks.append(watch.ask())
         wait(looks, PAUSE)
-        self._unstored += (body for watch in self._watches.values() for body in watch.take())
-        raised = {board.name: watch.record for board, watch in self._watches.items() if watch.record}
-        if self._unstored or raised != self._stored:
-            self._queue.add(self._unstored, raised, time.time())
-            self._unstored, self._stored = [], raised
+        for watch in self._watches.values():
+            self._unstored_bodies += watch.take()
+        records = {board.name: watch.record for board, watch in self._watches.items() if watch.record}
+        if self._unstored_bodies or records != self._stored_records:
+            self._queue.add(self._unstored_bodies, records, time.time())
+            self._unstored_bodies = []
+            self._stored_records = records
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
     def redirect_request(self, *_: Any) -> None:
-        """To follow one would turn the POST into a GET, and lose the message."""
+        """Follow no redirect, since that would turn the POST into a GET and lose the message."""
 
 
 class _Sender:
+    """Delivers the queue's messages one at a time, and pauses for longer while the receiver fails."""
+
     def __init__(self, boards: Boards, queue: AlarmQueue, url: str) -> None:
-        self._boards, self._queue, self._url = boards, queue, url
+        self._boards = boards
+        self._queue = queue
+        self._url = url
         self._opener = urllib.request.build_opener(_NoRedirects)
         self._failures = 0  # in a row
-        self._logged: set[int | None] = set()  # their statuses, with None for no answer
+        self._logged: set[int | None] = set()  # the statuses of those failures, with None for no answer
 
     def run(self, stop: threading.Event) -> None:
         pause = 0.0
@@ -178,7 +209,7 @@ class _Sender:
                     pause = self._deliver_or_log(waiting)
 
     def _deliver_or_log(self, waiting: QueuedAlarm) -> float:
-        """A message that raises an error goes behind the others."""
+        """Deliver a message. If it raises an error of its own, log that and put the message behind the others."""
         try:
             return self._deliver(waiting)
         except sqlite3.Error:
@@ -190,7 +221,7 @@ class _Sender:
             return PACE
 
     def _deliver(self, waiting: QueuedAlarm) -> float:
-        """Return the seconds to wait before the next."""
+        """Try to send a message once, and return the seconds to wait before the next try of any."""
         content = json.loads(waiting.body)
         if self._is_dropped(content):
             self._queue.remove(waiting)
@@ -200,39 +231,47 @@ class _Sender:
             "Idempotency-Key": content["id"],
             "User-Agent": f"countmin/{countmin.__version__}",
         }
+        request = urllib.request.Request(self._url, waiting.body.encode(), headers)
         try:
-            self._opener.open(urllib.request.Request(self._url, waiting.body.encode(), headers), None, PATIENCE).close()
+            self._opener.open(request, timeout=PATIENCE).close()
         except (OSError, http.client.HTTPException) as error:
             pause = self._pause_after(error)
             self._queue.count_failure(waiting)
             return pause
         if self._failures:
             log.warning("the webhook takes alarms again")
-        self._failures, self._logged = 0, set()
+        self._failures = 0
+        self._logged.clear()
         self._queue.remove(waiting)
         return PACE
 
     def _is_dropped(self, content: Content) -> bool:
-        """Whether its board has been removed since, or its key hidden."""
+        """Return whether the message's board has been removed since it was made, or its key hidden."""
         try:
             return _hides(self._boards[content["board"]], content["key"])
         except UnknownBoardError:
             return True
 
     def _pause_after(self, error: Exception) -> float:
-        status, reason, asked = None, str(error), ""
+        """Count and log a failed try, and return the seconds to wait: twice the last pause, or what was asked for."""
+        status = None
+        reason = str(error)
+        retry_after = ""
         if isinstance(error, urllib.error.HTTPError):
             with error:
-                status, reason, asked = error.code, _reason_of(error), error.headers.get("Retry-After", "")
+                status = error.code
+                reason = _reason_of(error)
+                retry_after = error.headers.get("Retry-After", "")
         if status not in self._logged:
             log.warning("the webhook failed (%s); its alarms wait, and are sent again", self._for_the_log(reason))
         self._logged.add(status)
         self._failures += 1
-        least = min(int(asked), LONGEST_RETRY_AFTER) if re.fullmatch("[0-9]{1,9}", asked) else 0
-        return max(min(PACE * (1 << min(self._failures - 1, 16)), LONGEST_PAUSE), least)
+        doubled = PACE * 2 ** min(self._failures - 1, 16)
+        asked = int(retry_after) if re.fullmatch("[0-9]{1,9}", retry_after) else 0
+        return max(min(doubled, LONGEST_PAUSE), min(asked, LONGEST_RETRY_AFTER))
 
     def _for_the_log(self, reason: str) -> str:
-        """One short, printable line. The address is a secret, and a receiver may repeat any piece of it."""
+        """Make a reason one short, printable line, without any piece of the secret address that it may repeat."""
         address = urllib.parse.urlsplit(self._url)
         secret = f"{address.path}?{address.query}"
         pieces = set(re.findall(r"[\w%-]{4,}", f"{secret} {urllib.parse.unquote(secret)}"))
@@ -242,10 +281,10 @@ class _Sender:
 
 
 def _reason_of(refusal: urllib.error.HTTPError) -> str:
-    """Its status, and the start of its body, where Slack says what is wrong."""
+    """Return a refusal's status and the start of its body, where Slack says what is wrong."""
     body = b""
     with contextlib.suppress(OSError, http.client.HTTPException):
-        body = refusal.read(REASON_LENGTH << 6)
+        body = refusal.read(_REASON_BYTES)
     return f"{refusal.code} {refusal.reason}: {body.decode(errors='replace')}".removesuffix(": ")
 
 

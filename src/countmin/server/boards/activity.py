@@ -9,7 +9,7 @@ from countmin.server.boards.advances import TopicAdvance, is_of_topic
 from countmin.server.boards.events import PostCounts
 from countmin.storage.offsets import Offsets
 
-SECONDS = 60
+SECONDS = 60  # for which the traffic of each second is kept
 
 
 class Traffic(NamedTuple):
@@ -25,27 +25,30 @@ class Traffic(NamedTuple):
 
 
 class Lag(NamedTuple):
-    """How many messages of a topic were still to come, and when, by `time.monotonic`."""
+    """How far a board is behind a topic."""
 
-    messages: int | None
-    as_of: float
+    messages: int | None  # that were still to come; None until a sender has said so
+    as_of: float  # by `time.monotonic`
 
 
 class Activity:
-    """One thread writes; any may read. The lags of the `stored` topics are unknown, and age from the start."""
+    """A board's traffic and lags, for the metrics and the dashboard. One thread writes, and any may read."""
 
     def __init__(self, stored: Iterable[Offsets]) -> None:
-        self.total, self.replays = Traffic(), 0
+        self.total = Traffic()
+        self.replays = 0  # posts that had been counted before
+        # By source. It is replaced, never changed, since other threads go through it.
+        self.lags = {each.source: Lag(None, time.monotonic()) for each in stored if is_of_topic(each)}
         self._seconds: collections.deque[tuple[int, Traffic]] = collections.deque(maxlen=SECONDS + 1)
         self._since = int(time.monotonic())
-        self.lags = {each.source: Lag(None, time.monotonic()) for each in stored if is_of_topic(each)}
 
     def note_lag(self, advance: TopicAdvance) -> None:
-        """`lags` is replaced, never changed, since other threads go through it."""
         self.lags = self.lags | {advance.source: Lag(advance.lag, time.monotonic() - advance.lag_age)}
 
     def observe(self, tally: PostCounts, weight: int) -> None:
-        traffic, second = Traffic(tally.accepted, tally.late, tally.repeats or 0, weight), int(time.monotonic())
+        """Add a post that has been committed."""
+        traffic = Traffic(tally.accepted, tally.late, tally.repeats or 0, weight)
+        second = int(time.monotonic())
         self.total = self.total.plus(traffic)
         if self._seconds and self._seconds[-1][0] == second:
             self._seconds[-1] = second, self._seconds[-1][1].plus(traffic)
@@ -53,9 +56,11 @@ class Activity:
             self._seconds.append((second, traffic))
 
     def by_second(self) -> list[Traffic]:
-        """What arrived in each whole second of the last minute, or since the start; oldest first."""
-        now, known = int(time.monotonic()), dict(self._seconds.copy())
+        """Return what arrived in each whole second of the last minute, or since the start, oldest first."""
+        now = int(time.monotonic())
+        known = dict(self._seconds.copy())
         return [known.get(second, Traffic()) for second in range(max(now - SECONDS, self._since), now)]
 
     def forget_seconds(self) -> None:
+        """Have `by_second` begin anew with the next second."""
         self._since = int(time.monotonic()) + 1

@@ -9,7 +9,10 @@ from countmin.storage.offsets import Offsets
 
 
 class TopicAdvance(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """The events are those from the offsets `before`, which the board must have but for their marks, to `after`."""
+    """The part of a topic that a post holds: from the offsets `before` to `after`.
+
+    The board must be at `before`, though its marks may differ.
+    """
 
     before: Offsets | None
     after: Offsets
@@ -24,27 +27,30 @@ class TopicAdvance(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return self.after.source
 
     def applied_to(self, stored: Offsets | None) -> Offsets | None:
+        """Return the source's offsets after this post. Raises MovedError if it does not follow the stored ones."""
         if (stored and stored.without_marks()) != (self.before and self.before.without_marks()):
             raise MovedError("the board is at other offsets of this source; GET /offsets, and go on from those")
         return self.after
 
 
 def is_of_topic(offsets: Offsets) -> bool:
-    """A source of numbered batches has no id, and one partition."""
+    """Return whether these are a topic's offsets. Those of a source of batches have no id, and only partition 0."""
     return bool(offsets.id) or offsets.next.keys() != {0}
 
 
 class BatchAdvance(NamedTuple):
-    """The events are those of one of a source's batches, whose numbers rise."""
+    """Which of a source's batches a post holds. Their numbers rise."""
 
     source: str
     batch: int
 
     def applied_to(self, stored: Offsets | None) -> Offsets | None:
-        """None if that batch has been counted."""
+        """Return the source's offsets after this post, or None if its batch has been counted."""
         if stored and is_of_topic(stored):
             raise ConflictError("that source is a topic; give the batches another name")
-        return None if stored and self.batch < stored.next[0] else Offsets(self.source, "", {0: self.batch + 1})
+        if stored and self.batch < stored.next[0]:
+            return None
+        return Offsets(self.source, "", {0: self.batch + 1})
 
 
 Advance = TopicAdvance | BatchAdvance

@@ -2,7 +2,7 @@
 
 
 class RefusalError(ValueError):
-    pass
+    """The base of every refusal."""
 
 
 class InvalidError(RefusalError):
@@ -14,7 +14,7 @@ class TooLargeError(RefusalError):
 
 
 class UnknownBoardError(RefusalError):
-    pass
+    """There is no board of that name, or it has been removed."""
 
 
 class HiddenKeyError(RefusalError):

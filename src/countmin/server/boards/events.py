@@ -15,10 +15,11 @@ from countmin.server.boards.advances import Advance
 
 
 class Events(NamedTuple):
-    """Some thousands of checked events. A column of text is a list, or lines as `Lines` reads them.
+    """A piece of a post: some thousands of checked events, as columns.
 
-    An empty user is none. Empty lines among `keys` are no events, and come only
-    where there is no other column. Without `counts` each event counts 1, and without `times` it is of now.
+    A column of text is a list, or lines as `Lines` reads them. Empty lines among `keys` are no events, and come only
+    where there is no other column. An empty user is none. Without `counts` each event counts 1, and without `times` it
+    is of now.
     """
 
     size: int
@@ -27,14 +28,14 @@ class Events(NamedTuple):
     times: "array[float] | None" = None
     users: bytes | list[bytes] | None = None
     groups: bytes | list[bytes] | None = None
-    span: tuple[float, float] | None = None  # no time is outside this, where that is known
+    span: tuple[float, float] | None = None  # if it is known, no time lies outside these two
 
 
 class Post(NamedTuple):
-    """One request's events. `read` is given the present time, and may raise a RefusalError at any piece."""
+    """One request's events. `read` takes the present time and yields them. It may raise a RefusalError midway."""
 
-    size: int
-    digest: bytes  # of what a retry sends again
+    size: int  # of the body, in bytes
+    digest: bytes  # of the body, by which a retry is known
     read: Callable[[float], Iterable[Events]]
     advance: Advance | None = None
 
@@ -58,25 +59,24 @@ class PostCounts(NamedTuple):
 class JournalRow(msgspec.Struct, array_like=True, gc=False):
     """A row of the journal: the events that were accepted at `arrival`, and how many were not.
 
-    Counting it needs no clock, and gives the same after any downtime. It holds no user, only a seeded hash of each pair
-    of key and user. `counted` has a byte for each event, for each window in which some are repeats, by its span.
-    In place of events, it may have a `sketch` as it was posted.
+    Counting it needs no clock, and gives the same after any downtime. In place of events, it may have a `sketch`.
 
-    An event that is too late to count still decides whether its user's next one is a repeat. So if some were left out,
-    `all_sightings` has the fingerprints and the times of all that came.
+    It holds no user, only a *fingerprint*, a seeded hash of a pair of key and user. A fingerprint with its time
+    is a *sighting*. An event that is too late to count still decides whether its user's next one is a repeat. So if
+    some were left out, `all_sightings` has the fingerprints and the times of all that came.
     """
 
-    arrival: float
+    arrival: float  # epoch seconds, as are the times
     keys: bytes | list[bytes] = b""
     counts: bytes | None = None  # little-endian, as are the times
     count_type: Literal["B", "q"] = "q"
     times: bytes | None = None
     late: int = 0
     future: int = 0
-    fingerprints: bytes | None = None
+    fingerprints: bytes | None = None  # eight bytes for each event, which are zeros if it has no user
     groups: bytes | list[bytes] | None = None
-    counted: dict[int, bytes] = {}
-    sketch: bytes | None = None
+    counted: dict[int, bytes] = {}  # for each window with repeats, by its span: a byte for each event, 0 for a repeat
+    sketch: bytes | None = None  # as it was posted
     all_sightings: tuple[bytes, bytes] | None = None
 
     @property
@@ -88,7 +88,7 @@ class JournalRow(msgspec.Struct, array_like=True, gc=False):
 
     @property
     def lacks_users(self) -> bool:
-        """Whether it counts something without a user, which has a fingerprint of zeros."""
+        """Whether the row counts anything that has no user."""
         if self.fingerprints:
             return bytes(8) in self.fingerprints
         return bool(self.keys) or self.sketch is not None
@@ -103,18 +103,20 @@ class JournalRow(msgspec.Struct, array_like=True, gc=False):
 
     @staticmethod
     def decode(data: bytes) -> "JournalRow":
-        return _PARTS.decode(data)
+        return _ROW_DECODER.decode(data)
 
     def encode(self) -> bytes:
         return msgspec.msgpack.encode(self)
 
 
 def column_of(texts: bytes | list[bytes]) -> Column:
+    """Wrap a column of text for the kernel's counting loops."""
     return Listed([texts], False) if isinstance(texts, list) else Lines(texts)
 
 
 def texts_of(texts: bytes | list[bytes]) -> Texts:
+    """Wrap a column of text for normalizing, or for the search for hidden terms."""
     return Texts.of(texts) if isinstance(texts, list) else whole_lines(texts, texts.count(b"\n"))
 
 
-_PARTS = msgspec.msgpack.Decoder(JournalRow)
+_ROW_DECODER = msgspec.msgpack.Decoder(JournalRow)

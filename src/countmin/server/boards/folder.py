@@ -16,17 +16,23 @@ from countmin.server.boards.migration import upgraded_settings
 from countmin.server.boards.settings import FORMAT, Settings
 from countmin.storage import atomic_write, lock_folder, sync_folder
 
-DATABASE, ACKNOWLEDGED, LOCK = "events.sqlite", "acknowledged", "lock"
+DATABASE = "events.sqlite"
+ACKNOWLEDGED = "acknowledged"  # has the number of the last row of the journal that a sender was told of
+LOCK = "lock"
 
 
 class Folder:
+    """Knows where a board's files are, and reads and writes the small ones."""
+
     def __init__(self, path: Path) -> None:
-        self.path, self.database, self._settings = path, path / DATABASE, path / SETTINGS
+        self.path = path
+        self.database = path / DATABASE
         self.history = path / "history"
+        self._settings = path / SETTINGS
         self._acknowledged_file: int | None = None  # a descriptor
 
     def read_settings(self) -> Settings | None:
-        """None if no board was made here. Raises ValueError if one was, and it cannot be opened."""
+        """Return the board's settings, or None if none was made here. Raises ValueError if it cannot be opened."""
         if not self._settings.exists():
             if self.database.exists():
                 raise ValueError(
@@ -43,7 +49,8 @@ class Folder:
             raise ValueError(f"{self._settings} is not a server's ({error}); give another --data") from None
         if version not in range(1, FORMAT + 1):
             raise ValueError(f"{self.path} is in format {version}, and this release reads {FORMAT}; upgrade countmin")
-        if not self.is_unused and not (self.database.exists() and self.database.stat().st_size):
+        has_database = self.database.exists() and self.database.stat().st_size > 0
+        if not has_database and not self.is_unused:
             raise self.damage("it is missing or empty")
         return settings
 
@@ -52,7 +59,7 @@ class Folder:
         if not self._settings.exists():
             create(self.path)
             with atomic_write(self.path / ACKNOWLEDGED) as file:
-                file.write(_mark(0))
+                file.write(_commit_note(0))
             self.write_settings(settings)
 
     @property
@@ -69,7 +76,7 @@ class Folder:
             file.write(json.dumps(msgspec.to_builtins(settings), indent=2).encode() + b"\n")
 
     def users_of(self, span: int) -> Path:
-        """The file of a window's repeat filter."""
+        """Return the file of the repeat filter of the window of this span."""
         return self.path / f"users-{span}"
 
     def remove_unfinished_files(self) -> None:
@@ -77,11 +84,14 @@ class Folder:
             file.unlink()
 
     def note_commit(self, number: int) -> None:
-        """The note is not synced, so it may lag the database. It never leads, unless the database has lost commits."""
+        """Note the number of the journal's last committed row, so that a start can tell if the database has lost any.
+
+        The note is not synced, so it may lag the database. It leads only after such a loss.
+        """
         with contextlib.suppress(OSError):
             if self._acknowledged_file is None:
                 self._acknowledged_file = os.open(self.path / ACKNOWLEDGED, os.O_WRONLY | os.O_CREAT, 0o600)
-            os.pwrite(self._acknowledged_file, _mark(number), 0)
+            os.pwrite(self._acknowledged_file, _commit_note(number), 0)
 
     def close(self) -> None:
         if self._acknowledged_file is not None:
@@ -103,13 +113,14 @@ class Folder:
             return None
 
     def damage(self, cause: object) -> ValueError:
+        """Return the error for a database that cannot be opened, with the ways out."""
         return ValueError(
             f"cannot open {self.database}: {cause}; put that right or restore a copy of the folder, "
             f"or remove its {SETTINGS} and {DATABASE}* to do without this board's counts"
         )
 
     def disk_bytes(self) -> int:
-        """The size of the database and its log, the users and the history."""
+        """Return the size of the database and its log, the users and the history."""
         size = 0
         for pattern in (f"{DATABASE}*", "users-*", "history/*"):
             for file in self.path.glob(pattern):
@@ -118,7 +129,8 @@ class Folder:
         return size
 
 
-def _mark(number: int) -> bytes:
+def _commit_note(number: int) -> bytes:
+    """Return the content of ACKNOWLEDGED. Its width is fixed, so that each note overwrites all of the last."""
     return b"%020d\n" % number
 
 

@@ -1,4 +1,4 @@
-"""From the formats of earlier releases.
+"""Upgrades a board's settings and tables from the formats of earlier releases.
 
 Format 1 had one window, and dated its journal and its receipts by bucket. Format 2 had no peaks, and format 3 no
 offsets. Up to format 4, a receipt had a time, and no public list required a user. Their rows and their state lack the
@@ -25,19 +25,26 @@ _Spikes = list[tuple[bytes, int, float, float]]  # key, count, expected, score
 
 
 def upgraded_settings(saved: dict[str, Any]) -> dict[str, Any]:
+    """Return the JSON of an earlier format's settings as today's would be."""
     if saved["format"] == 1:
         return {"format": FORMAT, "memory": saved["memory"], "windows": [{"shape": saved["shape"]}]}
     if saved["format"] in (3, 4):
         public = saved.get("public") and saved["public"] | {"require_user": False}
         return saved | {"format": FORMAT, "public": public}
-    spans = [window["shape"]["length"] * window["shape"]["buckets"] for window in saved["windows"]]
-    first = min(
-        (span for span, window in zip(spans, saved["windows"], strict=True) if not window.get("added")), default=0
-    )
-    was_default = (
-        round((saved.get("once_per") or 0) * MICROS_PER_SECOND) == first
-    )  # which was stored as if it had been given
-    return saved | {"format": FORMAT} | ({"once_per": None} if was_default else {})
+    upgraded = saved | {"format": FORMAT}
+    if _has_default_once_per(saved):
+        upgraded["once_per"] = None
+    return upgraded
+
+
+def _has_default_once_per(saved: dict[str, Any]) -> bool:
+    """Return whether format 2's `once_per` is its default: the shortest window that the board was made with.
+
+    That format stored the default as if it had been given.
+    """
+    shapes = [window["shape"] for window in saved["windows"] if not window.get("added")]
+    shortest = min((shape["length"] * shape["buckets"] for shape in shapes), default=0)
+    return bool(round((saved.get("once_per") or 0) * MICROS_PER_SECOND) == shortest)
 
 
 def upgrade_tables(store: Store, write_settings: Callable[[], None]) -> None:
@@ -52,12 +59,13 @@ def upgrade_tables(store: Store, write_settings: Callable[[], None]) -> None:
 
 
 def upgrade_from_1(store: Store, window: WindowSettings, write_settings: Callable[[], None]) -> None:
-    run, span = store.connection.execute, window.span
+    """Bring a database of format 1 up to date. Each event of its journal is dated in the middle of its bucket."""
+    run = store.connection.execute
 
     def middle_of(number: int) -> float:
         return (number + 0.5) * window.shape["length"] / MICROS_PER_SECOND
 
-    def parts(arrival: float) -> Iterator[JournalRow]:
+    def journal_rows(arrival: float) -> Iterator[JournalRow]:
         for number, data in run("SELECT bucket, data FROM old_journal ORDER BY id"):
             if number is not None:  # lines of text
                 yield JournalRow(middle_of(number), data)
@@ -77,12 +85,13 @@ def upgrade_from_1(store: Store, window: WindowSettings, write_settings: Callabl
         store.create_tables()
         store.put_state(State(0, {}))
         for newest, first, late, future in run("SELECT newest, first, late, future FROM old_state").fetchall():
-            store.put_state(State(0, {span: WindowState(newest, first, late, future, list(spikes(newest)), True)}))
-            store.append(0, (part.encode() for part in parts(middle_of(newest))))
+            state = WindowState(newest, first, late, future, list(spikes(newest)), settled=True)
+            store.put_state(State(0, {window.span: state}))
+            store.append(0, (row.encode() for row in journal_rows(middle_of(newest))))
         for (number,) in run("SELECT number FROM old_buckets").fetchall():
             (data,) = run("SELECT data FROM old_buckets WHERE number = ?", (number,)).fetchone()
             run("DELETE FROM old_buckets WHERE number = ?", (number,))  # which frees the pages for the new row
-            store.put_buckets(span, [(number, data)])
+            store.put_buckets(window.span, [(number, data)])
         run("INSERT INTO receipts SELECT id, key, digest, accepted, late, future, NULL FROM old_receipts")
         for table in _OLD_TABLES:
             run(f"DROP TABLE old_{table}")

@@ -27,9 +27,10 @@ _REMOVED = ".removed"  # where a board's folder goes, in one step, before it is 
 
 
 class Boards(contextlib.ExitStack):
-    """Making this takes the folder's lock and checks `options`, which are the default board's. Only `open` writes.
+    """All of a server's boards, by name. Closing it closes them, and gives up the folder's lock.
 
-    So a first start that fails does not bind the next to its options. `total_memory` limits what `put` may add.
+    Making it takes that lock and checks `options`, which are the default board's. Only `open` writes them, so a first
+    start that fails does not bind the next to its options. `total_memory` limits what `put` may add.
     """
 
     def __init__(
@@ -40,8 +41,10 @@ class Boards(contextlib.ExitStack):
         clock: Callable[[], float] = now,
     ) -> None:
         super().__init__()
-        self.path, self._options, self._clock = path, options, clock
-        self._total_memory = total_memory or os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
+        self.path = path
+        self._options = options
+        self._clock = clock
+        self._total_memory = total_memory or _machine_memory() // 2
         self._boards: dict[str, Board] = {}  # replaced, never changed, so that any thread may go through it
         self._changing = threading.Lock()
         if not path.exists():
@@ -55,6 +58,7 @@ class Boards(contextlib.ExitStack):
         self.callback(self._close_boards)
 
     def _read_settings(self) -> dict[str, Settings]:
+        """Return the settings of each board in the folder. Raises ValueError if the options do not fit them."""
         names = sorted(path.name for path in self.path.glob("boards/*/") if re.fullmatch(NAME, path.name))
         found = {name: self._folder(name).read_settings() for name in (DEFAULT, *names)}
         found[DEFAULT] = found[DEFAULT] or Settings.from_options(self._options)
@@ -63,6 +67,7 @@ class Boards(contextlib.ExitStack):
         return settings
 
     def _started_with(self, settings: Settings) -> Settings:
+        """Return the default board's settings with what the options of this start add to them."""
         try:
             return settings.changed(self._options, self._clock(), at_start=True)
         except ConflictError as conflict:
@@ -70,6 +75,7 @@ class Boards(contextlib.ExitStack):
             raise ValueError(f"{self.path} {conflict}; {advice}") from None
 
     def open(self) -> None:
+        """Open every board in the folder, and make the default one if it is new."""
         shutil.rmtree(self.path / "boards" / _REMOVED, ignore_errors=True)
         for name, settings in self._found.items():
             self._open(name, settings)
@@ -92,7 +98,7 @@ class Boards(contextlib.ExitStack):
         return len(self._boards)
 
     def __iter__(self) -> Iterator[Board]:
-        """The default board, then the others by name."""
+        """Go through the default board, and then the others by name."""
         return iter(sorted(self._boards.values(), key=lambda board: (board.name != DEFAULT, board.name)))
 
     def __getitem__(self, name: str) -> Board:
@@ -101,7 +107,7 @@ class Boards(contextlib.ExitStack):
         raise UnknownBoardError(f"there is no board {brief(name)}; GET /boards lists them, and PUT makes one")
 
     def put(self, name: str, options: SettingsAsked) -> tuple[Board, bool]:
-        """The board with these options, and whether it was made now. One that exists may gain windows."""
+        """Make a board with these options, or change the one of that name. Return it, and whether it was made now."""
         check_name(name)
         with self._changing:
             if board := self._boards.get(name):
@@ -155,6 +161,7 @@ class Boards(contextlib.ExitStack):
 
     @staticmethod
     def _discard(path: Path) -> None:
+        """Delete a board's folder. It is renamed first, so that a crash never leaves half of a board."""
         removed = path.with_name(_REMOVED)
         shutil.rmtree(removed, ignore_errors=True)
         try:
@@ -163,3 +170,7 @@ class Boards(contextlib.ExitStack):
             raise UnavailableError(f"cannot remove the board ({error.strerror}); ask again later") from None
         sync_folder(path.parent)
         shutil.rmtree(removed, ignore_errors=True)
+
+
+def _machine_memory() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")

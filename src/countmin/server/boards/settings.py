@@ -39,19 +39,26 @@ class PublicList(msgspec.Struct, frozen=True):
 
 
 class PublicListAsked(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """If `require_user` is left out, a list that is open keeps its own, and a new one requires a user."""
+    """The public list that a request asks for.
+
+    If `require_user` is left out, a list that is open keeps its own, and a new one requires a user.
+    """
 
     top: Annotated[int, msgspec.Meta(ge=1, le=LONGEST_PUBLIC_LIST)] = 50
     min_count: Annotated[int, msgspec.Meta(ge=1, le=MAX_TOTAL)] = 5
     require_user: bool | None = None
 
     def in_place_of(self, earlier: PublicList | None) -> PublicList:
+        """Return the list that results where the board has had the `earlier` one, or none."""
         as_it_was = earlier is None or earlier.require_user
         return PublicList(self.top, self.min_count, as_it_was if self.require_user is None else self.require_user)
 
 
 class SettingsAsked(NamedTuple):
-    """What a start or a request asks of a board. What it leaves out stays as it is, or takes its default."""
+    """What a start or a request asks of a board. What it leaves out stays as it is, or takes its default.
+
+    Lengths of time are in seconds. A `public` of False closes the list.
+    """
 
     windows: Sequence[float] = ()
     bucket: float | None = None  # of the shortest window
@@ -65,6 +72,8 @@ class SettingsAsked(NamedTuple):
 
 
 class WindowSettings(msgspec.Struct, frozen=True):
+    """What one of a board's windows was made with."""
+
     shape: dict[str, int]  # kept, not worked out anew: another release may divide the memory differently
     added: float | None = None  # when it was added to a board that had other windows
 
@@ -75,27 +84,26 @@ class WindowSettings(msgspec.Struct, frozen=True):
 
 
 class Settings(msgspec.Struct, frozen=True):
-    """`normalize` is None in a folder from before it existed, until a start gives it.
-
-    Without `once_per`, each window leaves out repeats by its own length. Without `keep`, there is no history.
-    """
+    """What a board was made with, and has gained since, as its settings.json holds it."""
 
     format: int
-    memory: int
+    memory: int  # bytes for each window
     windows: list[WindowSettings]  # shortest first
-    normalize: bool | None = None
-    once_per: float | None = None
+    normalize: bool | None = None  # None in a folder from before it existed, until a start gives it
+    once_per: float | None = None  # seconds; without it, each window leaves out repeats by its own length
     hidden: list[str | Term] = []
     spelling: int = 1  # the version of `normalize`, which stays the one that its keys were counted with
-    keep: int | None = None
-    timezone: str | None = None
+    keep: int | None = None  # seconds; without it, there is no history
+    timezone: str | None = None  # the history's
     public: PublicList | None = None
 
     @classmethod
     def from_options(cls, options: SettingsAsked) -> "Settings":
+        """Return the settings of a new board. Raises InvalidError if the options make none."""
         shortest, _, memory = filled_in(min(options.windows, default=None), None, options.memory)
         seed = secrets.randbits(64) if options.seed is None else options.seed
-        windows = _new_windows(options._replace(windows=options.windows or [shortest]), [], memory, seed, None)
+        options = options._replace(windows=options.windows or [shortest])
+        windows = _new_windows(options, kept=[], memory=memory, seed=seed, added=None)
         settings = cls(FORMAT, memory, windows, bool(options.normalize), _once_per(options), spelling=VERSION)
         return settings._with_history_and_public_list(options)
 
@@ -122,7 +130,7 @@ class Settings(msgspec.Struct, frozen=True):
 
     @property
     def zone(self) -> tzinfo | None:
-        """Of the times in its answers, and of those in questions that name none. None is the machine's."""
+        """The zone of the times in answers, and of those in questions that name none. None is the machine's."""
         return zone_named(self.timezone) if self.timezone else None
 
     @property
@@ -131,14 +139,14 @@ class Settings(msgspec.Struct, frozen=True):
 
     @property
     def nbytes(self) -> int:
-        """The most memory that it takes: for the windows with their users and hidden keys, and the history."""
-        windows = self.memory * len(self.windows) * (1 + HIDDEN_SHARE * bool(self.hidden))
+        """The most memory that the board takes: for the windows with their users and hidden keys, and the history."""
+        windows = self.memory * len(self.windows) * (1 + HIDDEN_SHARE if self.hidden else 1)
         filters = sum(filter_bytes(window.span, self.memory) for window in self.windows)
         return int(windows + filters + self.history_memory * (1 + 2 * GROUPS_SHARE))
 
     @property
     def rules(self) -> Rules:
-        """A board knows only its own part in shaping its keys, and not its senders'."""
+        """The rules by which the board shapes its keys. What its senders have done to them is not known."""
         return Rules(key_parts=1, normalize=True, version=self.spelling) if self.normalize else Rules()
 
     def check(self) -> None:
@@ -154,9 +162,10 @@ class Settings(msgspec.Struct, frozen=True):
             zone_named(self.timezone)
 
     def changed(self, options: SettingsAsked, now: float, *, at_start: bool = False) -> "Settings":
-        """With the windows that `options` adds, and its `keep` and `public`. Any other difference is refused.
+        """Return these settings with what `options` may change: more windows, a first `once_per`, `keep` and `public`.
 
-        A start has flags for its options, and need not name the windows that a request has added since.
+        Any other difference raises ConflictError. The options `at_start` are named as flags in its message, and need
+        not include the windows that a request has added since.
         """
         if conflicts := self._differences(options, at_start):
             named = (f"{_FLAGS.get(name, f'--{name}') if at_start else name} {how}" for name, how in conflicts)
@@ -170,12 +179,17 @@ class Settings(msgspec.Struct, frozen=True):
         )
 
     def _differences(self, options: SettingsAsked, at_start: bool) -> list[tuple[str, str]]:
-        kept, asked, found = {window.span: window for window in self.windows}, _spans(options.windows), []
-        if asked and kept.keys() - asked and not (at_start and asked < kept.keys()):
+        """Return each option that conflicts with these settings, with words for how it does."""
+        kept = {window.span: window for window in self.windows}
+        asked = _spans(options.windows)
+        found = []
+        names_only_kept = asked < kept.keys()
+        drops_windows = bool(asked and kept.keys() - asked) and not (at_start and names_only_kept)
+        if drops_windows:
             found.append(("windows", f"{_durations(*kept)}, not {_durations(*asked)} (to add one, name them all)"))
-        shortest = kept.get(min(asked or kept))
+        shortest = kept.get(min(asked or kept))  # None if it is new, and then free to have any bucket
         length = (shortest or self.windows[0]).shape["length"]
-        if (shortest or found) and options.bucket and _spans([options.bucket]) != {length}:
+        if (shortest or drops_windows) and options.bucket and _spans([options.bucket]) != {length}:
             found.append(("bucket", f"{_durations(length)}, not {format_duration(options.bucket)}"))
         if options.memory not in (None, self.memory):
             found.append(("memory", f"{self.memory} ({format_size(self.memory)}), not {options.memory}"))
@@ -205,6 +219,7 @@ def _once_per(options: SettingsAsked) -> float | None:
 
 
 def _spans(durations: Sequence[float]) -> set[int]:
+    """Convert seconds to microseconds. A length that is far too long is capped, so that it can be rounded."""
     return {round(min(seconds, 1e12) * MICROS_PER_SECOND) for seconds in durations}
 
 
@@ -215,12 +230,13 @@ def _durations(*spans: int) -> str:
 def _new_windows(
     options: SettingsAsked, kept: list[WindowSettings], memory: int, seed: int, added: float | None
 ) -> list[WindowSettings]:
-    """The `kept` windows, and those of `options` that are not among them."""
-    windows, asked = {window.span: window for window in kept}, _spans(options.windows)
+    """Return the `kept` windows together with those of `options` that are not among them, shortest first."""
+    windows = {window.span: window for window in kept}
+    asked = _spans(options.windows)
     if len(asked | windows.keys()) > MOST_WINDOWS:
         raise InvalidError(f"a board has up to {MOST_WINDOWS} windows; `last` can ask for any part of one")
     for span in asked - windows.keys():
-        seconds = span / MICROS_PER_SECOND or min(options.windows)
+        seconds = span / MICROS_PER_SECOND or min(options.windows)  # one that rounds to 0 is refused below
         window, bucket, _ = filled_in(seconds, options.bucket if span == min(asked) else None, memory)
         try:
             shape = ring_shape.for_window(window, bucket, memory, seed)

@@ -1,4 +1,4 @@
-"""A window that was counted elsewhere, as a board takes it.
+"""Checks a sketch, which is a window that was counted elsewhere, and fits it to a board.
 
 Each of its buckets goes into the one bucket of each window, and the one hour of the history, that holds all of its
 time. Where there is none, nothing is known of how its events are shared out, so the sketch is refused.
@@ -7,7 +7,7 @@ time. Where there is none, nothing is known of how its events are shared out, so
 import io
 import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from countmin._kernel.leaders.tracker import Tracker
@@ -18,24 +18,24 @@ from countmin.server.boards.limits import LARGEST_COUNT, LARGEST_SKETCH, count_t
 from countmin.server.boards.settings import Settings
 from countmin.sketches.base import Shape
 from countmin.storage import SavedFile
-from countmin.text.units import MICROS_PER_SECOND
+from countmin.text.units import MICROS_PER_SECOND, MINUTE
 from countmin.trending import shape as ring_shape
 from countmin.trending.internals import empty_text_window, ring_of
 from countmin.trending.trending import Trending
 
-QUARTER_HOUR = 900 * MICROS_PER_SECOND  # the hours of every zone begin at a multiple of it
+_QUARTER_HOUR_MICROS = 15 * MINUTE * MICROS_PER_SECOND  # the hours of every zone begin at a multiple of it
 _WAY_OUT = "count in the window of GET /sketch, or of Client.empty_like()"
 
 
 class SketchBucket(NamedTuple):
-    """Its events are from the time `first` to `last`, in microseconds and both included."""
+    """A bucket of a sketch, whose events are from the time `first` to `last`, in microseconds and both included."""
 
     first: int
     last: int
     total: int
 
     def as_of(self, now: float) -> "SketchBucket":
-        """An event that is dated ahead is of now."""
+        """Return the bucket with any time that is ahead replaced by now, as for an event."""
         moment = math.floor(now * MICROS_PER_SECOND)
         return SketchBucket(min(self.first, moment), min(self.last, moment), self.total)
 
@@ -54,14 +54,21 @@ class SketchPost(NamedTuple):
 
 
 def largest_sketch(settings: Settings) -> int:
-    """In bytes. A saved window takes less than its memory, but for its peaks and surges."""
+    """Return the most bytes that a posted sketch may have.
+
+    A saved window takes less than its memory, and the rest is room for its peaks and surges.
+    """
     return min(settings.memory + settings.memory // 4 + (2 << 20), LARGEST_SKETCH)
 
 
 def shape_to_count_in(settings: Settings) -> Shape:
-    """That of the shortest window, with shorter buckets if its own lie across those of another or across hours."""
-    shortest, lengths = settings.windows[0], [window.shape["length"] for window in settings.windows]
-    length = math.gcd(*lengths, QUARTER_HOUR if settings.keep else 0)
+    """Return the shape in which senders should count for this board.
+
+    It is that of the shortest window, with shorter buckets if its own lie across those of another or across hours.
+    """
+    shortest = settings.windows[0]
+    lengths = [window.shape["length"] for window in settings.windows]
+    length = math.gcd(*lengths, _QUARTER_HOUR_MICROS if settings.keep else 0)
     if length == lengths[0]:
         return shortest.shape
     try:
@@ -75,6 +82,7 @@ def shape_to_count_in(settings: Settings) -> Shape:
 
 
 def empty_sketch(settings: Settings) -> bytes:
+    """Return a saved Trending in which a sender can count, and which the board will then take."""
     window = empty_text_window(shape_to_count_in(settings), settings.rules)
     if settings.once_per:
         window.once_per = settings.once_per
@@ -82,7 +90,10 @@ def empty_sketch(settings: Settings) -> bytes:
 
 
 def checked_sketch(data: bytes, settings: Settings, advance: BatchAdvance | None) -> SketchPost:
-    """Its shape is checked first, so it takes no more memory than a window of the board."""
+    """Return a posted body as a sketch, or raise a RefusalError if it is none or does not fit the board.
+
+    The shape is checked before the sketch is loaded, so that it takes no more memory than a window of the board.
+    """
     try:
         parameters = SavedFile(io.BytesIO(data)).parameters
         _check_shape(parameters.get("shape") if isinstance(parameters, dict) else None, settings)
@@ -93,11 +104,8 @@ def checked_sketch(data: bytes, settings: Settings, advance: BatchAdvance | None
         raise ConflictError("this sketch holds integer keys, and a board's are text; count their digits as text")
     if window.rules.dateless:
         raise ConflictError("the times of this sketch have no dates; count the rows with their dates")
-    if (
-        settings.normalize
-        and window.total
-        and (window.rules.normalize, window.rules.version) != (True, settings.spelling)
-    ):
+    is_normalized_alike = window.rules.normalize and window.rules.version == settings.spelling
+    if settings.normalize and window.total and not is_normalized_alike:
         raise ConflictError(f"this board normalizes its keys, and the sketch has not done so alike; {_WAY_OUT}")
     buckets = [bucket for bucket, _ in _filled(window)]
     if (largest := max((bucket.total for bucket in buckets), default=0)) > LARGEST_COUNT:
@@ -106,25 +114,31 @@ def checked_sketch(data: bytes, settings: Settings, advance: BatchAdvance | None
 
 
 def _check_shape(shape: object, settings: Settings) -> None:
-    if shape in [window.shape for window in settings.windows] or shape == shape_to_count_in(settings):
+    own_shapes = [window.shape for window in settings.windows]
+    if shape in own_shapes or shape == shape_to_count_in(settings):
         return
-    is_seed = isinstance(shape, dict) and shape | {"seed": settings.seed} in [each.shape for each in settings.windows]
-    differs = "has another seed than the board" if is_seed else "is not of the kind, length and memory of a window here"
-    raise ConflictError(f"this sketch {differs}; {_WAY_OUT}" + ", or start the server with its --seed" * is_seed)
+    if isinstance(shape, dict) and shape | {"seed": settings.seed} in own_shapes:
+        raise ConflictError(
+            f"this sketch has another seed than the board; {_WAY_OUT}, or start the server with its --seed"
+        )
+    raise ConflictError(f"this sketch is not of the kind, length and memory of a window here; {_WAY_OUT}")
 
 
-def _filled(window: Trending) -> list[tuple[SketchBucket, Tracker]]:
+def _filled(window: Trending) -> Iterator[tuple[SketchBucket, Tracker]]:
+    """Yield each of a sketch's buckets that has events, oldest first, with its tracker."""
     ring = ring_of(window)
-    trackers = {number: ring.tracker(number) for number in range(ring.newest - ring.size + 1, ring.newest + 1)}
-    return [
-        (SketchBucket(number * ring.length, (number + 1) * ring.length - 1, tracker.total), tracker)
-        for number, tracker in trackers.items()
-        if tracker.total
-    ]
+    for number in ring_shape.bucket_numbers(ring):
+        tracker = ring.tracker(number)
+        if tracker.total:
+            start = number * ring.length
+            yield SketchBucket(start, start + ring.length - 1, tracker.total), tracker
 
 
 def trackers_by(place_of: Callable[[int], int], window: Trending, now: float) -> dict[int, list[Tracker]]:
-    """Its trackers that have events, oldest first, by the place that `place_of` gives to their time."""
+    """Group a sketch's trackers that have events by the bucket or the hour that they go to, oldest first.
+
+    `place_of` gives that place for a time in microseconds.
+    """
     found = defaultdict(list)
     for bucket, tracker in _filled(window):
         found[place_of(bucket.as_of(now).first)].append(tracker)

@@ -66,3 +66,11 @@ def test_links(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_the_reading_path_is_short_and_the_map_names_files_that_exist():
+    page, source = (ROOT / "docs" / "architecture.md").read_text("utf-8"), ROOT / "src" / "countmin"
+    path = re.findall(r"(?m)^\| `(.*?)` \|", page.split("## A reading path")[1].split("## ")[0])
+    assert len(path) > 10
+    assert sum(len((source / name).read_text("utf-8").splitlines()) for name in path) <= 2500
+    assert [name for name in re.findall(r"`([\w/]+\.p(?:y|yx|xd))`", page) if not any(source.rglob(name))] == []

@@ -88,7 +88,8 @@ def test_spikes_are_current_or_recent(serve):
     found = {name: [(spike["key"], spike["count"]) for spike in each] for name, each in spikes.items()}
     assert found == {"current": [("now", 700)], "recent": [("now", 700), ("before", 500)]}
     server.crash_and_restart()
-    assert server.get("/spikes") == spikes
+    for name, listed in server.get("/spikes").items():  # a running spike's rate falls as its bucket goes on
+        assert [spike | {"rate": 0} for spike in listed] == [spike | {"rate": 0} for spike in spikes[name]]
 
 
 def test_a_fleets_snapshots_merge(serve, tmp_path):

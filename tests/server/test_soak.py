@@ -187,9 +187,12 @@ class HeapFigures(ctypes.Structure):
     _fields_ = (("figures", ctypes.c_size_t * 10),)
 
 
+LIBC = ctypes.CDLL(None)  # loaded once, since each load leaves a class behind
+
+
 def heap_in_use():
     """Unlike the resident size, this leaves out what was freed and not given back. Only glibc tells."""
-    if (ask := getattr(ctypes.CDLL(None), "mallinfo2", None)) is None:
+    if (ask := getattr(LIBC, "mallinfo2", None)) is None:
         return 0
     ask.restype = HeapFigures
     _, _, _, _, mapped, _, _, allocated, _, _ = ask().figures

@@ -10,6 +10,7 @@ from countmin.pipeline.sorting import END_OF_TIME, Sorted
 from countmin.readers.dates import microseconds
 from countmin.sketches.columns import feed
 from countmin.timeline.cuts import Cuts
+from countmin.trending.internals import advance_to, end_at
 from countmin.trending.trending import Trending
 
 
@@ -63,22 +64,22 @@ class Intervals:
     def move_to(self, moment: int) -> Iterator[Closed]:
         """Let time pass without rows."""
         yield from self._open(moment)
-        self._window._advance(moment)
+        advance_to(self._window, moment)
 
     def end_at(self, moment: int) -> Iterator[Closed]:
         """Let time pass until just before this moment, and make the window's answers end there."""
         yield from self.move_to(moment - 1)
-        self._window._end_at(moment)
+        end_at(self._window, moment)
 
     def end_at_each_cut(self, closed: Closed) -> Iterator[None]:
         """Make the window end at each cut before the next row in turn, and pause there. Stop once it is empty."""
         end, cuts = closed.end, self.cuts
         assert cuts is not None
         while end <= closed.quiet_until:
-            self._window._advance(end - 1)
+            advance_to(self._window, end - 1)
             if not self._window.total:
                 return
-            self._window._end_at(end)
+            end_at(self._window, end)
             yield
             end = cuts.after(end)
 

@@ -9,6 +9,7 @@ from countmin.readers.dates import microseconds
 from countmin.readers.faults import Place
 from countmin.text.messages import number_of, option
 from countmin.text.units import format_duration
+from countmin.trending.internals import ring_of
 from countmin.trending.trending import Trending
 
 
@@ -21,7 +22,7 @@ class ReplayRemarks:
         self._options = current.reader.shared_options
         self._late_before = window.late
         self._repeats_before = window.repeats
-        self._had_forgotten_users = bool(window.total) and window._sink.filter is None
+        self._had_forgotten_users = bool(window.total) and ring_of(window).filter is None
         self._half_window = microseconds(window.window) // 2
         self._last_rows: dict[int, tuple[int, Place]] = {}  # by source: the time and the place of a recent row
         self._long_keys: str | None = None

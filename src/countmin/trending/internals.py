@@ -27,6 +27,16 @@ def shape_of(window: Window) -> Shape:
     return window._shape
 
 
+def advance_to(window: Trending, micros: int) -> None:
+    """Move the window as `advance` does, to a time that a float of seconds might not hold exactly."""
+    window._advance(micros)
+
+
+def end_at(window: Window, micros: int) -> None:
+    """Let answers end at this time, which no event has reached, until the next event comes."""
+    window._end_at(micros)
+
+
 def empty_text_window(shape: Shape, rules: Rules) -> Trending:
     """Return a new window of exactly this shape, for text keys."""
     window = Trending._from_shape(shape)

@@ -13,7 +13,6 @@ from streams import NOON, stream_for
 import countmin
 from countmin import CountMinSketch, FormatError, TopK, Trending
 from countmin.storage import atomic_write
-from countmin.storage.envelope import VERSION
 
 GOLDEN = Path(__file__).parent / "golden"
 
@@ -37,7 +36,8 @@ def test_files_of_every_released_version_open_whole(path):
 @pytest.mark.parametrize("name", KINDS)
 def test_the_current_version_is_written_to_the_byte(name):
     """Before compression, that is: another release of zstd may write the same payload in other bytes."""
-    assert parts(golden_sketch(name).to_bytes()) == parts((GOLDEN / f"{name}.v{VERSION}.cms").read_bytes())
+    latest = max(GOLDEN.glob(f"{name}.v*.cms"))
+    assert parts(golden_sketch(name).to_bytes()) == parts(latest.read_bytes())
 
 
 @pytest.mark.parametrize("name", ["CountMinSketch", "TopK", "Trending", "TopDistinct", "TopGroups", "RangeSketch"])

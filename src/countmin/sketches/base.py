@@ -19,7 +19,7 @@ from countmin.sketches.hints import with_hints, without_hints
 from countmin.sketches.ruled import KEY_TYPE_NAMES, KEY_TYPES, Found, Key, Ruled, as_text
 from countmin.sketches.tabular import Tabular
 from countmin.storage import SavedFile, atomic_write, saved_rules, seal
-from countmin.storage.envelope import UNCOMPRESSED, Bytes
+from countmin.storage.envelope import UNCOMPRESSED, VERSION, Bytes
 
 Shape = dict[str, Any]
 Result = TypeVar("Result")
@@ -47,6 +47,7 @@ class Sketch(Ruled):
 
     # A subclass gives its number in saved files as `kind=`, and fills in the hooks at the end of this class.
     _KIND: ClassVar[int]
+    _VERSION: ClassVar[int] = VERSION  # of the format in which it is saved
     _ONLY_KEY_TYPE: ClassVar[type | None] = None
     _counts_in_copies = False  # whether threads may count rows into empty copies, which are then merged
     _sink: Sink
@@ -272,7 +273,7 @@ class Sketch(Ruled):
         return parameters | {"rules": saved_rules.dump_rules(self._rules)}
 
     def _pieces(self) -> Iterator[Bytes]:
-        return seal(self._KIND, self._parameters(), self._payload)
+        return seal(self._VERSION, self._KIND, self._parameters(), self._payload)
 
     def to_bytes(self) -> bytes:
         """The content of the file that `save` writes."""
@@ -307,6 +308,8 @@ class Sketch(Ruled):
             raise FormatError(f"a sketch of kind {file.kind}, which this release does not know; upgrade countmin")
         importlib.import_module(_MODULE_OF_KIND[file.kind])
         saved = _CLASSES[file.kind]
+        if file.version > saved._VERSION:
+            raise FormatError(f"a {saved.__name__} of the unknown format version {file.version}; upgrade countmin")
         if cls is not Sketch and not issubclass(cls, saved):
             raise FormatError(f"a saved {saved.__name__}, not a {cls.__name__}; countmin.load() opens any kind")
         target: Any = saved if cls is Sketch else cls

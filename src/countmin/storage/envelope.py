@@ -13,7 +13,8 @@ from typing import Any
 from countmin.errors import FormatError
 
 MAGIC = b"\x89CMS\r\n\x1a\n"
-VERSION = 2
+VERSION = 2  # of every kind but a window
+WINDOW_VERSION = 3  # the latest of any kind
 UNCOMPRESSED = 1  # the version that has its payload as it is
 ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 
@@ -31,10 +32,12 @@ def pack_numbers(*numbers: int) -> bytes:
     return struct.pack(f"<{len(numbers)}q", *numbers)
 
 
-def seal(kind: int, parameters: dict[str, Any], payload: Callable[[], Iterable[Bytes]]) -> Iterator[Bytes]:
+def seal(
+    version: int, kind: int, parameters: dict[str, Any], payload: Callable[[], Iterable[Bytes]]
+) -> Iterator[Bytes]:
     """The pieces of a saved file, in order. The payload is made twice, to state its size without holding it."""
     size = sum(map(len, payload()))
-    return enveloped(VERSION, kind, parameters, itertools.chain([pack_numbers(size)], _compressed(payload())))
+    return enveloped(version, kind, parameters, itertools.chain([pack_numbers(size)], _compressed(payload())))
 
 
 def seal_uncompressed(kind: int, payload: Iterable[Bytes]) -> bytes:
@@ -73,9 +76,9 @@ class SavedFile:
         self.require(self._end >= _HEADER.size, "it is cut short")
         _, self.version, self.kind, length = _HEADER.unpack(header)
         self._verify()
-        if self.version not in (UNCOMPRESSED, VERSION):
+        if self.version not in (UNCOMPRESSED, VERSION, WINDOW_VERSION):
             raise FormatError(
-                f"format version {self.version}, and this release reads up to {VERSION}; upgrade countmin"
+                f"format version {self.version}, and this release reads up to {WINDOW_VERSION}; upgrade countmin"
             )
 
         self._file.seek(_HEADER.size)

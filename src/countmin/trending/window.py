@@ -17,7 +17,7 @@ from countmin.sketches.leaders import ListsLeaders
 from countmin.sketches.ranking import Bounds, RawKey
 from countmin.sketches.ruled import Key
 from countmin.sketches.tabular import Dated, Tabular
-from countmin.storage.envelope import Bytes
+from countmin.storage.envelope import WINDOW_VERSION, Bytes
 from countmin.text.units import MICROS_PER_SECOND, format_duration, format_size
 from countmin.timeline.asking import Askable
 from countmin.timeline.encoding import JsonForm
@@ -46,6 +46,7 @@ class Window(Askable, ListsLeaders, Sketch):  # type: ignore[misc]  # its look_u
     """
 
     _KIND = 3
+    _VERSION = WINDOW_VERSION
     _RING: ClassVar[type[Ring]] = Ring
     _JUDGING_SECONDS = math.inf  # how long a question about spikes may spend on earlier buckets
     _sink: Ring

@@ -250,7 +250,7 @@ class BoardWindow(Window):
             self.judge_some()
             parameters = self._parameters()
             scratch.writelines(self._payload())
-        file.writelines(seal(self._KIND, parameters, lambda: blocks_of(scratch)))
+        file.writelines(seal(self._VERSION, self._KIND, parameters, lambda: blocks_of(scratch)))
 
     def _payload(self) -> Iterator[Bytes]:
         return self._saved_as("wall")

@@ -19,6 +19,7 @@ from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.history.open_buckets import MOST_WAITING, OpenBuckets
 from countmin._kernel.leaders.refit import refitted
 from countmin._kernel.leaders.tracker import Tracker
+from countmin._kernel.tables.table import Table
 from countmin.history import expiry
 from countmin.history.backlog import Backlog, Chunks
 from countmin.history.buckets import GroupedBucket
@@ -392,14 +393,14 @@ class HistoryWriter:
                     self._merge_into(bucket, folder, hour.file)
         self._detach()
 
-    def add_trackers(self, second: int, trackers: list[Tracker]) -> None:
-        """Add trackers that have counted events of this second's hour. They must share a shape and have our seed."""
+    def add_trackers(self, second: int, trackers: list[Tracker], coarse: list[Table]) -> None:
+        """Add buckets of a window with our seed, which lie in this second's hour, and their coarse tables."""
         sink = self._sink
         sink.newest = max(sink.newest, second)
         self.expire()
         if second >= sink.oldest:
             day = self._open(second)
-            added = refitted(trackers, day.bucket.tracker)
+            added = refitted(trackers, day.bucket.tracker, their_coarse=coarse)
             for bucket in filter(None, (day.bucket, day.hour)):
                 bucket.tracker.merge(added)
             sink.total += added.total

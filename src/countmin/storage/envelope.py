@@ -40,9 +40,9 @@ def seal(
     return enveloped(version, kind, parameters, itertools.chain([pack_numbers(size)], _compressed(payload())))
 
 
-def seal_uncompressed(kind: int, payload: Iterable[Bytes]) -> bytes:
-    """A payload in the envelope of version 1, without parameters."""
-    return b"".join(enveloped(UNCOMPRESSED, kind, {}, payload))
+def seal_uncompressed(kind: int, payload: Iterable[Bytes], **parameters: int) -> bytes:
+    """A payload in the envelope of version 1."""
+    return b"".join(enveloped(UNCOMPRESSED, kind, parameters, payload))
 
 
 def enveloped(version: int, kind: int, parameters: dict[str, Any], body: Iterable[Bytes]) -> Iterator[Bytes]:

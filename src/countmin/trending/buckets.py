@@ -47,7 +47,9 @@ class RingBuckets:
         return Floors(max(floor, long_floor), crowded_out=floor > 0, too_long=long_floor > 0)
 
     def leaders(self, n: int, prefix: bytes) -> tuple[list[Row], int]:
-        return pooled.leaders(self._trackers(), [], n, self._kind, prefix)
+        ring = self._ring
+        spans = [(list(map(ring.tracker, run)), table) for run, table in ring.spans(self.numbers[0], self.numbers[-1])]
+        return pooled.leaders(self._trackers(), [], n, self._kind, prefix, spans)
 
     def bounds(self, keys: Sequence[HashedKey]) -> list[Bounds]:
         return [self._bounds_in(key, self.numbers) for key in keys]

@@ -1,7 +1,6 @@
 """Finds the keys that are gaining, by weighing a part of a window against the buckets before it as for a spike."""
 
 import heapq
-import math
 from typing import NamedTuple
 
 from countmin._kernel.window.baseline import Baseline
@@ -20,11 +19,6 @@ class Riser(NamedTuple):
     count: int  # type: ignore[assignment]  # hides tuple.count
     expected: float
     score: float
-
-
-def recent_buckets(buckets: int) -> int:
-    """Return how many of a window's buckets are the recent ones, which are compared with the rest: a twelfth."""
-    return math.ceil(buckets / 12)
 
 
 def risers(ring: Ring, judged: range, n: int, kind: int) -> list[Riser]:

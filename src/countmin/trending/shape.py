@@ -1,15 +1,14 @@
-"""Works out a ring's dimensions from a window's options, and saves and restores the ring. See docs/file-format.md."""
+"""Works out a ring's dimensions from a window's options, and builds the ring."""
 
-from collections.abc import Callable, Iterator
+import math
 from datetime import timedelta
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
-from countmin._kernel.leaders.tracker import Tracker
-from countmin._kernel.window.ring import BUCKET_OVERHEAD, NEVER, Ring
-from countmin.sketches import checks, layout, payloads
+from countmin._kernel.leaders.tracker import TABLE_DEPTH, Tracker
+from countmin._kernel.window.coarse import CoarseTables
+from countmin._kernel.window.ring import BUCKET_OVERHEAD, Ring
+from countmin.sketches import checks, layout
 from countmin.sketches.base import Shape
-from countmin.storage import SavedFile, pack_numbers
-from countmin.storage.envelope import UNCOMPRESSED, Bytes
 from countmin.text.units import MICROS_PER_DAY, MICROS_PER_SECOND, format_duration, format_size, parse_duration
 from countmin.trending.defaults import default_bucket
 
@@ -18,6 +17,10 @@ MAX_BUCKETS = 100_000
 SHORTEST_BUCKET = 1000  # microseconds
 LONGEST_WINDOW = 100 * 366 * MICROS_PER_DAY  # microseconds
 CALENDAR = 254_000_000_000 * MICROS_PER_SECOND  # microseconds; no time is further from the epoch
+RECENT_SHARE = 12  # this fraction of a window's buckets are the recent ones, whose tables have the full width
+FOLD = 8  # the table of any other bucket is this many times narrower
+
+AnyRing = TypeVar("AnyRing", bound=Ring)
 
 
 def for_window(window: float | str | timedelta, bucket: float | str | timedelta, memory: int | str, seed: int) -> Shape:
@@ -56,7 +59,29 @@ def check(buckets: Any, length: Any, seed: Any, **sizes: Any) -> int:
     checks.seed(seed)
     count = checks.whole("buckets", buckets, 1, MAX_BUCKETS)
     checks.whole("length", length, SHORTEST_BUCKET, LONGEST_WINDOW // count)
-    return count * layout.check(**sizes)
+    return count * layout.check(**sizes) // FOLD
+
+
+def recent_buckets(buckets: int) -> int:
+    """Return how many of a window's buckets are the recent ones: a twelfth, or five minutes of an hour."""
+    return math.ceil(buckets / RECENT_SHARE)
+
+
+def new_ring(kind: type[AnyRing], buckets: int, length: int, seed: int, slots: int, space: int, width: int) -> AnyRing:
+    """Return an empty ring of this shape. The coarse tables get the words that folding frees.
+
+    A ring of a few buckets adds up few errors, so it neither folds them nor has coarse tables.
+    """
+    recent = recent_buckets(buckets)
+    narrow_width = math.ceil(width / FOLD)
+    freed_words = (buckets - recent) * (width - narrow_width) * TABLE_DEPTH
+    coarse = None
+    if buckets >= RECENT_SHARE and freed_words:
+        coarse = CoarseTables(buckets, freed_words)
+    else:
+        narrow_width = width
+    trackers = tuple(Tracker(slots, space, seed, narrow_width) for _ in range(buckets))
+    return kind(trackers, length, width, recent, coarse)
 
 
 def bucket_numbers(ring: Ring) -> range:
@@ -76,36 +101,3 @@ def long_keys_remark(ring: Ring, oldest: int, newest: int) -> str | None:
         f"they are too long for {ring.size:,} buckets of {format_duration(bucket)} in "
         f"{format_size(ring.bucket_bytes)}; use {way_out}"
     )
-
-
-def dump(ring: Ring, clock: Literal["wall", "event"] | None, bucket: Callable[[int], Tracker]) -> Iterator[Bytes]:
-    """Yield the saved form of a ring. `bucket` gives the tracker that is saved for a bucket's number."""
-    yield pack_numbers(CLOCKS.index(clock), ring.started, ring.newest, ring.first, ring.late, ring.future)
-    for number in bucket_numbers(ring):
-        yield from payloads.dump_tracker(bucket(number))
-    yield pack_numbers(ring.once_per, ring.repeats, ring.cut)
-
-
-def restore(file: SavedFile, ring: Ring, kind: int) -> int:
-    """Fill an empty ring from what `dump` wrote, and return the number of its clock."""
-    clock, started, newest, first = file.numbers(4)
-    furthest = CALENDAR // ring.length
-    file.require(0 <= clock < len(CLOCKS) and started in (0, 1) and (clock or not started), "its clock is impossible")
-    file.require(abs(newest) <= furthest and (first == NEVER or -furthest <= first <= newest), "a time is impossible")
-    ring.started = bool(started)
-    ring.newest, ring.first = newest, first
-    ring.late, ring.future = payloads.read_total(file), payloads.read_total(file)
-    for number in bucket_numbers(ring):
-        tracker = ring.tracker(number)
-        payloads.read_tracker(file, tracker, kind)
-        file.require(not tracker.total or (started and first <= number), "it has events before its first")
-        file.require(ring.total + tracker.total <= checks.MAX_TOTAL, "its total is out of range")
-        ring.total += tracker.total
-    if file.remaining:  # version 1 may end before these
-        ring.once_per, ring.repeats = payloads.read_total(file), payloads.read_total(file)
-        is_possible = not ring.once_per or SHORTEST_BUCKET <= ring.once_per <= LONGEST_WINDOW
-        file.require(is_possible, "its once_per is impossible")
-    if file.version != UNCOMPRESSED:
-        (ring.cut,) = file.numbers(1)
-        file.require(ring.cut == NEVER or ring.cut // ring.length == newest, "a time is impossible")
-    return clock

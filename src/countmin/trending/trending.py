@@ -15,7 +15,7 @@ from countmin.storage import SavedFile
 from countmin.storage.envelope import UNCOMPRESSED, Bytes
 from countmin.text.units import DAY, MICROS_PER_SECOND, parse_duration
 from countmin.timeline.query import Duration
-from countmin.trending import saved_alarms
+from countmin.trending import saved_alarms, saved_ring
 from countmin.trending import shape as ring_shape
 from countmin.trending.defaults import default_bucket
 from countmin.trending.shape import CLOCKS
@@ -183,7 +183,7 @@ class Trending(TimedBase, Window, kind=3):  # type: ignore[misc]  # as Window
         return self._saved_as(self.clock)
 
     def _restore(self, file: SavedFile) -> None:
-        self._chosen_clock = self._sink.clock = ring_shape.restore(file, self._sink, self._kind)
+        self._chosen_clock = self._sink.clock = saved_ring.restore(file, self._sink, self._kind)
         self._sink.paused = True
         if file.version != UNCOMPRESSED:
             saved_alarms.restore(file, self._sink, self._judge(), self._key_type)

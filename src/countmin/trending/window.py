@@ -2,13 +2,14 @@
 
 import math
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import tzinfo
 from typing import Any, ClassVar, Literal, NoReturn, Self, SupportsIndex, Unpack, overload
 
 from countmin._kernel.core.base import HashedKey, shaped
 from countmin._kernel.core.values import epoch_microseconds
 from countmin._kernel.leaders.tracker import Tracker
+from countmin._kernel.tables.table import Table
 from countmin._kernel.window.ring import NEVER, Ring
 from countmin.sketches import checks, layout
 from countmin.sketches.base import Sketch
@@ -25,11 +26,11 @@ from countmin.timeline.query import WHOLE, Duration, Query, Time, Within
 from countmin.timeline.questions import Question, Result, with_caveats
 from countmin.timeline.results import Point as Point  # pickles look for it here
 from countmin.timeline.view import Keys, View
-from countmin.trending import saved_alarms
+from countmin.trending import saved_alarms, saved_ring
 from countmin.trending import shape as ring_shape
 from countmin.trending.buckets import WindowTimeline
 from countmin.trending.judge import Judge
-from countmin.trending.rising import Riser, recent_buckets, risers
+from countmin.trending.rising import Riser, risers
 from countmin.trending.spikes import LIFT, THRESHOLD, Spike, check_rule
 from countmin.trending.surges import Surge
 
@@ -53,8 +54,8 @@ class Window(Askable, ListsLeaders, Sketch):  # type: ignore[misc]  # its look_u
 
     _check_shape = staticmethod(ring_shape.check)
 
-    def _build(self, buckets: int, length: int, seed: int, slots: int, space: int, width: int) -> None:
-        self._sink = self._RING(tuple(Tracker(slots, space, seed, width) for _ in range(buckets)), length)
+    def _build(self, seed: int, **shape: int) -> None:
+        self._sink = ring_shape.new_ring(self._RING, seed=seed, **shape)
         self._judges: dict[tuple[float, float], Judge] = {}
         self._attach(self._sink, seed, optional_items=True)
 
@@ -240,7 +241,7 @@ class Window(Askable, ListsLeaders, Sketch):  # type: ignore[misc]  # its look_u
             timeline = self._timeline()
             whole, buckets = self._buckets(), timeline.numbers_of(Query.of(last, since=since, until=until))
             if last is None and since is None:
-                buckets = buckets[-recent_buckets(len(whole)) :]
+                buckets = buckets[-ring_shape.recent_buckets(len(whole)) :]
             if buckets.start == whole.start:
                 raise ValueError(
                     f"rising compares a part of the window with what came before, so it needs a part shorter than "
@@ -342,11 +343,11 @@ class Window(Askable, ListsLeaders, Sketch):  # type: ignore[misc]  # its look_u
 
     def _saved_as(self, clock: Literal["wall", "event"] | None) -> Iterator[Bytes]:
         """Give the pieces of a saved window. Only the surges by the default threshold and lift are among them."""
-        yield from ring_shape.dump(self._sink, clock, self._saved_bucket)
+        yield from saved_ring.dump(self._sink, clock, self._span_to_save)
         yield from saved_alarms.dump(self._sink, self._judge())
 
-    def _saved_bucket(self, number: int) -> Tracker:
-        return self._sink.tracker(number)
+    def _span_to_save(self, numbers: range, coarse: Table | None) -> tuple[Iterable[Tracker], Table | None]:
+        return map(self._sink.tracker, numbers), coarse
 
     def clear(self) -> None:
         """Forget every event and the time."""

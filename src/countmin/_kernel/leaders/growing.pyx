@@ -57,11 +57,11 @@ cdef Tracker resized(Tracker source, tuple shape):
         entry = source.store.entries + i
         key = key_of(source.store, entry)
         if key.size > copy.longest_key:
-            copy.raise_to(&key, upper(entry))
+            copy.leave_out(&key, entry.base, entry.hits, None)
             copy.long_floor = max(copy.long_floor, upper(entry))
             continue
         if not has_room(copy.store, key.size):
-            copy.make_room()
+            copy.make_room(None)
         insert(copy.store, &key, entry.base, entry.hits)
     return copy
 
@@ -101,7 +101,7 @@ cdef class GrowingTracker(Tracker):
         self.allowance.spare -= self.allowance.sizes[step] - self.allowance.sizes[self.step]
         self.entries, self.store, self.table = larger.entries, larger.store, larger.table
         self.floor, self.long_floor, self.longest_key = larger.floor, larger.long_floor, larger.longest_key
-        self.step = step
+        self.full_width, self.step = larger.full_width, step
 
     def merge(self, GrowingTracker other not None):
         """Add a tracker of any size. This one grows as far as the other's keys need and the allowance lets it."""

@@ -1,11 +1,14 @@
 """The keys that several trackers keep, taken together, and their leaders. The trackers may differ in size."""
 
+from libc.stdlib cimport free
+
 from .entries cimport Entry, Store, bytes_used, find, home_of, key_of, upper
 from .kept_keys cimport KeptKeys
 from .shortlist cimport Shortlist
 from ..core.key cimport SHORT, Key, Kind, starts_with
-from ..core.native cimport i64, prefetch, u32, u64
+from ..core.native cimport allocate_or_raise, i64, prefetch, u32, u64
 from ..core.sink cimport Bounds
+from ..tables.table cimport Table
 
 cdef enum:
     POOL_SLOTS = 16384  # more entries than this are pooled in parts, so that a question borrows little memory
@@ -85,6 +88,25 @@ cdef void add_bounds(Shortlist keys, KeptKeys tracker, bint negated) noexcept no
         keys.heap[i].bounds.upper += -bounds.lower if negated else bounds.upper
 
 
+cdef int add_span(Shortlist keys, list trackers, Table coarse) except -1:
+    """Add the bounds of some trackers. Beside its hits, a key has no more in them than their coarse table allows."""
+    cdef Bounds* bounds
+    cdef i64* most_rests = NULL  # for each key, the most that its upper bound may then be above its lower
+    cdef size_t i
+    if coarse is not None and coarse.total:
+        most_rests = <i64*>allocate_or_raise(keys.count * sizeof(i64))
+        for i in range(keys.count):
+            bounds = &keys.heap[i].bounds
+            most_rests[i] = bounds.upper - bounds.lower + coarse.estimate(&keys.heap[i].key)
+    for tracker in trackers:
+        add_bounds(keys, tracker, False)
+    for i in range(keys.count if most_rests != NULL else 0):
+        bounds = &keys.heap[i].bounds
+        bounds.upper = bounds.lower + min(bounds.upper - bounds.lower, most_rests[i])
+    free(most_rests)
+    return 0
+
+
 cdef void offer_all(Shortlist keys, Entries pool, list trackers) noexcept:
     cdef const Store* store = &pool.store
     cdef Key key
@@ -97,14 +119,14 @@ cdef void offer_all(Shortlist keys, Entries pool, list trackers) noexcept:
             borrow_from_tracker(&keys.heap[i].key, trackers)
 
 
-cdef Shortlist best_of(Shortlist rough, list gains, list losses, size_t n):
+cdef Shortlist best_of(Shortlist rough, list spans, list losses, size_t n):
     """Asking every tracker's table about every key would take too long, so the pool's looser bounds pick who is."""
     cdef Shortlist best = Shortlist(n, rough.kind)
     cdef size_t i
     for i in range(rough.count):
         rough.heap[i].bounds = Bounds(0, 0)
-    for tracker in gains:
-        add_bounds(rough, tracker, False)
+    for trackers, coarse in spans:
+        add_span(rough, trackers, coarse)
     for tracker in losses:
         add_bounds(rough, tracker, True)
     for i in range(rough.count):
@@ -113,7 +135,7 @@ cdef Shortlist best_of(Shortlist rough, list gains, list losses, size_t n):
     return best
 
 
-cdef Shortlist clear_leaders(list trackers, size_t n, Kind kind):
+cdef Shortlist clear_leaders(list trackers, list spans, size_t n, Kind kind):
     """The best n keys if they stand out so far that each tracker's own leaders prove them, and otherwise None."""
     cdef KeptKeys tracker, largest = trackers[0]
     cdef size_t i, wanted = 2 * n + SPARE_LEADERS
@@ -137,7 +159,7 @@ cdef Shortlist clear_leaders(list trackers, size_t n, Kind kind):
             return None
     cdef Shortlist rough = Shortlist(wanted, kind)
     offer_all(rough, pool, trackers)
-    cdef Shortlist best = best_of(rough, trackers, [], n)
+    cdef Shortlist best = best_of(rough, spans, [], n)
     best.rival = max(best.rival, all_bounds)
     for i in range(best.count):
         if best.heap[i].bounds.lower <= best.rival:
@@ -165,17 +187,19 @@ cdef Entries pooled_by_prefix(list trackers, bytes prefix):
     return pool
 
 
-def leaders(list gains not None, list losses not None, size_t n, Kind kind, bytes prefix=b""):
+def leaders(list gains not None, list losses not None, size_t n, Kind kind, bytes prefix=b"", list spans=None):
     """The rows of the best n keys by `gains` less `losses`, and a bound on the kept keys that are left off.
 
-    With a `prefix`, only the keys that begin with it are looked at.
+    With a `prefix`, only the keys that begin with it are looked at. A window also gives `spans`: the gains again,
+    in runs that share a coarse table, each with that table.
     """
     cdef list trackers = gains + losses
     if not trackers:
         return [], 0
     cdef size_t part, entries = sum([(<KeptKeys?>tracker).store.count for tracker in trackers])
     n = min(n, entries)
-    cdef Shortlist best = None if losses or prefix else clear_leaders(gains, n, kind)
+    spans = spans or [(gains, None)]
+    cdef Shortlist best = None if losses or prefix else clear_leaders(gains, spans, n, kind)
     if best is not None:
         return best.rows(), best.rival
 
@@ -190,5 +214,5 @@ def leaders(list gains not None, list losses not None, size_t n, Kind kind, byte
         part_of = parts_of(trackers, entries, parts)
         for part in range(parts):
             offer_all(rough, pooled(trackers, part, parts, part_of), trackers)
-    best = best_of(rough, gains, losses, n)
+    best = best_of(rough, spans, losses, n)
     return best.rows(), best.rival

@@ -3,28 +3,42 @@
 from .entries cimport Entry, bytes_used, has_room, insert, key_of, upper
 from .tracker cimport Tracker
 from ..core.key cimport Key
+from ..tables.table cimport COARSE_DEPTH, Table
 
 
 cdef Tracker pooled(list sources):
     """Their sum, with room for all their keys."""
     cdef Tracker source, first = sources[0]
-    cdef size_t slots = 1, space = first.store.space
+    cdef size_t slots = 1, space = first.store.space, width = 1
     for source in sources:
-        if source.table.width != first.table.width or source.longest_key != first.longest_key:
+        if source.longest_key != first.longest_key:
             raise ValueError("the trackers differ in shape")
         slots, space = slots + source.store.count, space + bytes_used(source.store)
-    cdef Tracker pool = Tracker(slots, space, first.store.seed, first.table.width)
+        width = max(width, source.table.width)
+    cdef Tracker pool = Tracker(slots, space, first.store.seed, width)
     for source in sources:
         pool.merge(source)
     return pool
 
 
-def refitted(list sources not None, Tracker like not None):
-    """A new tracker, which merges with `like`, of all that these of one shape have counted."""
+cdef Table summed_at(size_t width, tables):
+    cdef Table total = Table(width, COARSE_DEPTH, True)
+    for table in tables:
+        total.merge(table)
+    return total
+
+
+def refitted(list sources not None, Tracker like not None, Table coarse=None, their_coarse=()):
+    """A new tracker, which merges with `like`, of all that some buckets of one window have counted.
+
+    `coarse` is the coarse table of `like`, and takes the hits of the keys that do not fit. `their_coarse` may have
+    the coarse tables of all the sources, which then tighten the new tracker's table.
+    """
     if not sources or any([(<Tracker?>source).store.seed != like.store.seed for source in sources]):
         raise ValueError("it takes some trackers of the same seed")
     cdef Tracker pool = pooled(sources)
-    cdef Tracker fit = Tracker(like.store.slots, like.store.space, like.store.seed, like.table.width)
+    cdef Tracker fit = Tracker(like.store.slots, like.store.space, like.store.seed, like.full_width)
+    cdef Table closer = summed_at(like.full_width, their_coarse) if their_coarse else None
     cdef size_t i, longest = (<Tracker>sources[0]).longest_key
     cdef const Entry* entry
     cdef Key key
@@ -35,6 +49,8 @@ def refitted(list sources not None, Tracker like not None):
         fit.long_floor = max(pool.long_floor, pool.floor if fit.longest_key < longest else 0)
         if pool.floor or pool.long_floor:
             fit.table.cover(pool.table)
+            if closer is not None:
+                fit.table.limit(closer)
         for i in range(1, pool.store.count + 1):
             entry = pool.store.entries + i
             key = key_of(pool.store, entry)
@@ -42,8 +58,8 @@ def refitted(list sources not None, Tracker like not None):
                 fit.long_floor = max(fit.long_floor, upper(entry))
             elif has_room(fit.store, key.size) or upper(entry) > fit.floor:
                 if not has_room(fit.store, key.size):
-                    fit.make_room()
+                    fit.make_room(coarse)
                 insert(fit.store, &key, entry.base, entry.hits)
                 continue
-            fit.raise_to(&key, upper(entry))
+            fit.leave_out(&key, entry.base, entry.hits, coarse)
     return fit

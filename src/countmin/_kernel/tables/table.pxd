@@ -7,6 +7,7 @@ from .word cimport LARGEST, OFFSET, SLOTS, place_of
 cdef enum:
     MAX_DEPTH = 64
     USUAL_DEPTH = 4  # gets loops of its own, unrolled
+    COARSE_DEPTH = 2  # of a window's coarse tables, in which each row costs a miss of the cache
 
 cdef struct Grid:
     u64* words  # row after row
@@ -29,6 +30,8 @@ cdef class Table(Sink):
 
     cdef void absorb(self, Table other) noexcept nogil
     cdef void cover(self, Table other) noexcept nogil
+    cdef void limit(self, Table other) noexcept nogil
+    cdef bint resize(self, size_t width) noexcept nogil
     cdef void wipe(self) noexcept nogil
 
 

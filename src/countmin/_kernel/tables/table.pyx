@@ -10,8 +10,10 @@ from libc.stdlib cimport free
 from libc.string cimport memset
 
 from ..core.key cimport set_integer
-from ..core.native cimport allocate_or_raise, u128
-from .word cimport COUNTERS, SLOTS_EACH, level_of, pack, unpack
+from ..core.native cimport MAX_TOTAL, allocate, allocate_or_raise
+from .widths cimport Overlaps, cover_grid, next_overlap, overlaps_in
+from .whole_words cimport lowest
+from .word cimport SLOTS_EACH, level_of, pack, summed, unpack
 
 cdef enum:
     CACHED_WORDS = 1 << 15  # up to 256 KiB, a table is so near in the cache that prefetching only costs
@@ -24,6 +26,7 @@ for row_index in range(<size_t>MAX_DEPTH):
     MULTIPLIERS[row_index] = row_number.hash | 1
 
 DEPTH_LIMIT = MAX_DEPTH
+COARSE_TABLE_DEPTH = COARSE_DEPTH
 
 
 cdef u64 widened(u64 word, size_t slot, u64 value, bint conservative) noexcept nogil:
@@ -115,47 +118,51 @@ cdef class Table(Sink):
             estimate_events(self.grid, events, n, estimates)
 
     cdef void absorb(self, Table other) noexcept nogil:
-        cdef u64[SLOTS] mine, theirs
-        cdef u64* words = self.grid.words
-        cdef u64 word
-        cdef size_t i, j, level
-        for i in range(self.grid.width * self.grid.depth):
-            word = other.grid.words[i]
-            if word and not words[i]:
-                words[i] = word
-            elif word:
-                level = max(level_of(words[i]), level_of(word))
-                unpack(words[i], level, self.conservative, mine)
-                unpack(word, level, self.conservative, theirs)
-                for j in range(COUNTERS[level]):
-                    mine[j] += theirs[j]
-                words[i] = pack(mine, level, self.conservative)
-        self.total += other.total
+        """Add the counters of `other`. A conservative table also takes one of any width, and with more rows."""
+        cdef Overlaps theirs
+        cdef u64* word = self.grid.words
+        cdef u64 added
+        cdef size_t row, _
+        for row in range(self.grid.depth):
+            theirs = overlaps_in(&other.grid, row, self.grid.width)
+            for _ in range(self.grid.width):
+                added = next_overlap(&theirs)
+                if added:  # a page that stays empty takes no memory
+                    word[0] = summed(word[0], added, self.conservative)
+                word += 1
+        self.total = min(self.total + other.total, MAX_TOTAL)
         self.writes += self.grid.width
 
     cdef void cover(self, Table other) noexcept nogil:
-        """Raise a conservative table so that no estimate is below that of `other`, which may have any width.
+        """Raise a conservative table so that no estimate is below that of `other`, which may have any width."""
+        cover_grid(&self.grid, &other.grid)
+        self.writes += self.grid.width
 
-        A key's word lies the same share of the way along its row at every width, and its slot is the same.
-        """
-        cdef u64[SLOTS] mine, theirs
-        cdef size_t row, i, j, k, level, width = self.grid.width, other_width = other.grid.width
-        cdef u64* word
-        cdef u64 source
-        for row in range(self.grid.depth):
-            for i in range(width):
-                word = self.grid.words + row * width + i
-                j = <u128>i * other_width // width
-                while <u128>j * width < <u128>(i + 1) * other_width:
-                    source = other.grid.words[row * other_width + j]
-                    level = max(level_of(word[0]), level_of(source))
-                    unpack(word[0], level, True, mine)
-                    unpack(source, level, True, theirs)
-                    for k in range(COUNTERS[level]):
-                        mine[k] = max(mine[k], theirs[k])
-                    word[0] = pack(mine, level, True)
-                    j += 1
+    cdef void limit(self, Table other) noexcept nogil:
+        """Lower a conservative table's counters to those of another bound on the same counts, in the rows of that."""
+        cdef Overlaps theirs
+        cdef u64* word = self.grid.words
+        cdef size_t row, _
+        for row in range(min(self.grid.depth, other.grid.depth)):
+            theirs = overlaps_in(&other.grid, row, self.grid.width)
+            for _ in range(self.grid.width):
+                word[0] = lowest(word[0], next_overlap(&theirs))
+                word += 1
+        self.writes += self.grid.width
+
+    cdef bint resize(self, size_t width) noexcept nogil:
+        """Give a conservative table another width, and no lower estimates. False if there is no memory for that."""
+        if width == self.grid.width:
+            return True
+        cdef Grid old = self.grid
+        cdef u64* words = <u64*>allocate(8 * width * old.depth)
+        if words == NULL:
+            return False
+        self.grid = Grid(words, width, old.depth, old.multipliers)
+        cover_grid(&self.grid, &old)
+        free(old.words)
         self.writes += width
+        return True
 
     cdef void wipe(self) noexcept nogil:
         memset(self.grid.words, 0, 8 * self.grid.width * self.grid.depth)
@@ -163,9 +170,16 @@ cdef class Table(Sink):
         self.writes += self.grid.width
 
     def merge(self, Table other not None):
-        """Add a table of the same shape."""
+        """Add a table of the same shape. A conservative table also takes one of any width, and with more rows."""
+        if other.grid.depth < self.grid.depth:
+            raise ValueError("the other table has too few rows")
         with nogil:
             self.absorb(other)
+
+    def set_width(self, size_t width):
+        """Give a conservative table another width. No view of its buffer may be used afterwards."""
+        if not (0 < width <= <size_t>1 << 40 and self.resize(width)):
+            raise MemoryError(f"this machine cannot spare a table of {width:,} words a row")
 
     def clear(self):
         self.wipe()

@@ -79,3 +79,16 @@ cdef inline u64 pack(u64* counters, size_t level, bint by_maximum) noexcept nogi
             return word
         fuse(counters, level, by_maximum)
         level += 1
+
+
+cdef inline u64 summed(u64 a, u64 b, bint by_maximum) noexcept nogil:
+    """The word that has the sums of two words' counters. A sum stops at the most that the top level holds."""
+    cdef u64[SLOTS] sums, added
+    cdef size_t i, level = max(level_of(a), level_of(b))
+    if not a:
+        return b
+    unpack(a, level, by_maximum, sums)
+    unpack(b, level, by_maximum, added)
+    for i in range(COUNTERS[level]):
+        sums[i] = min(sums[i] + added[i], LARGEST[3])
+    return pack(sums, level, by_maximum)

@@ -2,6 +2,7 @@
 
 A bucket's main tracker has the total of both, and alone bounds every key that is not hidden. A hidden key's count is
 within the sums of its bounds in the two. A key's `hits` were never in its tracker's table or floor, so they can move.
+Both trackers use the same coarse table, so that all else can too.
 
 An event has no field that says whether its key is hidden. Every sketch shares that struct, and all would pay for a
 larger one. A window's counts are never negative, so the sign carries it instead: `signed_counts` negates the count of
@@ -18,6 +19,7 @@ from ..core.native cimport i64, u8
 from ..core.values cimport from_key
 from ..leaders.entries cimport DROPPED, key_of, sweep
 from ..leaders.tracker cimport Tracker
+from ..tables.table cimport Table
 
 
 @cython.final
@@ -31,7 +33,7 @@ cdef class HidingRing(Ring):
         """Take these trackers for the hidden keys, one for each bucket."""
         if len(trackers) != self.size:
             raise ValueError("each bucket needs a tracker for its hidden keys")
-        self.aside = Ring(trackers, self.length)
+        self.aside = Ring(trackers, self.length, 1, 0, None)
 
     def clear(self):
         Ring.clear(self)
@@ -69,7 +71,7 @@ cdef class HidingRing(Ring):
             Ring.count_in(self, number, shown, shown_count)
         if hidden_count:
             Ring.count_in(self, number, events, 0)  # counts nothing, but notes that the bucket has had an event
-            (<Tracker>self.hidden_in(number)).consume(hidden, hidden_count)
+            (<Tracker>self.hidden_in(number)).count(hidden, hidden_count, <Table>self.coarse_of(number))
             (<Tracker>self.bucket(number)).total = (<Tracker>self.bucket(number)).total + weight
             self.total += weight
 
@@ -105,15 +107,15 @@ def keys_of(Tracker tracker not None):
     return keys
 
 
-def copy_hits(Tracker source not None, Tracker target not None, bytes marks not None):
-    """Count in `target` the hits of the keys of `source` that are marked."""
+def copy_hits(Tracker source not None, Tracker target not None, bytes marks not None, Table coarse):
+    """Count in `target`, which has this coarse table, the hits of the keys of `source` that are marked."""
     cdef Event event
     cdef size_t i
     for i in range(min(source.store.count, <size_t>len(marks))):
         if marks[i]:
             event.key = key_of(source.store, source.store.entries + i + 1)
             event.count = source.store.entries[i + 1].hits
-            target.consume(&event, 1)
+            target.count(&event, 1, coarse)
 
 
 def drop_keys(Tracker tracker not None, bytes marks not None):
@@ -129,7 +131,7 @@ def copy_floor(Tracker source not None, Tracker target not None):
     """Make `target` bound all that `source` has counted beside its keys' hits. Both have the same `longest_key`."""
     if not (source.floor or source.long_floor):
         return
-    cdef Tracker rest = Tracker(target.store.slots, target.store.space, target.store.seed, target.table.width)
+    cdef Tracker rest = Tracker(target.store.slots, target.store.space, target.store.seed, source.table.width)
     rest.floor, rest.long_floor = source.floor, source.long_floor
     rest.table.cover(source.table)
     target.merge(rest)

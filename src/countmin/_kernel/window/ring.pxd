@@ -1,5 +1,6 @@
 from ..core.key cimport Event, Key
 from ..core.native cimport i64
+from .coarse cimport CoarseTables
 from .peaks cimport Peaks
 from .repeats cimport Repeats
 from ..core.sink cimport Bounds, Sink
@@ -18,8 +19,14 @@ cdef class Ring(Sink):
     cdef public i64 newest, shift, first, cut, late, future, repeats, once_per
     cdef public Repeats filter
     cdef readonly Peaks peaks
+    cdef readonly CoarseTables coarse
+    cdef readonly size_t narrow_width, full_width
+    cdef i64 recent
 
     cdef void* bucket(self, i64 number) noexcept nogil
+    cdef void* coarse_of(self, i64 number) noexcept nogil
+    cdef i64 span_end(self, i64 number) noexcept nogil
+    cdef i64 coarse_bound(self, const Key* key, i64 number) noexcept nogil
     cdef void move(self, i64 number) noexcept nogil
     cdef size_t run_length(self, const Event* events, size_t n, i64 latest) noexcept nogil
     cdef void count_in(self, i64 number, const Event* events, size_t n) noexcept nogil

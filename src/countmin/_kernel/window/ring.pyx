@@ -1,16 +1,19 @@
 """A ring of trackers, one for each bucket of time, and the routing of events to them.
 
 Times are microseconds since the epoch. Bucket number b covers [b * length, (b + 1) * length).
+
+Only the recent buckets have tables of the full width. The others' are folded, which pays for the coarse tables.
 """
 
 cimport cython
 from libc.stdlib cimport free
 
-from ..leaders.entries cimport home_of
+from ..leaders.entries cimport Entry, find, home_of
 from ..core.base cimport HashedKey
 from ..core.native cimport MAX_TOTAL, allocate_or_raise, floor_divide, prefetch
 from .peaks cimport DAY
 from ..leaders.tracker cimport Tracker
+from ..tables.table cimport Table
 from ..core.values cimport NO_TIME
 
 FUTURE_LEEWAY = LEEWAY
@@ -37,15 +40,17 @@ cdef class Ring(Sink):
     for the length of the window. A bucket that leaves goes into `peaks`.
     """
 
-    def __cinit__(self, tuple trackers not None, i64 length):
+    def __cinit__(self, tuple trackers not None, i64 length, size_t full_width, i64 recent, CoarseTables coarse):
         if not trackers or length < 1:
             raise ValueError("a ring needs a bucket and a length")
         self.trackers, self.size, self.length = trackers, len(trackers), length
+        self.narrow_width, self.full_width = trackers[0].table.width, full_width
+        self.recent, self.coarse = recent, coarse
         self.first = self.cut = NO_BUCKET
         self.buckets = <void**>allocate_or_raise(self.size * sizeof(void*))
         for i in range(self.size):
             self.buckets[i] = <void*><Tracker?>trackers[i]
-        self.peaks = Peaks(min(max(self.size * trackers[0].table.width // PEAKS_SHARE, NARROWEST_PEAKS), WIDEST_PEAKS))
+        self.peaks = Peaks(min(max(self.size * full_width // PEAKS_SHARE, NARROWEST_PEAKS), WIDEST_PEAKS))
 
     def __dealloc__(self):
         free(self.buckets)
@@ -56,15 +61,35 @@ cdef class Ring(Sink):
 
     @property
     def bucket_bytes(self):
-        return self.size * (self.trackers[0].nbytes + BUCKET_OVERHEAD)
+        """The memory of the buckets and the coarse tables, which is that of as many buckets of the full width."""
+        tracker = self.trackers[0]
+        table_bytes = tracker.table.nbytes // tracker.table.width * self.full_width
+        return self.size * (tracker.entries.nbytes + table_bytes + BUCKET_OVERHEAD)
 
     @cython.final
     cdef void* bucket(self, i64 number) noexcept nogil:
         number += self.shift
         return self.buckets[number - floor_divide(number, self.size) * self.size]
 
+    @cython.final
+    cdef void* coarse_of(self, i64 number) noexcept nogil:
+        """A bucket's coarse table, or None in a ring without any."""
+        return <void*>None if self.coarse is None else self.coarse.table(number + self.shift)
+
+    @cython.final
+    cdef i64 span_end(self, i64 number) noexcept nogil:
+        """The last bucket that shares this one's coarse table."""
+        return NO_BUCKET if self.coarse is None else self.coarse.after_span(number + self.shift) - self.shift - 1
+
+    @cython.final
+    cdef i64 coarse_bound(self, const Key* key, i64 number) noexcept nogil:
+        """The most that a key has beside its hits, in all the buckets of this one's span."""
+        if self.coarse is None:
+            return MAX_TOTAL
+        return (<Table>self.coarse_of(number)).estimate(key) if (<Table>self.coarse_of(number)).total else 0
+
     cdef void move(self, i64 number) noexcept nogil:
-        cdef i64 leaving
+        cdef i64 leaving, aged, first_aged = number - self.size + 1
         if self.started and number <= self.newest:
             return
         if self.started:
@@ -72,6 +97,12 @@ cdef class Ring(Sink):
                 self.peaks.take(<Tracker>self.bucket(leaving), leaving * self.length)
                 self.total -= (<Tracker>self.bucket(leaving)).total
                 (<Tracker>self.bucket(leaving)).wipe()
+                (<Tracker>self.bucket(leaving)).fit_width(self.narrow_width)
+            if self.coarse is not None:
+                self.coarse.enter(self.newest + self.shift, number + self.shift)
+            first_aged = max(first_aged, self.newest - self.recent + 1)
+        for aged in range(first_aged, number + 1):
+            (<Tracker>self.bucket(aged)).fit_width(self.full_width if aged > number - self.recent else self.narrow_width)
         self.started, self.newest, self.cut = True, number, NO_BUCKET
 
     cdef void consume(self, const Event* events, size_t n) noexcept nogil:
@@ -100,7 +131,7 @@ cdef class Ring(Sink):
 
     cdef void count_in(self, i64 number, const Event* events, size_t n) noexcept nogil:
         self.total -= (<Tracker>self.bucket(number)).total
-        (<Tracker>self.bucket(number)).consume(events, n)
+        (<Tracker>self.bucket(number)).count(events, n, <Table>self.coarse_of(number))
         self.total += (<Tracker>self.bucket(number)).total
         self.first = min(self.first, number)
         if number == self.newest:
@@ -108,13 +139,15 @@ cdef class Ring(Sink):
 
     cdef Bounds bound(self, const Key* key, i64 oldest, i64 newest) noexcept nogil:
         cdef Bounds part, whole = Bounds(0, 0)
-        cdef i64 number
+        cdef i64 number, last
         for number in range(oldest, newest + 1):
             prefetch(home_of((<Tracker>self.bucket(number)).store, key.hash))
-        for number in range(oldest, newest + 1):
-            part = (<Tracker>self.bucket(number)).bound(key)
+        while oldest <= newest:
+            last = min(self.span_end(oldest), newest)
+            part = bound_in_span(self, key, oldest, last)
             whole.lower += part.lower
             whole.upper += part.upper
+            oldest = last + 1
         return whole
 
     cdef i64 estimate(self, const Key* key) noexcept nogil:
@@ -131,13 +164,25 @@ cdef class Ring(Sink):
         cdef i64 number
         lowers, uppers = [], []
         for number in range(oldest, newest + 1):
-            bounds = (<Tracker>self.bucket(number)).bound(&hashed.key)
+            bounds = bound_in_span(self, &hashed.key, number, number)
             lowers.append(bounds.lower)
             uppers.append(bounds.upper)
         return lowers, uppers
 
     def tracker(self, i64 number):
         return <Tracker>self.bucket(number)
+
+    def spans(self, i64 oldest, i64 newest):
+        """These buckets in runs that share a coarse table: the range of their numbers, and that table or None."""
+        found = []
+        while oldest <= newest:
+            last = min(self.span_end(oldest), newest)
+            found.append((range(oldest, last + 1), self.coarse_table(oldest)))
+            oldest = last + 1
+        return found
+
+    def coarse_table(self, i64 number):
+        return <Table>self.coarse_of(number)
 
     def totals(self, i64 oldest, i64 newest):
         """The total of each of these buckets."""
@@ -186,31 +231,77 @@ cdef class Ring(Sink):
         cdef Peaks theirs = Peaks(self.peaks.width)
         cdef i64 number
         if other.started:
-            if self.started and self.newest == other.newest:
+            if not self.started:
+                lay_out_like(self, other)
+            elif self.newest == other.newest:
                 self.cut = max(self.cut, other.cut)
-            elif not self.started or self.newest < other.newest:
+            elif self.newest < other.newest:
                 self.move(other.newest)
                 self.cut = other.cut
             theirs.merge(other.peaks)
             for number in range(other.newest - self.size + 1, min(other.newest, self.newest - self.size) + 1):
                 theirs.take(<Tracker>other.bucket(number), number * self.length)
             self.peaks.merge(theirs)
-            for number in range(self.newest - self.size + 1, other.newest + 1):
-                if other.tracker(number).total:
-                    self.tracker(number).merge(other.tracker(number))
-                    self.total += other.tracker(number).total
+            add_buckets(self, other)
         self.first = min(self.first, other.first)
         self.late = min(self.late + other.late, MAX_TOTAL)
         self.future = min(self.future + other.future, MAX_TOTAL)
         self.repeats = min(self.repeats + other.repeats, MAX_TOTAL)
 
     def clear(self):
+        cdef Tracker tracker
         for tracker in self.trackers:
             tracker.clear()
+            tracker.fit_width(self.narrow_width)
+        if self.coarse is not None:
+            self.coarse.clear()
         self.peaks.clear()
         self.total = self.late = self.future = self.repeats = self.newest = 0
         self.first = self.cut = NO_BUCKET
         self.started, self.filter = False, None
+
+
+cdef inline Bounds bound_in_span(Ring ring, const Key* key, i64 oldest, i64 newest) noexcept nogil:
+    """A key's bounds in some buckets of one span."""
+    cdef i64 number, hits = 0, rest = 0, most = ring.coarse_bound(key, oldest)
+    cdef const Entry* entry
+    for number in range(oldest, newest + 1):
+        entry = find((<Tracker>ring.bucket(number)).store, key)
+        if entry != NULL:
+            hits += entry.hits
+            rest += entry.base
+        elif rest < most:  # for a rare key, this spares asking most of the buckets' tables
+            rest += (<Tracker>ring.bucket(number)).bound_unkept(key)
+    return Bounds(hits, hits + min(rest, most))
+
+
+cdef int lay_out_like(Ring ring, Ring other) except -1:
+    """Give an empty ring the time, the spans and the widths of another, so that a merge makes it an exact copy."""
+    cdef i64 number
+    if ring.coarse is not None:
+        ring.coarse.phase = other.coarse.phase + other.shift - ring.shift
+    ring.move(other.newest)
+    ring.cut = other.cut
+    for number in range(other.newest - ring.size + 1, other.newest + 1):
+        ring.tracker(number).table.set_width(other.tracker(number).table.width)
+    return 0
+
+
+cdef int add_buckets(Ring ring, Ring other) except -1:
+    """Add the buckets of a ring that ends no later, and each coarse table that bounds one of them."""
+    cdef Tracker theirs
+    cdef i64 number
+    coarse_pairs = {}  # an ordered set; where the spans of the two differ, one table goes into two
+    for number in range(ring.newest - ring.size + 1, other.newest + 1):
+        theirs = other.tracker(number)
+        if theirs.total:
+            ring.tracker(number).merge(theirs, ring.coarse_table(number))
+            ring.total += theirs.total
+        if ring.coarse is not None and theirs.has_left_out_keys:
+            coarse_pairs[ring.coarse_table(number), other.coarse_table(number)] = None
+    for table, their_table in coarse_pairs:
+        table.merge(their_table)
+    return 0
 
 
 cdef void renumber(Ring ring, i64 buckets) noexcept nogil:

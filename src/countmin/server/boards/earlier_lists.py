@@ -4,7 +4,7 @@ from collections import deque
 from typing import NamedTuple, Protocol
 
 from countmin.sketches.ranking import Ranking
-from countmin.trending.rising import recent_buckets
+from countmin.trending.shape import recent_buckets
 
 LENGTH = 100
 

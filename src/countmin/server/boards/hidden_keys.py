@@ -7,9 +7,11 @@ from collections.abc import Iterator
 
 from countmin._kernel.core.base import HashedKey
 from countmin._kernel.leaders.tracker import Tracker
+from countmin._kernel.tables.table import Table
 from countmin._kernel.window.hiding import HidingRing, copy_floor, copy_hits, drop_floor, drop_keys, keys_of
 from countmin.server.boards.hidden import Hidden
 from countmin.sketches.base import Shape
+from countmin.trending.coarse import copy_of
 
 _OPPOSITE = bytes([1, 0]).ljust(256)  # for `bytes.translate`, which then swaps marks of 0 and 1
 
@@ -50,9 +52,13 @@ class HiddenKeys:
         tracker = self._ring.hidden_tracker(number)
         return tracker if tracker is not None and tracker.total else None
 
+    def hides(self, hashed: HashedKey) -> bool:
+        raw = hashed.raw
+        return isinstance(raw, bytes) and bool(self.terms.terms) and any(self.terms.marks([raw]))
+
     def bounds(self, hashed: HashedKey, numbers: range) -> list[tuple[int, int]]:
         """What each of these buckets has of the key beside its main tracker."""
-        is_hidden = isinstance(raw := hashed.raw, bytes) and self.terms.terms and any(self.terms.marks([raw]))
+        is_hidden = self.hides(hashed)
         trackers = (self.in_use(number) if is_hidden else None for number in numbers)
         return [(0, 0) if tracker is None else tracker.bounds(hashed) for tracker in trackers]
 
@@ -76,7 +82,7 @@ class HiddenKeys:
         total = main.total  # which includes the hidden keys already
         shown = self.terms.marks(keys_of(aside)).translate(_OPPOSITE)
         copy_floor(aside, main)  # the keys that were crowded out are not known, so any of them may be shown now
-        copy_hits(aside, main, shown)
+        copy_hits(aside, main, shown, self._ring.coarse_table(number))
         drop_keys(aside, shown)
         drop_floor(aside)
         main.total = total
@@ -89,18 +95,26 @@ class HiddenKeys:
         marks = self.terms.marks(keys_of(tracker))
         if 1 not in marks:
             return False
-        copy_hits(tracker, self.tracker(number), marks)
+        copy_hits(tracker, self.tracker(number), marks, self._ring.coarse_table(number))
         drop_keys(tracker, marks)
         return True
 
-    def with_all_keys(self, number: int) -> Tracker:
-        """Return a bucket as one tracker, as if nothing were hidden."""
+    def with_all_keys(self, numbers: range, coarse: Table | None) -> tuple[Iterator[Tracker], Table | None]:
+        """Return the buckets of a span as one tracker each, as if nothing were hidden, and a coarse table for them.
+
+        That table takes the keys that do not fit, so it is whole only when all the trackers have been taken.
+        """
+        if coarse is not None and any(map(self.in_use, numbers)):
+            coarse = copy_of(coarse)
+        return (self._joined(number, coarse) for number in numbers), coarse
+
+    def _joined(self, number: int, coarse: Table | None) -> Tracker:
         main, aside = self._ring.tracker(number), self.in_use(number)
         if aside is None:
             return main
-        whole = self.new_tracker(smaller=False)
+        whole = Tracker(self._shape["slots"], self._shape["space"], self._shape["seed"], main.table.width)
         whole.merge(main)
         copy_floor(aside, whole)
-        copy_hits(aside, whole, b"\1" * len(aside.entries))
+        copy_hits(aside, whole, b"\1" * len(aside.entries), coarse)
         whole.total = main.total
         return whole

@@ -1,8 +1,8 @@
 """Upgrades a board's settings and tables from the formats of earlier releases.
 
 Format 1 had one window, and dated its journal and its receipts by bucket. Format 2 had no peaks, and format 3 no
-offsets. Up to format 4, a receipt had a time, and no public list required a user. Their rows and their state lack the
-last fields of today's.
+offsets. Up to format 4, a receipt had a time, no public list required a user, and a window had no coarse tables. Their
+rows and their state lack the last fields of today's.
 
 The tables change in one transaction. The settings are written just before it commits, so that an earlier release
 refuses the folder from then on. After a crash between the two, the next start finds the old tables and does it again.

@@ -24,7 +24,7 @@ from countmin.server.boards.errors import ConflictError, InvalidError, Unavailab
 from countmin.server.boards.events import JournalRow, column_of
 from countmin.server.boards.hidden import Hidden
 from countmin.server.boards.settings import Settings
-from countmin.server.boards.sketches import trackers_by
+from countmin.server.boards.sketches import parts_by
 from countmin.sketches.checks import MAX_TOTAL
 from countmin.sketches.columns import feed
 from countmin.storage.histories import is_history
@@ -162,9 +162,9 @@ class BoardHistory(ReadableHistory):
 
     def _add_sketch(self, sketch: Trending, arrival: float) -> None:
         with self._lock:
-            for start, trackers in trackers_by(self.hour_of, sketch, arrival).items():
+            for start, part in parts_by(self.hour_of, sketch, arrival).items():
                 if start >= self.earliest(arrival):
-                    self._begin_writing().add_trackers(start, trackers)
+                    self._begin_writing().add_trackers(start, part.trackers, part.coarse)
 
     def hour_of(self, microsecond: int) -> int:
         """Return the second at which the hour of this microsecond begins."""

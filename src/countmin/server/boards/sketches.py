@@ -6,11 +6,11 @@ time. Where there is none, nothing is known of how its events are shared out, so
 
 import io
 import math
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from countmin._kernel.leaders.tracker import Tracker
+from countmin._kernel.tables.table import Table
 from countmin.errors import FormatError
 from countmin.server.boards.advances import BatchAdvance
 from countmin.server.boards.errors import ConflictError, InvalidError
@@ -38,6 +38,13 @@ class SketchBucket(NamedTuple):
         """Return the bucket with any time that is ahead replaced by now, as for an event."""
         moment = math.floor(now * MICROS_PER_SECOND)
         return SketchBucket(min(self.first, moment), min(self.last, moment), self.total)
+
+
+class SketchPart(NamedTuple):
+    """Some buckets of a sketch, and those of its coarse tables that bound what they have left out."""
+
+    trackers: list[Tracker]
+    coarse: list[Table]
 
 
 class SketchPost(NamedTuple):
@@ -124,22 +131,26 @@ def _check_shape(shape: object, settings: Settings) -> None:
     raise ConflictError(f"this sketch is not of the kind, length and memory of a window here; {_WAY_OUT}")
 
 
-def _filled(window: Trending) -> Iterator[tuple[SketchBucket, Tracker]]:
-    """Yield each of a sketch's buckets that has events, oldest first, with its tracker."""
+def _filled(window: Trending) -> Iterator[tuple[SketchBucket, int]]:
+    """Yield each of a sketch's buckets that has events, oldest first, with its number."""
     ring = ring_of(window)
     for number in ring_shape.bucket_numbers(ring):
-        tracker = ring.tracker(number)
-        if tracker.total:
+        if total := ring.tracker(number).total:
             start = number * ring.length
-            yield SketchBucket(start, start + ring.length - 1, tracker.total), tracker
+            yield SketchBucket(start, start + ring.length - 1, total), number
 
 
-def trackers_by(place_of: Callable[[int], int], window: Trending, now: float) -> dict[int, list[Tracker]]:
-    """Group a sketch's trackers that have events by the bucket or the hour that they go to, oldest first.
+def parts_by(place_of: Callable[[int], int], window: Trending, now: float) -> dict[int, SketchPart]:
+    """Group a sketch's buckets that have events by the bucket or the hour that they go to, oldest first.
 
     `place_of` gives that place for a time in microseconds.
     """
-    found = defaultdict(list)
-    for bucket, tracker in _filled(window):
-        found[place_of(bucket.as_of(now).first)].append(tracker)
+    ring = ring_of(window)
+    found: dict[int, SketchPart] = {}
+    for bucket, number in _filled(window):
+        part = found.setdefault(place_of(bucket.as_of(now).first), SketchPart([], []))
+        tracker, coarse = ring.tracker(number), ring.coarse_table(number)
+        part.trackers.append(tracker)
+        if tracker.has_left_out_keys and coarse is not None and coarse not in part.coarse:
+            part.coarse.append(coarse)
     return found

@@ -45,8 +45,11 @@ _TABLES = (
     "senders (id INTEGER PRIMARY KEY, key BLOB UNIQUE NOT NULL, digest BLOB NOT NULL, number INTEGER NOT NULL,"
     " accepted INTEGER NOT NULL, late INTEGER NOT NULL, future INTEGER NOT NULL, repeats INTEGER)",
     "peaks (span INTEGER, age INTEGER, data BLOB NOT NULL, checksum INTEGER NOT NULL, UNIQUE (span, age))",
+    "coarse (span INTEGER, number INTEGER, block INTEGER, data BLOB NOT NULL, checksum INTEGER NOT NULL,"
+    " UNIQUE (span, number, block))",
     "offsets (source TEXT PRIMARY KEY, data BLOB NOT NULL, checksum INTEGER NOT NULL)",
 )
+_COLUMNS = {"state": 3, "journal": 3, "offsets": 3, "buckets": 4, "peaks": 4, "coarse": 5}  # of those with checksums
 
 
 class StoredSurge(NamedTuple):
@@ -218,6 +221,22 @@ class Store:
     def drop_buckets(self, span: int, numbers: Iterable[int]) -> None:
         self.connection.executemany("DELETE FROM buckets WHERE span = ? AND number = ?", ((span, n) for n in numbers))
 
+    def coarse_spans(self, span: int) -> list[int]:
+        """Return the numbers under which the window of this span has stored coarse tables."""
+        found = self.connection.execute("SELECT DISTINCT number FROM coarse WHERE span = ? ORDER BY number", (span,))
+        return [number for (number,) in found]
+
+    def coarse(self, span: int, number: int) -> Iterator[bytes]:
+        """Return the blocks of a coarse table, in order."""
+        query = "SELECT * FROM coarse WHERE span = ? AND number = ? ORDER BY block"
+        return (data for *_, data in self._checked("coarse", query, span, number))
+
+    def put_coarse(self, span: int, number: int, blocks: Iterable[bytes]) -> None:
+        self._put("coarse", ((span, number, block, data) for block, data in enumerate(blocks)))
+
+    def drop_coarse(self, span: int, numbers: Iterable[int]) -> None:
+        self.connection.executemany("DELETE FROM coarse WHERE span = ? AND number = ?", ((span, n) for n in numbers))
+
     def peaks(self, span: int) -> Iterator[tuple[int, bytes]]:
         """Return each day's peaks, after the day's age in days as of the state's newest bucket. The oldest is first."""
         found = self._checked("peaks", "SELECT * FROM peaks WHERE span = ? ORDER BY age DESC", span)
@@ -270,7 +289,7 @@ class Store:
 
     def _put(self, table: str, rows: Iterable[tuple[Any, ...]]) -> None:
         """Write these rows, each with its checksum."""
-        places = "?, ?, ?, ?" if table in ("buckets", "peaks") else "?, ?, ?"
+        places = ", ".join("?" * _COLUMNS[table])
         with_checksums = ((*row, self._checksum(row)) for row in rows)
         self.connection.executemany(f"REPLACE INTO {table} VALUES ({places})", with_checksums)
 

@@ -19,11 +19,12 @@ from countmin._kernel.window.ring import NEVER, Ring
 from countmin.server.boards.hidden_keys import HiddenKeys
 from countmin.server.boards.jumps import Seam, newest_as_stored
 from countmin.server.boards.store import Store, StoredSurge, WindowState
+from countmin.server.boards.stored_coarse import StoredCoarse
 from countmin.server.boards.users import Users
 from countmin.sketches import payloads
 from countmin.storage import SavedFile, seal_uncompressed
 from countmin.storage.envelope import Bytes
-from countmin.trending import saved_alarms
+from countmin.trending import saved_alarms, saved_ring
 from countmin.trending.judge import Judge
 from countmin.trending.shape import bucket_numbers
 from countmin.trending.surges import SurgeRun
@@ -43,6 +44,7 @@ class StoredWindow:
         self._lock = lock
         self._hidden = hidden
         self._users = users
+        self._coarse = StoredCoarse(ring)
         self._key_kind = key_kind
         self._file_kind = file_kind
         self._span = ring.size * ring.length
@@ -73,7 +75,7 @@ class StoredWindow:
 
     @contextlib.contextmanager
     def saving(self, store: Store, seams: Sequence[Seam]) -> Iterator[None]:
-        """Write the changed buckets and peaks. They count as stored only if the block, which must commit, ends well.
+        """Write all that has changed. It counts as stored only if the block, which must commit, ends well.
 
         Buckets that have left the window are deleted, except those that it had before one of the `seams`.
         """
@@ -84,7 +86,8 @@ class StoredWindow:
         store.drop_buckets(self._span, left - spared)
         store.put_buckets(self._span, ((stored_as, self._dump_bucket(stored_as)) for stored_as in changed))
         checksums = self._put_peaks(store)
-        yield
+        with self._coarse.saving(store, spared):
+            yield
         self._totals = dict.fromkeys(spared) | totals
         self._peak_checksums = checksums
 
@@ -103,9 +106,10 @@ class StoredWindow:
         """Return a bucket's saved form: its main tracker, and then that of its hidden keys if it has any."""
         with self._lock:
             number = stored_as - self._ring.shift
-            trackers = filter(None, [self._ring.tracker(number), self._hidden.in_use(number)])
+            main = self._ring.tracker(number)
+            trackers = filter(None, [main, self._hidden.in_use(number)])
             pieces = itertools.chain.from_iterable(map(payloads.dump_tracker, trackers))
-            return seal_uncompressed(self._file_kind, pieces)
+            return seal_uncompressed(self._file_kind, pieces, width=main.table.width)
 
     def _put_peaks(self, store: Store) -> dict[int, int]:
         """Write the days whose peaks have changed, and return the checksums of all days."""
@@ -128,6 +132,7 @@ class StoredWindow:
 
         self.load_buckets(store, lambda stored_as: stored_as - state.shift)
         self._totals |= self._totals_in_memory()
+        self._coarse.note_unchanged()
         for age, data in store.peaks(self._span):
             saved_alarms.read_day(SavedFile(io.BytesIO(data)), ring, age)
         self._peak_checksums = _checksums_of(saved_alarms.dump_days(ring))
@@ -138,23 +143,35 @@ class StoredWindow:
         ring = self._ring
         numbers = bucket_numbers(ring)
         self._totals = dict.fromkeys(store.bucket_numbers(self._span))
+        crowded = []
         for stored_as in self._totals:
             if (number := number_of(stored_as)) in numbers:
-                file = SavedFile(io.BytesIO(store.bucket(self._span, stored_as)))
-                self._read_into(ring.tracker(number), file, is_hidden=False)
-                if file.remaining:
-                    self._read_into(self._hidden.tracker(number), file, is_hidden=True)
+                self._read_bucket(SavedFile(io.BytesIO(store.bucket(self._span, stored_as))), number)
                 ring.first = min(ring.first, number)
+                trackers = filter(None, [ring.tracker(number), self._hidden.in_use(number)])
+                crowded += [(stored_as, number, tracker) for tracker in trackers if tracker.has_left_out_keys]
+        self._coarse.load(store, crowded)
         ring.total = sum(ring.totals(numbers[0], numbers[-1]))
 
-    def _read_into(self, tracker: Tracker, file: SavedFile, *, is_hidden: bool) -> None:
-        """Add the file's next tracker to this one, which has events already if two buckets fall together."""
-        if tracker.total:
-            added = self._hidden.new_tracker(smaller=is_hidden)
-            payloads.read_tracker(file, added, self._key_kind)
-            tracker.merge(added)
-        else:
-            payloads.read_tracker(file, tracker, self._key_kind)
+    def _read_bucket(self, file: SavedFile, number: int) -> None:
+        """Add a stored bucket to this one, which has events already if two buckets fall together."""
+        ring = self._ring
+        width = file.parameters.get("width", ring.full_width)  # folders of version 4 and earlier folded no bucket
+        with self._tracker_to_fill(ring.tracker(number), number, is_hidden=False) as tracker:
+            saved_ring.read_bucket(file, ring, tracker, width, self._key_kind)
+        if file.remaining:
+            with self._tracker_to_fill(self._hidden.tracker(number), number, is_hidden=True) as tracker:
+                payloads.read_tracker(file, tracker, self._key_kind)
+
+    @contextlib.contextmanager
+    def _tracker_to_fill(self, tracker: Tracker, number: int, *, is_hidden: bool) -> Iterator[Tracker]:
+        """Give a bucket's tracker if it is empty, and otherwise a new one that is then added to it."""
+        if not tracker.total:
+            yield tracker
+            return
+        added = self._hidden.new_tracker(smaller=is_hidden)
+        yield added
+        tracker.merge(added, self._ring.coarse_table(number))
 
 
 def _checksums_of(days: dict[int, list[Bytes]]) -> dict[int, int]:

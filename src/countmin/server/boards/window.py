@@ -14,6 +14,7 @@ from countmin._kernel.core.base import HashedKey
 from countmin._kernel.core.values import epoch_microseconds
 from countmin._kernel.leaders.refit import refitted
 from countmin._kernel.leaders.tracker import Tracker
+from countmin._kernel.tables.table import Table
 from countmin._kernel.window.hiding import HidingRing
 from countmin._kernel.window.ring import NEVER, Ring
 from countmin.server.boards.earlier_lists import EarlierLists
@@ -22,7 +23,7 @@ from countmin.server.boards.feeder import Feeder
 from countmin.server.boards.hidden import Hidden
 from countmin.server.boards.hidden_keys import HiddenKeys
 from countmin.server.boards.settings import Settings, WindowSettings
-from countmin.server.boards.sketches import trackers_by
+from countmin.server.boards.sketches import SketchPart, parts_by
 from countmin.server.boards.store import Store, WindowState
 from countmin.server.boards.stored_window import StoredWindow
 from countmin.server.boards.users import Users
@@ -31,6 +32,7 @@ from countmin.storage import seal
 from countmin.storage.envelope import Bytes
 from countmin.text.units import MICROS_PER_SECOND
 from countmin.trending.buckets import WindowTimeline
+from countmin.trending.coarse import stand_in_for
 from countmin.trending.internals import ring_of, shape_of
 from countmin.trending.trending import Trending
 from countmin.trending.window import Window
@@ -154,10 +156,10 @@ class BoardWindow(Window):
     def course(self, key: str, runs: Iterable[range]) -> list[tuple[int, int]]:
         """The key's (lower, upper) in each of these runs of its buckets."""
         with self._lock:
-            numbers = self.numbers
-            lowers, uppers = self._series(key, numbers)
-        places = (slice(run.start - numbers.start, run.stop - numbers.start) for run in runs)
-        return [(sum(lowers[place]), sum(uppers[place])) for place in places]
+            hashed = self._hashed(key)
+            if self._hidden.hides(hashed):
+                return [self._bounds(hashed, run) if run else (0, 0) for run in runs]
+            return [self._sink.bounds(hashed, run.start, run.stop - 1) for run in runs]
 
     # Changes, which only the writer makes.
 
@@ -204,17 +206,31 @@ class BoardWindow(Window):
         """
         with self._lock:
             ring = self._sink
-            for number, sources in trackers_by(lambda micros: micros // ring.length, sketch, arrival).items():
-                if number >= self.numbers[0]:
-                    self._add_trackers(sources, min(number, self.newest))
+            parts = parts_by(lambda micros: micros // ring.length, sketch, arrival)
+            placed = [(min(number, self.newest), part) for number, part in parts.items() if number >= self.numbers[0]]
+            self._add_coarse(placed)
+            for number, part in placed:
+                self._add_trackers(part.trackers, number)
             if shape_of(sketch) == self._shape:
                 ring.peaks.merge(ring_of(sketch).peaks)
 
+    def _add_coarse(self, placed: list[tuple[int, SketchPart]]) -> None:
+        """Add each of a sketch's coarse tables, once, to each of the window's that gets one of its buckets."""
+        pairs: dict[tuple[Table, Table], None] = {}  # an ordered set
+        for number, part in placed:
+            if (table := self._sink.coarse_table(number)) is not None:
+                for theirs in part.coarse or [stand_in_for(part.trackers)]:
+                    pairs[table, theirs] = None
+        for table, theirs in pairs:
+            if theirs.total:
+                table.merge(theirs)
+
     def _add_trackers(self, sources: list[Tracker], number: int) -> None:
         ring = self._sink
-        added = refitted(sources, ring.tracker(number))
+        coarse = ring.coarse_table(number)
+        added = refitted(sources, ring.tracker(number), coarse)
         self._hidden.take_from(added, number)
-        ring.tracker(number).merge(added)
+        ring.tracker(number).merge(added, coarse)
         ring.total += added.total
         ring.first = min(ring.first, number)
 
@@ -255,8 +271,8 @@ class BoardWindow(Window):
     def _payload(self) -> Iterator[Bytes]:
         return self._saved_as("wall")
 
-    def _saved_bucket(self, number: int) -> Tracker:
-        return self._hidden.with_all_keys(number)
+    def _span_to_save(self, numbers: range, coarse: Table | None) -> tuple[Iterable[Tracker], Table | None]:
+        return self._hidden.with_all_keys(numbers, coarse)
 
 
 def blocks_of(file: IO[bytes]) -> Iterator[bytes]:

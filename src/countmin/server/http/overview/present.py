@@ -13,7 +13,7 @@ from countmin.text.units import format_duration, parse_duration
 from countmin.timeline import questions
 from countmin.timeline.encoding import Notation
 from countmin.timeline.query import Query
-from countmin.trending.rising import recent_buckets
+from countmin.trending.shape import recent_buckets
 from countmin.trending.window import RISING
 
 RISERS = 8

@@ -1,0 +1,9 @@
+from typing import final
+
+@final
+class CoarseTables:
+    phase: int
+    def __new__(cls, buckets: int, words: int) -> CoarseTables: ...
+    @property
+    def span(self) -> int: ...
+    def clear(self) -> None: ...

@@ -29,7 +29,7 @@ from countmin.server.http.bodies import Form, open_body
 from countmin.timeline import questions
 from countmin.timeline.encoding import Notation
 from countmin.timeline.query import Query
-from countmin.trending import shape
+from countmin.trending import saved_ring
 
 GOLDEN = Path(__file__).parent / "folders"
 RETRY = b'[{"key": "tea"}, {"key": "old", "time": 0}, {"key": "ahead", "time": 1e12}]'
@@ -51,7 +51,7 @@ def default_board(folder, released, **options):
 def counts_of(data):
     """A snapshot's parameters and buckets, without its surges."""
     window = Trending.from_bytes(data)
-    return window.stats(), window.rules, b"".join(shape.dump(window._sink, window.clock, window._sink.tracker))
+    return window.stats(), window.rules, b"".join(saved_ring.dump(window._sink, window.clock, window._span_to_save))
 
 
 def in_any_zone(answer, names):

@@ -17,7 +17,7 @@ from countmin.server.boards.hidden import Hidden
 from countmin.timeline import questions
 from countmin.timeline.query import Query
 
-pytestmark = pytest.mark.filterwarnings("ignore:the history counts from")
+pytestmark = pytest.mark.filterwarnings("ignore:the history counts (from|in whole hours)")
 BINARY = {"Content-Type": "application/octet-stream"}
 
 

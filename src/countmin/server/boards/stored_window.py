@@ -12,6 +12,7 @@ import io
 import itertools
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from countmin._kernel.core.base import Guard
 from countmin._kernel.leaders.tracker import Tracker
@@ -28,6 +29,13 @@ from countmin.trending import saved_alarms, saved_ring
 from countmin.trending.judge import Judge
 from countmin.trending.shape import bucket_numbers
 from countmin.trending.surges import SurgeRun
+
+
+class _Version(NamedTuple):
+    """What tells whether a bucket has changed. New events raise its total, and folding lowers its table's width."""
+
+    total: int
+    width: int
 
 
 class StoredWindow:
@@ -48,15 +56,14 @@ class StoredWindow:
         self._key_kind = key_kind
         self._file_kind = file_kind
         self._span = ring.size * ring.length
-        # The total of each bucket on disk, by its stored number. A total only grows, so it tells whether the bucket has
-        # had new events. It is None where the bucket in memory may differ in some other way.
-        self._totals: dict[int, int | None] = {}
+        # Of each bucket on disk, by its stored number. It is None where the bucket in memory may differ in another way.
+        self._versions: dict[int, _Version | None] = {}
         self._peak_checksums: dict[int, int] = {}  # of each day on disk, by its age in days
 
     def mark_changed(self, numbers: Iterable[int]) -> None:
         """Have these buckets written again, although their totals are the same."""
         for number in numbers:
-            self._totals[number + self._ring.shift] = None
+            self._versions[number + self._ring.shift] = None
 
     def state(self, judge: Judge, *, settled: bool) -> WindowState:
         """Return what is stored of the window besides its buckets and its peaks."""
@@ -79,24 +86,28 @@ class StoredWindow:
 
         Buckets that have left the window are deleted, except those that it had before one of the `seams`.
         """
-        totals = self._totals_in_memory()
-        left = self._totals.keys() - totals.keys()
+        versions = self._versions_in_memory()
+        left = self._versions.keys() - versions.keys()
         spared = {stored_as for stored_as in left if self._could_return(stored_as, seams)}
-        changed = [stored_as for stored_as, total in totals.items() if total != self._totals.get(stored_as)]
+        changed = [stored_as for stored_as, version in versions.items() if version != self._versions.get(stored_as)]
         store.drop_buckets(self._span, left - spared)
         store.put_buckets(self._span, ((stored_as, self._dump_bucket(stored_as)) for stored_as in changed))
         checksums = self._put_peaks(store)
         with self._coarse.saving(store, spared):
             yield
-        self._totals = dict.fromkeys(spared) | totals
+        self._versions = dict.fromkeys(spared) | versions
         self._peak_checksums = checksums
 
-    def _totals_in_memory(self) -> dict[int, int]:
-        """Return the total of each bucket that has events, by its stored number."""
+    def _versions_in_memory(self) -> dict[int, _Version]:
+        """Return the version of each bucket that has events, by its stored number."""
+        ring = self._ring
         with self._lock:
-            numbers = bucket_numbers(self._ring)
-            totals = self._ring.totals(numbers[0], numbers[-1])
-        return {stored_as: total for stored_as, total in enumerate(totals, numbers[0] + self._ring.shift) if total}
+            trackers = {number + ring.shift: ring.tracker(number) for number in bucket_numbers(ring)}
+            return {
+                stored_as: _Version(tracker.total, tracker.table.width)
+                for stored_as, tracker in trackers.items()
+                if tracker.total
+            }
 
     def _could_return(self, stored_as: int, seams: Sequence[Seam]) -> bool:
         """Return whether undoing one of these jumps would bring the bucket back into the window."""
@@ -131,7 +142,7 @@ class StoredWindow:
         self._users.last_without_users = min(state.last_without_users, newest_as_stored(ring))
 
         self.load_buckets(store, lambda stored_as: stored_as - state.shift)
-        self._totals |= self._totals_in_memory()
+        self._versions |= self._versions_in_memory()
         self._coarse.note_unchanged()
         for age, data in store.peaks(self._span):
             saved_alarms.read_day(SavedFile(io.BytesIO(data)), ring, age)
@@ -142,9 +153,9 @@ class StoredWindow:
         """Add each stored bucket to the bucket that `number_of` gives for its stored number, if the window has that."""
         ring = self._ring
         numbers = bucket_numbers(ring)
-        self._totals = dict.fromkeys(store.bucket_numbers(self._span))
+        self._versions = dict.fromkeys(store.bucket_numbers(self._span))
         crowded = []
-        for stored_as in self._totals:
+        for stored_as in self._versions:
             if (number := number_of(stored_as)) in numbers:
                 self._read_bucket(SavedFile(io.BytesIO(store.bucket(self._span, stored_as))), number)
                 ring.first = min(ring.first, number)

@@ -56,3 +56,9 @@ def check_bounds(sketch, truth, **options):
     for key, count in truth.items():
         lower, upper = sketch.bounds(key, **options)
         assert lower <= count <= upper, key
+
+
+def crowded_minutes(minutes):
+    """Keys and their times, over these minutes up to NOON's. They overflow a small window, by no random generator."""
+    keys = [f"key{int(2000 ** (number * 0.6180339887 % 1))}" for number in range(minutes * 400)]
+    return keys, [NOON - 60 * (minutes - 1 - number // 400) for number in range(len(keys))]

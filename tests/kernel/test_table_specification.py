@@ -93,3 +93,22 @@ def test_quantiles_match(events, level, conservative, data):
     rank = data.draw(st.integers(0, len(seen) - 1))
     with sketch._lock:
         assert slot_quantile(sketch._sink, level, rank) == sorted(seen)[rank]
+
+
+@given(streams, st.integers(1, 9), st.integers(1, 9))
+def test_another_width_matches(events, width, new_width):
+    """A new word takes the highest counters of the old words whose shares of the row overlap its own."""
+    sketch, model = CountMinSketch(width=width, depth=2, conservative=True), Specification(width, 2, True)
+    for key, count in events:
+        sketch.add(key, count)
+        model.add(key, count)
+    resized = Specification(new_width, 2, True)
+    for row, new_row in zip(model.rows, resized.rows, strict=True):
+        for place, word in enumerate(new_row):
+            for source in map(list, row[place * width // new_width : -(-(place + 1) * width // new_width)]):
+                while len(word) != len(source):
+                    resized.widen(max(word, source, key=len))
+                word[:] = map(max, word, source)
+    with sketch._lock:  # which counts the events that are queued
+        sketch._sink.set_width(new_width)
+    assert bytes(memoryview(sketch._sink)) == resized.to_bytes()

@@ -90,6 +90,7 @@ cdef class Ring(Sink):
 
     cdef void move(self, i64 number) noexcept nogil:
         cdef i64 leaving, aged, first_aged = number - self.size + 1
+        cdef size_t width
         if self.started and number <= self.newest:
             return
         if self.started:
@@ -102,7 +103,8 @@ cdef class Ring(Sink):
                 self.coarse.enter(self.newest + self.shift, number + self.shift)
             first_aged = max(first_aged, self.newest - self.recent + 1)
         for aged in range(first_aged, number + 1):
-            (<Tracker>self.bucket(aged)).fit_width(self.full_width if aged > number - self.recent else self.narrow_width)
+            width = self.full_width if aged > number - self.recent else self.narrow_width
+            (<Tracker>self.bucket(aged)).fit_width(width)
         self.started, self.newest, self.cut = True, number, NO_BUCKET
 
     cdef void consume(self, const Event* events, size_t n) noexcept nogil:
@@ -288,7 +290,7 @@ cdef int lay_out_like(Ring ring, Ring other) except -1:
 
 
 cdef int add_buckets(Ring ring, Ring other) except -1:
-    """Add the buckets of a ring that ends no later, and each coarse table that bounds one of them."""
+    """Add the buckets of a ring that ends no later, and their coarse tables."""
     cdef Tracker theirs
     cdef i64 number
     coarse_pairs = {}  # an ordered set; where the spans of the two differ, one table goes into two
@@ -297,7 +299,7 @@ cdef int add_buckets(Ring ring, Ring other) except -1:
         if theirs.total:
             ring.tracker(number).merge(theirs, ring.coarse_table(number))
             ring.total += theirs.total
-        if ring.coarse is not None and theirs.has_left_out_keys:
+        if ring.coarse is not None and other.coarse_table(number).total:
             coarse_pairs[ring.coarse_table(number), other.coarse_table(number)] = None
     for table, their_table in coarse_pairs:
         table.merge(their_table)

@@ -18,8 +18,15 @@ def peak_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
+def mean_estimates(window: Trending, asked: list[str], last: str | None) -> list[float]:
+    """The mean estimate of the first half of these keys, and of the second."""
+    estimates, half = window.estimate_many(asked, last), len(asked) // 2
+    return [sum(estimates[:half]) / half, sum(estimates[half:]) / half]
+
+
 def sketch(batches: pa.RecordBatchReader, asked: list[str]) -> dict[str, object]:
     window, seconds, events, peaks, alarms, first_hour = Trending(), 0.0, 0, [], [], {}
+    second_hour = []
     for batch, note in batches.iter_batches_with_custom_metadata():
         start = time.perf_counter()
         window.update(batch["key"], at=batch["time"], users=batch["user"] if "user" in batch.schema.names else None)
@@ -28,20 +35,25 @@ def sketch(batches: pa.RecordBatchReader, asked: list[str]) -> dict[str, object]
         elapsed = int(note[b"elapsed"]) if note else None  # given when a whole second of the stream has ended
         if elapsed and elapsed % 5 == 0:
             alarms += [(spike.key, elapsed) for spike in window.spikes()]
+        if asked and elapsed and elapsed % 60 == 0 and 3600 < elapsed <= 7200:
+            second_hour.append([mean_estimates(window, asked, last) for last in (None, "5m")])
         if elapsed and elapsed % 3600 == 0:
             start = time.perf_counter()
             top = window.top(100)
-            answers = {"top_seconds": time.perf_counter() - start, "top": top, "estimates": window.estimate_many(asked)}
+            answers = {"top_seconds": time.perf_counter() - start, "top": top}
+            answers["certain_of_1000"] = sum(entry.certain for entry in window.top(1000)) if asked else None
             first_hour = first_hour or answers | {"seconds": seconds, "events": events}
             peaks.append(peak_bytes())
-    return first_hour | {"peaks": peaks, "alarms": alarms}
+    return first_hour | {"peaks": peaks, "alarms": alarms, "second_hour": second_hour}
 
 
-def long_window(batches: pa.RecordBatchReader, length: list[str]) -> dict[str, object]:
-    window = Trending(*length)
+def long_window(batches: pa.RecordBatchReader, arguments: list[str]) -> dict[str, object]:
+    length, *asked = arguments
+    window = Trending(length)
     for batch in batches:
         window.update(batch["key"], at=batch["time"])
-    return {"top": window.top(100), "bucket": window.bucket, "peaks": [peak_bytes()]}
+    estimates = window.estimate_many(asked)
+    return {"top": window.top(100), "estimates": estimates, "bucket": window.bucket, "peaks": [peak_bytes()]}
 
 
 def exact(batches: pa.RecordBatchReader, _: list[str]) -> dict[str, object]:

@@ -9,7 +9,7 @@ import pyarrow.csv
 
 from bench import workloads
 from bench.harness import Table, against, run_process
-from bench.window import batch_of, measure, true_leaders
+from bench.window import RARE, batch_of, measure, true_leaders
 from bench.workloads import START
 from countmin.text.units import format_duration, parse_duration
 
@@ -22,15 +22,19 @@ MIDNIGHT = -START % 86400  # seconds into the stream; every default bucket of th
 def filled() -> Table:
     parts = [workloads.zipf_numbers(EVENTS // PARTS, seed=part) for part in range(PARTS)]
     truth = np.bincount(np.concatenate(parts), minlength=workloads.KEYS)
-    header = ["Window", "Bucket", "True top 100 listed, with the truth in bounds", "Certain", "Peak resident MB"]
+    header = ["Window", "Bucket", "True top 100 listed, with the truth in bounds", "Certain"]
+    header += ["Mean overcount of rare terms", "Peak resident MB"]
     table = Table(f"Long windows of {EVENTS:,} events", [*header, "Target"])
     for length in ("1d", "7d", "30d"):
         step = int(parse_duration(length)) // PARTS
-        ours = measure("long", (batch_of(part, MIDNIGHT + i * step, step) for i, part in enumerate(parts)), [length])
+        batches = (batch_of(part, MIDNIGHT + i * step, step) for i, part in enumerate(parts))
+        ours = measure("long", batches, [length, *workloads.vocabulary().take(RARE).to_pylist()])
+        overcount = np.mean(ours["estimates"] - truth[RARE])
         contained = sum(lower <= true <= count for lower, true, count in true_leaders(ours["top"], truth))
         certain, peak = sum(entry[3] for entry in ours["top"]), ours["peaks"][0] / 1e6
         verdicts = against(contained, 100), against(certain, 95), against(peak, 100, " MB", at_most=True)
-        table.add(length, format_duration(ours["bucket"]), contained, certain, f"{peak:.1f}", "; ".join(verdicts))
+        bucket = format_duration(ours["bucket"])
+        table.add(length, bucket, contained, certain, f"{overcount:.1f}", f"{peak:.1f}", "; ".join(verdicts))
     return table
 
 

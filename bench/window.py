@@ -1,6 +1,7 @@
 """The hour workload: 100,000 searches a second over 10 million terms, in a Trending with default options.
 
-The first hour is the workload itself. Two more follow at a tenth of the rate, to see whether memory grows.
+The first hour is the workload itself. In a second one, the overcounts are taken each minute as the window slides. A third
+follows at a tenth of the rate, to see whether memory grows.
 """
 
 import itertools
@@ -20,6 +21,8 @@ from bench.workloads import START
 RATE = 100_000
 BATCH = 10_000
 EXACT_MINUTES = 5
+RARE = np.unique(np.random.default_rng(0).integers(100, workloads.KEYS, 2000))  # keys of about 14 searches an hour
+MIDDLING = np.arange(len(RARE)) + 30_000  # and of about 700
 SCHEMA = pa.schema({"key": pa.string(), "time": pa.timestamp("ms", "UTC")})
 
 
@@ -53,17 +56,22 @@ def true_leaders(top: list[list[Any]], truth: np.ndarray) -> list[tuple[int, int
 
 def run() -> Iterator[Table]:
     truth = np.zeros(workloads.KEYS, np.int64)
+    kinds = np.zeros(workloads.KEYS, np.uint8)  # bit 0 for a rare key, and bit 1 for a middling one
+    kinds[RARE] |= 1
+    kinds[MIDDLING] |= 2
+    minutes = np.zeros((120, 2))  # the mean true count of each kind
 
     def three_hours() -> Iterator[pa.RecordBatch]:
         for second in range(3 * 3600):
-            numbers = workloads.zipf_numbers(RATE if second < 3600 else RATE // 10, seed=second)
+            numbers = workloads.zipf_numbers(RATE if second < 7200 else RATE // 10, seed=second)
             if second < 3600:
                 np.add.at(truth, numbers, 1)
+            if second < 7200:
+                minutes[second // 60] += [np.count_nonzero(kinds[numbers] & bit) / len(RARE) for bit in (1, 2)]
             yield batch_of(numbers, second)
 
-    words = workloads.vocabulary()
-    others = np.random.default_rng(0).integers(100, workloads.KEYS, 2000)
-    ours = measure("sketch", three_hours(), words.take(others).to_pylist())
+    asked = workloads.vocabulary().take(np.concatenate([RARE, MIDDLING]))
+    ours = measure("sketch", three_hours(), asked.to_pylist())
     seconds = (batch_of(workloads.zipf_numbers(RATE, seed=second), second) for second in range(60 * EXACT_MINUTES))
     exact = measure("exact", seconds, [])
 
@@ -71,7 +79,8 @@ def run() -> Iterator[Table]:
     contained = sum(lower <= true <= count for lower, true, count in found)
     widest = max((count - lower) / true for lower, true, count in found) * 100
     certain = sum(entry[3] for entry in ours["top"])
-    overcount = np.mean(ours["estimates"] - truth[others])
+    true_means = [[minutes[end - length : end].sum(axis=0) for length in (60, 5)] for end in range(61, 121)]
+    (rare_over, middling_over), (recent_over, _) = (np.array(ours["second_hour"]) - true_means).max(axis=0)
     rate, first, third = ours["events"] / ours["seconds"] / 1e6, ours["peaks"][0] / 1e6, ours["peaks"][2] / 1e6
 
     table = Table(f"The hour workload: {ours['events']:,} events", ["Measure", "Result", "Target"])
@@ -81,7 +90,10 @@ def run() -> Iterator[Table]:
     table.add("True top 100 listed, with the truth in bounds", contained, against(contained, 100))
     table.add("Widest bounds among them", f"{widest:.4f}%", against(widest, 0.1, "%", at_most=True))
     table.add("Certain", certain, against(certain, 95))
-    table.add("Mean overcount of 2,000 other terms", f"{overcount:.0f}", against(overcount, 500, at_most=True))
+    table.add("Certain among the top 1,000", ours["certain_of_1000"], "")
+    table.add("Mean overcount of rare terms, at its worst", f"{rare_over:.1f}", against(rare_over, 30, at_most=True))
+    table.add("… over the last 5 minutes", f"{recent_over:.1f}", "")
+    table.add("… of terms with about 700 searches", f"{middling_over:.0f}", against(middling_over, 250, at_most=True))
     table.add(
         "`top(100)`, ms", f"{ours['top_seconds'] * 1e3:.1f}", against(ours["top_seconds"] * 1e3, 50, at_most=True)
     )

@@ -1,7 +1,7 @@
 """The hour workload: 100,000 searches a second over 10 million terms, in a Trending with default options.
 
-The first hour is the workload itself. In a second one, the overcounts are taken each minute as the window slides. A third
-follows at a tenth of the rate, to see whether memory grows.
+The first hour is the workload itself. In a second one, the overcounts are taken each minute as the window slides. A
+third follows at a tenth of the rate, to see whether memory grows.
 """
 
 import itertools

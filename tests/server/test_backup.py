@@ -10,6 +10,7 @@ import tarfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 from server.senders import stand_in
@@ -131,7 +132,9 @@ def under_way(server, folder, tmp_path):
     with open(folder / "users-1", "wb") as file:
         file.truncate(1 << 32)
     arguments = [sys.executable, "-m", "countmin", "backup", server.url, tmp_path / "backups" / "copy"]
-    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, env=environment(), process_group=0) as process:
+    hear_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a job in the background ignores it
+    options = {"env": environment(), "process_group": 0, "preexec_fn": hear_ctrl_c}
+    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, **options) as process:
         try:
             eventually(lambda: list(tmp_path.glob("backups/*/users-1")))
             (folder / "users-1").unlink()

@@ -154,7 +154,10 @@ KEY = Parameter(
     "key", "Any key of up to 8 KiB, normalized as the board's are.", {"type": "string"}, _key, required=True
 )
 KEYS = Parameter(
-    "key", "In /counts, it is given once for each of up to 10,000 keys.", {"type": "array", "items": {}}, _keys
+    "key",
+    "In /counts, it is given once for each of up to 10,000 keys.",
+    {"type": "array", "items": {"type": "string"}},
+    _keys,
 )
 LAST = _last(
     "The last part, such as 90s, 5m or 1h30m, of the shortest window that covers it, rounded up to whole buckets. "

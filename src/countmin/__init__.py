@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from countmin.client.client import Client
     from countmin.client.connection import ServiceError
     from countmin.history.history import History
+    from countmin.limiter.limiter import Limiter, Verdict
     from countmin.pipeline.distinct_groups import DistinctGroup, distinct_by_group
     from countmin.pipeline.replay import replay, replay_spikes
     from countmin.pipeline.rows import Rows, read
@@ -54,6 +55,7 @@ __all__ = [
     "IncompatibleSketchError",
     "InputError",
     "KeyCounts",
+    "Limiter",
     "MisraGries",
     "OptionError",
     "Point",
@@ -75,6 +77,7 @@ __all__ = [
     "TopGroups",
     "TopK",
     "Trending",
+    "Verdict",
     "distinct_by_group",
     "from_bytes",
     "load",
@@ -91,6 +94,7 @@ _NAMES_IN = {
     "countmin.client.client": ["Client"],
     "countmin.client.connection": ["ServiceError"],
     "countmin.history.history": ["History"],
+    "countmin.limiter.limiter": ["Limiter", "Verdict"],
     "countmin.pipeline.distinct_groups": ["DistinctGroup", "distinct_by_group"],
     "countmin.pipeline.replay": ["replay", "replay_spikes"],
     "countmin.pipeline.rows": ["Rows", "read"],

@@ -1,0 +1,1 @@
+"""A limiter's counts, in a file that several processes have mapped into memory."""

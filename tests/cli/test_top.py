@@ -77,9 +77,10 @@ def test_exact(run, start, skewed):
     assert "is proven complete" in result.stderr
     Path("flat").write_text("".join(f"{n % 50_000}\n" for n in range(150_000)))
     result = run("top", "flat", "--memory", "64KiB", "--exact")
-    assert {line.split("\t")[1] for line in result.stdout.splitlines()} == {"3"}
-    assert "not proven" in result.stderr
-    assert "--exact reads the rows twice" in start("top", "--exact").finish(b"")[1]
+    assert result.stdout == tsv((key, 3) for key in sorted(map(str, range(50_000)))[:10])
+    assert "is proven complete" in result.stderr
+    assert "--exact finds the true one" in run("top", "flat", "--memory", "64KiB", "-o", "json").stderr
+    assert start("top", "--exact", "--memory", "64KiB").finish(Path("flat").read_bytes())[0] == result.stdout
 
 
 def test_keys_stay_text(run):
@@ -199,11 +200,11 @@ def test_real_files(run, data_dir, files, options, total, answer):
     assert total in (None, found["total"])
 
 
-def test_more_memory_is_not_advised_for_a_negative_count(run):
+def test_a_list_that_ends_with_a_net_loss_is_proven(run):
     Path("sales.csv").write_text("k,w\na,3\nb,-1\nc,-2\n")
     result = run("top", "sales.csv", "-k", "k", "-w", "w", "--exact", "-n", "2")
     assert result.stdout == "a\t3\nb\t-1\n"
-    assert "net count of 0" in result.stderr
+    assert "is proven complete" in result.stderr
 
 
 def test_a_list_of_every_key_is_certain_with_net_losses_too(run):

@@ -81,7 +81,7 @@ def test_a_recount_is_exact(tmp_path, signed):
     assert list(found) == list(sketch.groups())
     for name, ranking in found.items():
         check_ranking(ranking, truth[name])
-        assert all(entry.lower == entry.count for entry in ranking)
+        assert ranking.proven
 
 
 def test_small_groups_are_cheap_and_one_too_many_is_refused():

@@ -145,5 +145,5 @@ def test_a_recount_is_exact(name, tmp_path):
     ranking = sketch.recount(read(tmp_path / "keys"), 5)
     check_ranking(ranking, truth)
     assert [(entry.lower, entry.count) for entry in ranking] == [(truth[entry.key],) * 2 for entry in ranking]
-    assert not ranking.proven or [entry.count for entry in ranking] == [count for _, count in truth.most_common(5)]
-    assert ranking[0].certain == (name != "flat")
+    assert ranking.proven
+    assert [entry[:2] for entry in ranking] == sorted(truth.items(), key=lambda pair: (-pair[1], pair[0]))[:5]

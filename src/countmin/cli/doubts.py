@@ -41,14 +41,19 @@ def on_period(found: Dated[Any], form: str) -> list[str]:
     return [found.rounded] if found.rounded and form in ("tsv", "csv") else []
 
 
+def on_noise(rankings: Sequence[Ranking]) -> list[str]:
+    """Name the way out if most keys may not belong on their lists, or may have less than half their counts."""
+    entries = [entry for ranking in rankings for entry in ranking]
+    noisy = sum(not entry.certain or 2 * (entry.count - entry.lower) > abs(entry.count) for entry in entries)
+    if 2 * noisy <= len(entries):
+        return []
+    return [
+        "the keys are too many and too close for this sketch, so the list is mostly noise; --exact finds the true one"
+    ]
+
+
 def on_proof(rankings: Sequence[Ranking]) -> str:
-    unproven = [ranking for ranking in rankings if not ranking.proven]
-    if not unproven:
-        return f"the counts are exact, and {'the list is' if len(rankings) == 1 else 'every list is'} proven complete"
-    subject = "the list is" if len(rankings) == 1 else f"{len(unproven):,} of the {len(rankings):,} lists are"
-    if all(ranking.complete and ranking[-1].count < 0 for ranking in unproven):
-        return f"the counts are exact, but {subject} not proven complete: a key left off may have a net count of 0"
-    return f"the counts are exact, but {subject} not proven complete; {MORE_MEMORY}"
+    return f"the counts are exact, and {'the list is' if len(rankings) == 1 else 'every list is'} proven complete"
 
 
 def on_samples(rankings: Sequence[DistinctRanking], form: str) -> list[str]:

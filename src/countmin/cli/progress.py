@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Self
 
 from countmin import Rows
@@ -26,9 +26,15 @@ def is_typed(rows: Rows) -> bool:
 
 
 class Display:
-    """Within a `with`, it shows how the rows are being read, and a signal ends an open pipe in good order."""
+    """Within a `with`, it shows how the rows are being read, and a signal ends an open pipe in good order.
 
-    def __init__(self, rows: Rows, label: str, answer: Callable[[], RenderableType] | None = None) -> None:
+    With `needs_all`, no answer can be made of a part of the rows, so a signal ends the command.
+    """
+
+    def __init__(
+        self, rows: Rows, label: str, answer: Callable[[], RenderableType] | None = None, needs_all: bool = False
+    ) -> None:
+        self._needs_all = needs_all
         self._rows, self._label, self._open_ended = rows, label, rows.live
         self._answer = answer if self._open_ended and sys.stdout.isatty() else None
         self._enabled = (self._answer is not None or sys.stderr.isatty()) and not is_typed(rows)
@@ -39,7 +45,7 @@ class Display:
 
     def __enter__(self) -> Self:
         self._rows.on_progress = self.refresh
-        if self._open_ended:
+        if self._open_ended and not self._needs_all:
             self._handlers.enter_context(signals_stop(self._rows))
         return self
 
@@ -91,7 +97,7 @@ class Display:
         if not self._open_ended:
             columns.append(progress.TimeRemainingColumn())
         bar = progress.Progress(
-            self._label,
+            "{task.description}",
             *columns,
             console=Console(stderr=True),
             auto_refresh=False,
@@ -102,4 +108,21 @@ class Display:
         sources = self._rows.sources
         size = None if self._open_ended else sum(source.size for source in sources)
         task = self._drawn.enter_context(bar).add_task("", total=size)
-        return lambda: bar.update(task, completed=sum(source.position for source in sources), refresh=True)
+
+        def draw() -> None:
+            passes = self._rows.passes
+            label = f"{self._label}, pass {passes}" if passes > 1 else self._label
+            if label != bar.tasks[0].description:
+                bar.reset(task, description=label)
+            bar.update(task, completed=sum(source.position for source in sources), refresh=True)
+
+        return draw
+
+
+@contextmanager
+def spooled(rows: Rows) -> Iterator[None]:
+    """As `rows.spooled`, with a bar while the pipes are copied."""
+    with ExitStack() as spools:
+        with Display(rows, "copying", needs_all=True):
+            spools.enter_context(rows.spooled())
+        yield

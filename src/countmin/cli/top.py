@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -25,7 +27,7 @@ from countmin.cli.options import (
     threads_option,
 )
 from countmin.cli.past import Past, every_option, history_options, past_among
-from countmin.cli.progress import Display
+from countmin.cli.progress import Display, spooled
 from countmin.cli.spelling import Spelling
 
 if TYPE_CHECKING:
@@ -38,7 +40,7 @@ if TYPE_CHECKING:
 @click.option("--distinct", metavar="COLUMN", help="Count each key's distinct values of this column, such as users.")
 @click.option("--by", metavar="COLUMN", help="List the leading keys within each value of this column.")
 @click.option("--prefix", default="", metavar="TEXT", help="List only the tracked keys that begin so.")
-@click.option("--exact", is_flag=True, help="Read the files twice, for exact counts and a proof of the list.")
+@click.option("--exact", is_flag=True, help="Read the input again, for exact counts and a proof of the list.")
 @click.option(
     "--memory",
     type=values.SIZE,
@@ -93,10 +95,14 @@ def _list_past(past: Past, limit: int, prefix: str, form: str) -> None:
     output.note(*doubts.on_bounds(rankings, past.spelling, form))
 
 
+def _has_distinct_groups(rows: Rows) -> bool:
+    return rows.options.by is not None and rows.options.distinct is not None
+
+
 def _count_and_list(
     rows: Rows, limit: int, prefix: str, form: str, exact: bool, memory: int | None, save: str | None
 ) -> None:
-    has_distinct_groups = rows.options.by is not None and rows.options.distinct is not None
+    has_distinct_groups = _has_distinct_groups(rows)
     if has_distinct_groups and save:
         raise OptionError(
             "--save does not go with both --by and --distinct; add a --key for the group in place of --by"
@@ -106,11 +112,24 @@ def _count_and_list(
     if prefix and (exact or rows.options.distinct is not None):
         raise OptionError("--prefix goes with neither --exact nor --distinct; choose the rows with --match '^TEXT'")
     saved.check_target(save)
-    if exact and (again := next((s for s in rows.sources if s.live or saved.is_saved(s)), None)):
-        raise InputError(f"--exact reads the rows twice, which {again.name} does not allow; give the files themselves")
+    with _rereadable(rows, "--exact") if exact else nullcontext():
+        _list_counted(rows, limit, prefix, form, exact, memory, save)
+
+
+@contextmanager
+def _rereadable(rows: Rows, flag: str) -> Iterator[None]:
+    with spooled(rows):
+        if sketch := next(filter(saved.is_saved, rows.sources), None):
+            raise InputError(f"{flag} reads the rows again, and {sketch.name} is a saved sketch; give the rows")
+        yield
+
+
+def _list_counted(
+    rows: Rows, limit: int, prefix: str, form: str, exact: bool, memory: int | None, save: str | None
+) -> None:
     sketch, others = saved.partition(rows)
     listing = Listing(others, limit, form, exact, {} if others.sources else saved.period_asked(sketch, rows), prefix)
-    if sketch is None and has_distinct_groups:
+    if sketch is None and _has_distinct_groups(rows):
         remarks = listing.print_distinct_groups(memory)
     else:
         sketch = new_sketch(others, limit, memory) if sketch is None else _checked(sketch, memory)
@@ -194,5 +213,7 @@ class Listing:
         return doubts.on_samples([group.entries for group in groups], self.form)
 
     def _doubts(self, rankings: list[countmin.Ranking], spelling: Spelling) -> list[str]:
-        sureness = [doubts.on_proof(rankings)] if self.exact else doubts.on_bounds(rankings, spelling, self.form)
-        return doubts.on_length(rankings, self.limit) + sureness
+        if self.exact:
+            return [doubts.on_proof(rankings)]
+        noise = doubts.on_noise(rankings) if self.rows.sources and not self.prefix else []
+        return doubts.on_length(rankings, self.limit) + doubts.on_bounds(rankings, spelling, self.form) + noise

@@ -7,7 +7,7 @@ import os
 import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing, contextmanager
 from datetime import date, tzinfo
 from typing import TYPE_CHECKING, Any
 
@@ -115,6 +115,7 @@ class Rows(RowStream):
         self.options = options
         self.threads = threads
         self.on_progress: Callable[[], None] | None = None
+        self.passes = 0  # how many have begun
         self._stop = threading.Event()
         self._pass: Pass | None = None
         self._period_as_given = period_as_given  # keywords of `read`, to be read again in the zone of a history
@@ -126,12 +127,22 @@ class Rows(RowStream):
             period = checked(timezone=zone, **self._period_as_given) if self._period_as_given else options
             options = dataclasses.replace(options, timezone=zone, since=period.since, until=period.until)
         reader = Reader(self.sources, options, for_window)
+        self.passes += 1
         self._pass = Pass(reader, self.threads or default_threads(), self._stop, self._report_progress)
         return self._pass
 
     def _report_progress(self) -> None:
         if self.on_progress:
             self.on_progress()
+
+    @contextmanager
+    def spooled(self) -> Iterator[None]:
+        """Within a `with`, pipes can be read again as files can. They are first copied to temporary files in TMPDIR."""
+        with ExitStack() as spools:
+            for source in self.sources:
+                if source.live:
+                    spools.enter_context(source.spooled(self._report_progress))
+            yield
 
     def stop(self) -> None:
         """End the pass early, from any thread or a signal handler. What a pipe holds already is still counted."""
@@ -245,7 +256,10 @@ class Rows(RowStream):
     def count_again(self, sketch: Any, counter: Any) -> None:
         counting.check_roles(sketch, self.options)
         if pipe := next((source for source in self.sources if source.live), None):
-            raise InputError(f"exact counts need a second pass, and {pipe.name} can be read only once; give a file")
+            raise InputError(
+                f"exact counts need a second pass, and {pipe.name} can be read only once; "
+                "give a file, or count and recount within `with rows.spooled():`"
+            )
         sketch.rules.check(self.rules)
         conclusions = self._account.conclusions  # those of the first pass still hold
         current = self.start()

@@ -7,8 +7,9 @@ import re
 import stat
 import sys
 import time
-from collections.abc import Generator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
 
 from countmin._kernel.scan.blocks import unwritten
 from countmin.errors import InputError
@@ -29,6 +30,7 @@ class Source:
 
     has_messages = False  # whether it is a topic or a part of one, in which each record is one message
     table: DeltaTable | None = None  # whose log lists it
+    _spool: BinaryIO | None = None
 
     def __init__(
         self,
@@ -51,9 +53,12 @@ class Source:
         self._head: bytes | None = None
 
     def _open(self) -> io.FileIO:
-        if self._pipe is not None:
+        if self.live and self._pipe is not None:
             return self._pipe
-        file = io.FileIO(0, closefd=False) if self.path == "-" else io.FileIO(self.path)
+        if self._spool is not None:
+            file = io.FileIO(self._spool.fileno(), closefd=False)
+        else:
+            file = io.FileIO(0, closefd=False) if self.path == "-" else io.FileIO(self.path)
         if self.live:
             self._pipe = file
             _widen(file)
@@ -76,6 +81,41 @@ class Source:
     @property
     def compressed(self) -> bool:
         return archives.compression_of(self.head) is not None
+
+    @property
+    def is_at_path(self) -> bool:
+        """Whether its bytes are those of a regular file that its path leads to."""
+        return not (self.live or self.path == "-" or self._spool)
+
+    @contextmanager
+    def spooled(self, on_progress: Callable[[], None]) -> Iterator[None]:
+        """Copy a pipe to a temporary file, and be that file within the block.
+
+        The file has no name, so the system removes it however the process ends.
+        """
+        import tempfile
+
+        if self.has_messages:
+            raise InputError(f"exact counts take several passes, and the topic {self.name} allows one; give a file")
+        with tempfile.TemporaryFile(buffering=0) as spool:
+            for data in self._from_pipe():
+                self._write_to_spool(spool, data)
+                on_progress()
+            self._spool, self._head, self.live, self.size = spool, None, False, spool.tell()
+            try:
+                yield
+            finally:
+                self._spool, self.live, self.size = None, True, 0
+
+    def _write_to_spool(self, spool: BinaryIO, data: bytes) -> None:
+        import tempfile
+
+        try:
+            while data:
+                data = data[spool.write(data) :]
+        except OSError as error:
+            cause = f"cannot keep a copy of {self.name} in {tempfile.gettempdir()}: {error.strerror}"
+            raise OSError(error.errno, f"{cause}; name another folder in TMPDIR, or give a file") from None
 
     def was_replaced(self) -> bool:
         """Whether a file's path now leads to another file, or it has been truncated."""

@@ -140,25 +140,9 @@ class TopGroups(ListsLeaders, GroupBase, Sketch, kind=9):
 
     def recount(self, rows: RowStream, n: int = 10) -> dict[str, Ranking]:
         """Each group's `n` leading keys with their exact counts, as from a TopK. The largest group is first."""
-        from countmin.sketches.recount import check_same_total, recounter_of, require_rows
+        from countmin.sketches.recount import recount_groups
 
-        stream, groups = require_rows(rows), self.groups()
-        lists = {name: self.top(n, group=name, allow_fewer=True) for name in groups}
-        if all(ranking.proven for ranking in lists.values()):
-            return lists
-        second_pass, floors = TopGroups._from_shape(self._shape), {}
-        with self._lock:
-            for name, (gains, *losses) in self._counted().items():
-                second_pass._sink.start(name, recounter_of([gains, *losses], self._hash_seed))
-                floors[as_text(name)] = Floors.of([gains], losses)
-        stream.count_again(self, second_pass)
-        check_same_total(self.total, second_pass.total)
-        with second_pass._lock:
-            for name, (recounter, *_) in second_pass._sink.groups().items():
-                if (group := as_text(name)) in lists:
-                    best = recounter.leaders(checks.list_length(n), self._kind)
-                    lists[group] = rank(best.rows(), best.rival, n, floors[group], strict=False)
-        return lists
+        return recount_groups(self, rows, n)
 
     def _refuse_negative(self, count: object) -> NoReturn:
         raise ValueError(f"a count cannot be negative: {count}; for net counts use TopGroups(signed=True)")

@@ -72,7 +72,7 @@ class MisraGries(ListsLeaders, Sketch, kind=5):
         """The `n` leading keys with their exact counts, as from a TopK."""
         from countmin.sketches.recount import recount_keys
 
-        return recount_keys(self, [self._sink], rows, n)
+        return recount_keys(self, rows, n)
 
     def _floors(self) -> Floors:
         return Floors(self.error, crowded_out=self.error > 0)

@@ -14,7 +14,8 @@ Row = tuple[RawKey, int, int]  # key, upper bound, lower bound
 class Entry(NamedTuple):
     """A key whose true count is from `lower` to `count`. If `certain`, no key left off its list has a higher one.
 
-    A key whose count is 0 is never listed, and it does not keep a list that has every other key from being certain.
+    A key whose count is 0 is never listed, and it does not keep a list that has every other key from being certain,
+    or one from `recount`.
     """
 
     key: str | int

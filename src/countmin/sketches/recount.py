@@ -1,29 +1,19 @@
-"""Second passes that make a sketch's answer exact."""
+"""Further passes that make a sketch's answer exact."""
 
-from collections.abc import Sequence
 from typing import Any
 
-from countmin._kernel.core.base import PairBase, SketchBase
+from countmin._kernel.core.base import PairBase
+from countmin._kernel.core.sink import Sink
 from countmin._kernel.leaders.entries import ENTRY_BYTES
-from countmin._kernel.leaders.kept_keys import KeptKeys
 from countmin._kernel.leaders.pair_sample import MOST_MEMORY, PairRecounter
 from countmin._kernel.leaders.pairs import PAIR_BYTES
-from countmin._kernel.leaders.recount import Recounter
 from countmin.sketches import checks
 from countmin.sketches.columns import RowStream
-from countmin.sketches.ranking import Ranking, rank, to_key
+from countmin.sketches.ranking import Ranking, to_key
+from countmin.sketches.search import ANY_COUNT, DEFAULT_MEMORY, LEAST_MEMORY, ExactCounter, Search
 from countmin.text.units import format_size
 
 RECOUNT_CONFIDENCE = 1 - 1e-6  # that no key which a DistinctRecount leaves out belongs on a list that it calls complete
-
-
-def recounter_of(trackers: Sequence[KeptKeys], seed: int) -> Recounter:
-    """An exact counter of the keys that the trackers hold now."""
-    slots = sum(len(tracker.entries) for tracker in trackers)
-    recounter = Recounter(slots + 1, sum(tracker.entries.used_bytes for tracker in trackers), seed)
-    for tracker in trackers:
-        recounter.enlist(tracker)
-    return recounter
 
 
 def require_rows(rows: object) -> RowStream:
@@ -40,36 +30,51 @@ def check_same_total(first_pass: int, second_pass: int) -> None:
         )
 
 
-def recount_keys(sketch: Any, trackers: Sequence[KeptKeys], rows: object, n: int) -> Ranking:
-    stream = require_rows(rows)
+def search_behind(ranking: Ranking, n: int, signed: bool, memory: int, seed: int) -> Search:
+    """Return a search for the true top `n`. Each of them counts at least the lowest lower bound of a full list."""
+    threshold = ANY_COUNT if signed else 1
+    if len(ranking) == n:
+        threshold = max(threshold, min(entry.lower for entry in ranking))
+    return Search(threshold, n, max(memory, LEAST_MEMORY), seed)
+
+
+def recount_keys(sketch: Any, rows: object, n: int, signed: bool = False) -> Ranking:
+    """Return the proven top `n` of the rows that a sketch has counted. Its upper bounds serve as the first sieve."""
+    stream, n = require_rows(rows), checks.list_length(n)
     ranking: Ranking = sketch.top(n, allow_fewer=True)
     if ranking.proven:
         return ranking
-    second_pass = KeyRecount(sketch, trackers)
-    stream.count_again(sketch, second_pass)
-    check_same_total(sketch.total, second_pass.total)
-    return second_pass.top(n)
+    first_pass = sketch.copy()  # which no other thread adds to
+
+    def count_again(counter: ExactCounter) -> None:
+        stream.count_again(first_pass, counter)
+        check_same_total(first_pass.total, counter.total)
+
+    search = search_behind(ranking, n, signed, max(DEFAULT_MEMORY, sketch.nbytes), sketch._hash_seed)
+    search.run(count_again, first_pass._sink, signed)
+    return search.ranking()
 
 
-class KeyRecount(SketchBase):
-    """Counts exactly the keys that the trackers of `first_pass` hold. Feed it the same stream again."""
-
-    def __init__(self, first_pass: Any, trackers: Sequence[KeptKeys]) -> None:
-        with first_pass._lock:
-            self._sink = recounter_of(trackers, first_pass._hash_seed)
-            self._attach(self._sink, first_pass._hash_seed, negative_counts=True)
-            self._key_type, self._floors = first_pass.key_type, first_pass._floors()
-
-    @property
-    def total(self) -> int:
-        with self._lock:
-            return self._sink.total
-
-    def top(self, n: int) -> Ranking:
-        n = checks.list_length(n)
-        with self._lock:
-            best = self._sink.leaders(n, self._kind)
-            return rank(best.rows(), best.rival, n, self._floors, strict=False)
+def recount_groups(sketch: Any, rows: object, n: int) -> dict[str, Ranking]:
+    """Return each group's proven top `n`. Each unproven group has a search, and they share the passes and memory."""
+    stream, n = require_rows(rows), checks.list_length(n)
+    first_pass = sketch.copy()
+    lists = {name: first_pass.top(n, group=name, allow_fewer=True) for name in first_pass.groups()}
+    gates = {name: first_pass._sink.group(name)[0] for name in lists if not lists[name].proven}
+    memory, gross = max(DEFAULT_MEMORY, sketch.memory), sum(gate.gross_total for gate in gates.values())
+    searches = {
+        name: search_behind(lists[name], n, sketch.signed, memory * gate.gross_total // gross, sketch._hash_seed)
+        for name, gate in gates.items()
+    }
+    passes = {name: search.passes(gates[name]) for name, search in searches.items()}
+    while sinks := {name: sink for name, each in passes.items() if (sink := next(each, None)) is not None}:
+        counter = first_pass.empty_like()
+        for name in lists:
+            counter._sink.start(name, sinks.pop(name, None) or Sink())
+        stream.count_again(first_pass, counter)
+        check_same_total(first_pass.total, counter.total)
+        counter._sink.groups()  # delivers the rows that wait
+    return lists | {name: search.ranking() for name, search in searches.items()}
 
 
 class DistinctRecount(PairBase):

@@ -112,13 +112,14 @@ class TopK(ListsLeaders, Sketch, kind=2):
         return rank(rows, rival, n, floors, strict=not (allow_fewer or start))
 
     def recount(self, rows: RowStream, n: int = 10) -> Ranking:
-        """The `n` leading keys with their exact counts, from a second pass over the rows that this sketch has counted.
+        """The `n` leading keys with their exact counts, from further passes over the rows that this sketch has counted.
 
-        The list's `proven` says whether it is surely the true top `n`. If it is so already, nothing is read.
+        The list is always `proven`: it is the true top `n` of the keys whose count is not 0. One pass is enough where
+        the leaders stand out, and none is made if `top` is proven already.
         """
         from countmin.sketches.recount import recount_keys
 
-        return recount_keys(self, self._trackers, rows, n)
+        return recount_keys(self, rows, n, self.signed)
 
     def _floors(self) -> Floors:
         return Floors.of(self._trackers[:1], self._trackers[1:])

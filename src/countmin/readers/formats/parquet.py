@@ -72,7 +72,7 @@ def _batches(reader: ParquetReader, leaves: list[int]) -> Iterator[pa.RecordBatc
 
 def _seekable(source: Source) -> pa.NativeFile:
     """Parquet keeps its index at the end, so a pipe or an archive is first copied to a temporary file."""
-    if not (source.live or source.compressed or source.path == "-"):
+    if source.is_at_path and not source.compressed:
         return pa.OSFile(os.fsencode(source.path))
     import tempfile
 

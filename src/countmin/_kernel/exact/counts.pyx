@@ -1,0 +1,65 @@
+"""Keys with their exact counts, in a store that grows with them."""
+
+cimport cython
+
+from ..core.key cimport BATCH, Event, Kind
+from ..core.values cimport from_key
+from ..leaders.entries cimport Entry, find, grow, has_room, home_of, insert, key_of
+from ..leaders.shortlist cimport Shortlist
+
+
+@cython.final
+@cython.no_gc_clear
+cdef class ExactCounts(KeptKeys):
+    """A key that it lacks has the estimate 0. Threads may look keys up at once, since that changes nothing."""
+
+    cdef int put(self, const Key* key, i64 count) except -1:
+        if not (has_room(self.store, key.size) or grow(self.store, key.size)):
+            raise MemoryError(f"this machine cannot hold more than {self.store.count:,} keys; raise the least count")
+        insert(self.store, key, 0, count)
+        return 0
+
+    def add_from(self, ExactCounts other not None, i64 least):
+        """Add the keys of `other` that count at least `least`. It must have none of them yet."""
+        cdef const Entry* entry
+        cdef Key key
+        cdef size_t i
+        for i in range(1, other.store.count + 1):
+            entry = other.store.entries + i
+            if entry.hits >= least:
+                key = key_of(other.store, entry)
+                self.put(&key, entry.hits)
+
+    def add_leaders(self, Shortlist best not None, i64 least):
+        """The same for the keys of a shortlist."""
+        cdef size_t i
+        for i in range(best.count):
+            if best.heap[i].bounds.upper >= least:
+                self.put(&best.heap[i].key, best.heap[i].bounds.upper)
+
+    def by_count(self, Kind kind):
+        """For each count, a list of the keys that have it, as bytes or ints."""
+        cdef dict keys = {}
+        cdef const Entry* entry
+        cdef Key key
+        cdef size_t i
+        for i in range(1, self.store.count + 1):
+            entry = self.store.entries + i
+            key = key_of(self.store, entry)
+            alike = keys.get(entry.hits)
+            if alike is None:
+                alike = keys[entry.hits] = []
+            (<list>alike).append(from_key(&key, kind))
+        return keys
+
+    cdef void estimate_batch(self, const Event* events, size_t n, i64* estimates) noexcept nogil:
+        cdef u32[BATCH] heads
+        cdef const Entry* entry
+        cdef size_t i
+        for i in range(n):
+            heads[i] = home_of(self.store, events[i].key.hash)[0]
+        for i in range(n):
+            prefetch_entry(self.store, heads[i])
+        for i in range(n):
+            entry = find(self.store, &events[i].key)
+            estimates[i] = 0 if entry == NULL else entry.hits

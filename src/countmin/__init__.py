@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from countmin.history.history import History
     from countmin.limiter.limiter import Limiter, Verdict
     from countmin.pipeline.distinct_groups import DistinctGroup, distinct_by_group
+    from countmin.pipeline.frequent import frequent, mask
     from countmin.pipeline.replay import replay, replay_spikes
     from countmin.pipeline.rows import Rows, read
     from countmin.sketches.changes import Change, Changes
@@ -79,8 +80,10 @@ __all__ = [
     "Trending",
     "Verdict",
     "distinct_by_group",
+    "frequent",
     "from_bytes",
     "load",
+    "mask",
     "read",
     "replay",
     "replay_spikes",
@@ -96,6 +99,7 @@ _NAMES_IN = {
     "countmin.history.history": ["History"],
     "countmin.limiter.limiter": ["Limiter", "Verdict"],
     "countmin.pipeline.distinct_groups": ["DistinctGroup", "distinct_by_group"],
+    "countmin.pipeline.frequent": ["frequent", "mask"],
     "countmin.pipeline.replay": ["replay", "replay_spikes"],
     "countmin.pipeline.rows": ["Rows", "read"],
     "countmin.sketches.changes": ["Change", "Changes"],

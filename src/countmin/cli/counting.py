@@ -1,8 +1,9 @@
-"""What `top` and `diff` share: the sketch that their options ask for, and a count that the user can watch and end."""
+"""What the commands that count share: the sketch that their options ask for, and passes that the user can watch."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
 import countmin
@@ -42,3 +43,14 @@ def count(sketch: saved.AnySketch, rows: Rows, so_far: Callable[[], RenderableTy
         sketch.update(rows)
     if rows.stopped:
         output.note("interrupted; this is the input so far")
+
+
+@contextmanager
+def rereadable(rows: Rows, asker: str) -> Iterator[None]:
+    """Within a `with`, the rows can be read several times, as the option or command `asker` needs."""
+    with ExitStack() as spools:
+        with Display(rows, "copying", needs_all=True):
+            spools.enter_context(rows.spooled())
+        if sketch := next(filter(saved.is_saved, rows.sources), None):
+            raise InputError(f"{asker} reads the rows again, and {sketch.name} is a saved sketch; give the rows")
+        yield

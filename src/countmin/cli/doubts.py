@@ -47,9 +47,7 @@ def on_noise(rankings: Sequence[Ranking]) -> list[str]:
     noisy = sum(not entry.certain or 2 * (entry.count - entry.lower) > abs(entry.count) for entry in entries)
     if 2 * noisy <= len(entries):
         return []
-    return [
-        "the keys are too many and too close for this sketch, so the list is mostly noise; --exact finds the true one"
-    ]
+    return ["too few keys stand out, so the list is mostly noise; --exact finds the true one"]
 
 
 def on_proof(rankings: Sequence[Ranking]) -> str:

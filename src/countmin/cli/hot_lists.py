@@ -118,7 +118,7 @@ class Leaders(_HotList):
         print("]}", flush=True)
 
     def _rows(self, form: str) -> tuple[list[str], list[list[output.Cell]]]:
-        header, rows = self._list.header(self._spelling, form), self._list.rows(form)
+        header, rows = self._list.header(self._spelling, form), list(self._list.rows(form))
         if form == "tsv":
             return header, rows
         marks = (entry.key in self._rising for entry in self._entries)

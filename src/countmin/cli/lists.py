@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from countmin import Ranking
 from countmin.cli import output
 from countmin.cli.output import Cell
 from countmin.cli.spelling import Interval, Spelling
+from countmin.text.escape import for_terminal, for_tsv
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from countmin import Dated, DistinctRanking, Ranking
+    from countmin import Dated, DistinctRanking
+
+BULK = 512  # rows of TSV that are written at once
+LONG_TABLE = 1000  # rows
 
 
 @dataclass(frozen=True)
@@ -32,11 +38,31 @@ class KeyList:
         """TSV has only the key and the count, so that it drops into a pipeline."""
         return [*spelling.columns, "count", *(() if form == "tsv" else ("lower", "certain"))]
 
-    def rows(self, form: str) -> list[list[Cell]]:
+    def rows(self, form: str) -> Iterator[list[Cell]]:
         parts, amount = self.spelling.parts, self.spelling.amount
         if form == "tsv":
-            return [[*parts(entry.key), amount(entry.count)] for entry in self.entries]
-        return [[*parts(key), amount(count), amount(lower), certain] for key, count, lower, certain in self.entries]
+            return ([*parts(entry.key), amount(entry.count)] for entry in self.entries)
+        return ([*parts(key), amount(count), amount(lower), certain] for key, count, lower, certain in self.entries)
+
+    def print_as_tsv(self) -> None:
+        """Print what `rows` gives. A list may have millions, so keys that need no escape go out in bulk."""
+        is_plain = len(self.spelling.columns) == 1 and not self.spelling.rules.decimals
+        for start in range(0, len(self.entries), BULK):
+            part = self.entries[start : start + BULK]
+            keys = "".join([str(entry.key) for entry in part])
+            if is_plain and for_tsv(keys) == keys:
+                sys.stdout.write("".join([f"{key}\t{count}\n" for key, count, _, _ in part]))
+            else:
+                output.RowWriter("tsv").write((), replace(self, entries=Ranking(part)).rows("tsv"))
+        sys.stdout.flush()
+
+    def print_long_table(self) -> None:
+        """Print exact counts and their keys in two plain columns. Drawing so many rows with bars would take minutes."""
+        amount, parts = self.spelling.amount, self.spelling.parts
+        width = max(len(output.grouped(amount(entry.count))) for entry in (self.entries[0], self.entries[-1]))
+        for key, count, _, _ in self.entries:
+            print(output.grouped(amount(count)).rjust(width), *map(for_terminal, parts(key)), sep="  ")
+        print(f"{output.grouped(amount(self.total))} in all", flush=True)
 
     def table(self, one_line: bool = False) -> RenderableType:
         from countmin.cli.tables import ranking_table
@@ -83,7 +109,12 @@ def print_list(found: KeyList | DistinctList, form: str, interval: Interval | No
         from countmin.cli import tables
 
         tables.print_interval(interval, found.spelling)
-        tables.console().print(found.table())
+        if isinstance(found, KeyList) and len(found.entries) > LONG_TABLE and found.entries.proven:
+            found.print_long_table()
+        else:
+            tables.console().print(found.table())
+    elif form == "tsv" and isinstance(found, KeyList):
+        found.print_as_tsv()
     else:
         output.RowWriter(form).write(found.header(found.spelling, form), found.rows(form))
 

@@ -6,6 +6,7 @@ import csv
 import sys
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from itertools import chain
 
 import click
 
@@ -41,7 +42,7 @@ class RowWriter:
 
     def write(self, header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
         escape = for_csv if self._is_csv else for_tsv
-        lines = [header, *rows] if self._needs_header else rows
+        lines = chain([header], rows) if self._needs_header else rows
         cells = ([escape(cell) if isinstance(cell, str) else _number(cell) for cell in row] for row in lines)
         if self._is_csv:
             csv.writer(sys.stdout, lineterminator="\n").writerows(cells)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Self
 
 from countmin import Rows
@@ -117,12 +117,3 @@ class Display:
             bar.update(task, completed=sum(source.position for source in sources), refresh=True)
 
         return draw
-
-
-@contextmanager
-def spooled(rows: Rows) -> Iterator[None]:
-    """As `rows.spooled`, with a bar while the pipes are copied."""
-    with ExitStack() as spools:
-        with Display(rows, "copying", needs_all=True):
-            spools.enter_context(rows.spooled())
-        yield

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 import countmin
 from countmin import InputError, OptionError, Rows
 from countmin.cli import INTERRUPTED, doubts, output, saved, values
-from countmin.cli.counting import count, new_sketch
+from countmin.cli.counting import count, new_sketch, rereadable
 from countmin.cli.lists import DistinctList, KeyList, interval_of, print_dated_lists, print_groups, print_list
 from countmin.cli.options import (
     INPUT,
@@ -27,7 +28,7 @@ from countmin.cli.options import (
     threads_option,
 )
 from countmin.cli.past import Past, every_option, history_options, past_among
-from countmin.cli.progress import Display, spooled
+from countmin.cli.progress import Display
 from countmin.cli.spelling import Spelling
 
 if TYPE_CHECKING:
@@ -40,11 +41,18 @@ if TYPE_CHECKING:
 @click.option("--distinct", metavar="COLUMN", help="Count each key's distinct values of this column, such as users.")
 @click.option("--by", metavar="COLUMN", help="List the leading keys within each value of this column.")
 @click.option("--prefix", default="", metavar="TEXT", help="List only the tracked keys that begin so.")
+@click.option(
+    "--min-count",
+    type=values.COUNT,
+    metavar="N",
+    help="List every key that counts N or more, exactly. Only an -n that you give cuts the list short.",
+)
 @click.option("--exact", is_flag=True, help="Read the input again, for exact counts and a proof of the list.")
 @click.option(
     "--memory",
     type=values.SIZE,
-    help="The sketch's size.  [default: 4MiB; 8MiB with --weight; 64MiB with --by; 96MiB with --distinct]",
+    help="The sketch's size.  [default: 4MiB; 8MiB with --weight; 64MiB with --by or --min-count; "
+    "96MiB with --distinct]",
 )
 @history_options
 @every_option
@@ -67,14 +75,30 @@ def top(files: tuple[str, ...], limit: int, prefix: str, form: str, **given: Any
       countmin top --key query --by region searches.csv
       countmin top --key user.country events.jsonl.zst
       countmin top --words --ngram 2 --encoding gb18030 novel.txt
+      countmin top --min-count 4 --words --ngram 5 corpus/
       countmin top --save monday.cms monday.txt && countmin top -n 50 monday.cms
       countmin top searches --last 7d --every 1d --group north
       countmin top http://localhost:8080/boards/searches --day yesterday
     """
     if past := past_among(files, given):
         _list_past(past, limit, prefix, form)
+        return
+    rows, min_count = read_files(files, take_keywords(given)), given.pop("min_count")
+    if min_count is None:
+        _count_and_list(rows, limit, prefix, form, **given)
+    elif prefix or given["save"]:
+        raise OptionError("--min-count goes with neither --prefix nor --save; choose keys with --match '^TEXT'")
     else:
-        _count_and_list(read_files(files, take_keywords(given)), limit, prefix, form, **given)
+        is_limited = click.get_current_context().get_parameter_source("limit") is not ParameterSource.DEFAULT
+        _list_frequent(rows, min_count, limit if is_limited else None, form, given["memory"])
+
+
+def _list_frequent(rows: Rows, min_count: Decimal, limit: int | None, form: str, memory: int | None) -> None:
+    with rereadable(rows, "--min-count"), Display(rows, "counting"):
+        ranking = countmin.frequent(rows, min_count, n=limit, memory=memory)
+    spelling = Spelling(rows.rules, rows.options.timezone, rows.dateless)
+    print_list(KeyList(ranking, ranking.total or 0, spelling), form, rows.interval)
+    output.note(*rows.remarks)
 
 
 def _list_past(past: Past, limit: int, prefix: str, form: str) -> None:
@@ -112,16 +136,8 @@ def _count_and_list(
     if prefix and (exact or rows.options.distinct is not None):
         raise OptionError("--prefix goes with neither --exact nor --distinct; choose the rows with --match '^TEXT'")
     saved.check_target(save)
-    with _rereadable(rows, "--exact") if exact else nullcontext():
+    with rereadable(rows, "--exact") if exact else nullcontext():
         _list_counted(rows, limit, prefix, form, exact, memory, save)
-
-
-@contextmanager
-def _rereadable(rows: Rows, flag: str) -> Iterator[None]:
-    with spooled(rows):
-        if sketch := next(filter(saved.is_saved, rows.sources), None):
-            raise InputError(f"{flag} reads the rows again, and {sketch.name} is a saved sketch; give the rows")
-        yield
 
 
 def _list_counted(

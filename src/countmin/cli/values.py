@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from decimal import Decimal
 from typing import Any
 
 import click
@@ -24,6 +25,13 @@ class ParsedBy(click.ParamType):  # type: ignore[type-arg]  # generic only in re
             self.fail(str(error), param, ctx)
 
 
+def _count(text: str) -> Decimal:
+    if not re.fullmatch(r"[0-9]+(\.[0-9]+)?", text):
+        raise ValueError(f"{text!r} is no count; give a number above 0, such as 5")
+    return Decimal(text)
+
+
+COUNT = ParsedBy("count", _count)
 SIZE = ParsedBy("size", parse_size)
 DURATION = ParsedBy("duration", parse_duration)
 PAUSE = ParsedBy("duration", lambda text: 0.0 if re.fullmatch("0+[smh]?", text) else parse_duration(text))

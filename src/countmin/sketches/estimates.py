@@ -21,3 +21,11 @@ def in_form_of(keys: Any, estimates: memoryview) -> Any:
     if is_instance(keys, "polars", "Series"):
         return sys.modules["polars"].Series(keys.name, array)
     return pyarrow.chunked_array([array]) if isinstance(keys, pyarrow.ChunkedArray) else array
+
+
+def flags_in_form_of(keys: Any, flags: memoryview) -> Any:
+    """The same for estimates of 0 or 1, as booleans."""
+    numbers = in_form_of(keys, flags)
+    if isinstance(numbers, list):
+        return list(map(bool, numbers))
+    return numbers.cast("bool") if is_instance(numbers, "pyarrow", "Array", "ChunkedArray") else numbers != 0

@@ -8,6 +8,7 @@ further passes take the rest. So the answer is always whole, and less memory onl
 from collections.abc import Callable, Generator, Iterator
 from itertools import islice, repeat
 
+from countmin._kernel.columns.column import Column
 from countmin._kernel.core.base import SketchBase
 from countmin._kernel.core.sink import Sink
 from countmin._kernel.exact.counts import ExactCounts
@@ -60,6 +61,8 @@ class Search:
     ) -> None:
         self.found = ExactCounts(FEW_KEYS, FEW_KEYS * ENTRY_BYTES, seed)
         self.kind = TEXT_KIND
+        self._key_type: type | None = str
+        self._total = 0
         self._threshold = threshold
         self._n = n
         self._memory = memory
@@ -87,18 +90,24 @@ class Search:
             elif self._done < end:
                 self._places_a_byte = width / 2 / self._room
 
-    def run(self, feed_all: Callable[[ExactCounter], object], gate: Sink | None = None, signed: bool = False) -> int:
-        """Make every pass with `feed_all`, which feeds the whole stream to a counter. Return the stream's total."""
-        total = 0
+    def run(self, feed_all: Callable[[ExactCounter], object], gate: Sink | None = None, signed: bool = False) -> None:
+        """Make every pass with `feed_all`, which feeds the whole stream to a counter."""
         for sink in self.passes(gate):
             counter = ExactCounter(sink, self._seed, signed)
             feed_all(counter)
-            self.kind, total = counter._kind, counter.total
-        return total
+            self.kind, self._key_type = counter._kind, counter._key_type
+
+    def look_up(self, sink: Sink, keys: Column) -> memoryview:
+        """Return what a sink that was made of `found` estimates for each key. A null gets 0."""
+        counter = ExactCounter(sink, self._seed)
+        counter._key_type = self._key_type
+        return counter._estimates(keys)
 
     def ranking(self) -> Ranking:
         """The keys that were found, by count and then by key."""
-        return Ranking(islice(self._entries(), self._n))
+        ranking = Ranking(islice(self._entries(), self._n))
+        ranking.total = self._total
+        return ranking
 
     def _entries(self) -> Iterator[Entry]:
         by_count = self.found.by_count(self.kind)
@@ -169,7 +178,7 @@ class Search:
         """Refuse a pass that has not met the events of the first."""
         if self._checksum not in (None, sink.checksum):
             raise InputError("the input changed between two passes; count input that stays as it is, or a copy")
-        self._checksum = sink.checksum
+        self._checksum, self._total = sink.checksum, sink.total
 
     def _raise_threshold(self, n: int) -> None:
         """Once a list is full, a key must reach its last count to get on it."""

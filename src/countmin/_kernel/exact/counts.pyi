@@ -1,5 +1,6 @@
 from typing import Any, final
 
+from countmin._kernel.core.sink import Sink
 from countmin._kernel.leaders.kept_keys import KeptKeys
 from countmin._kernel.leaders.shortlist import Shortlist
 
@@ -9,3 +10,7 @@ class ExactCounts(KeptKeys):
     def add_from(self, other: ExactCounts, least: int) -> None: ...
     def add_leaders(self, best: Shortlist, least: int) -> None: ...
     def by_count(self, kind: int) -> dict[int, list[Any]]: ...
+
+@final
+class InRange(Sink):
+    def __new__(cls, counts: ExactCounts, least: int, most: int) -> InRange: ...

@@ -3,6 +3,7 @@
 cimport cython
 
 from ..core.key cimport BATCH, Event, Kind
+from ..core.sink cimport Sink
 from ..core.values cimport from_key
 from ..leaders.entries cimport Entry, find, grow, has_room, home_of, insert, key_of
 from ..leaders.shortlist cimport Shortlist
@@ -11,8 +12,6 @@ from ..leaders.shortlist cimport Shortlist
 @cython.final
 @cython.no_gc_clear
 cdef class ExactCounts(KeptKeys):
-    """A key that it lacks has the estimate 0. Threads may look keys up at once, since that changes nothing."""
-
     cdef int put(self, const Key* key, i64 count) except -1:
         if not (has_room(self.store, key.size) or grow(self.store, key.size)):
             raise MemoryError(f"this machine cannot hold more than {self.store.count:,} keys; raise the least count")
@@ -52,14 +51,32 @@ cdef class ExactCounts(KeptKeys):
             (<list>alike).append(from_key(&key, kind))
         return keys
 
+
+@cython.final
+@cython.no_gc_clear
+cdef class InRange(Sink):
+    """Estimates 1 for a key that counts from `least` to `most`, and otherwise 0. A key that `counts` lacks counts 0.
+
+    Threads may ask it at once, since that changes nothing.
+    """
+
+    cdef ExactCounts counts
+    cdef i64 least, most
+
+    def __cinit__(self, ExactCounts counts not None, i64 least, i64 most):
+        self.counts, self.least, self.most = counts, least, most
+
+    cdef i64 estimate(self, const Key* key) noexcept nogil:
+        cdef const Entry* entry = find(self.counts.store, key)
+        cdef i64 count = 0 if entry == NULL else entry.hits
+        return (self.least <= count) & (count <= self.most)
+
     cdef void estimate_batch(self, const Event* events, size_t n, i64* estimates) noexcept nogil:
         cdef u32[BATCH] heads
-        cdef const Entry* entry
         cdef size_t i
         for i in range(n):
-            heads[i] = home_of(self.store, events[i].key.hash)[0]
+            heads[i] = home_of(self.counts.store, events[i].key.hash)[0]
         for i in range(n):
-            prefetch_entry(self.store, heads[i])
+            prefetch_entry(self.counts.store, heads[i])
         for i in range(n):
-            entry = find(self.store, &events[i].key)
-            estimates[i] = 0 if entry == NULL else entry.hits
+            estimates[i] = self.estimate(&events[i].key)

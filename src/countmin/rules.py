@@ -21,6 +21,8 @@ _MUST_AGREE = {
     "ignore_case": option("ignore_case"),
     "normalize": option("normalize"),
     "ngram": f"{option('words')} or {option('ngram')}",
+    "lines": option("lines"),
+    "once_per_row": option("once_per_row"),
     "subnet": option("subnet"),
     "extract": option("extract"),
     "decimals": option("decimals"),
@@ -51,11 +53,18 @@ class Rules:
     columns: tuple[str, ...] = ()
     dates: tuple[Span, ...] = ()
     version: int = VERSION
+    lines: bool = False
+    once_per_row: bool = False
+
+    @property
+    def splits_keys(self) -> bool:
+        """Whether a text is counted as its words, n-grams or lines."""
+        return bool(self.ngram or self.lines)
 
     @property
     def shapes_keys(self) -> bool:
         """Whether a key may be counted in another form than it is given in."""
-        return bool(self.ignore_case or self.normalize or self.ngram or self.subnet or self.extract)
+        return bool(self.ignore_case or self.normalize or self.splits_keys or self.subnet or self.extract)
 
     def keys_for(self, text: str) -> list[str]:
         """The keys that a row with this key counts for. A part in which nothing can be extracted stays as it is."""
@@ -71,9 +80,11 @@ class Rules:
             from countmin.keys.words import ngrams_of
 
             keys = [self.spelling(ngram) for ngram in ngrams_of(parts[0], self.ngram, self.version)]
+        elif self.lines:
+            keys = [self.spelling(line.removesuffix("\r")) for line in parts[0].split("\n")]
         else:
             keys = [self._spelled(parts)]
-        return [key for key in keys if key]
+        return [key for key in (dict.fromkeys(keys) if self.once_per_row else keys) if key]
 
     def spelling(self, text: str) -> str:
         """The text as `normalize` and `ignore_case` write it."""

@@ -51,6 +51,8 @@ INPUT = (
     option("--normalize", is_flag=True, help="The same for case, character width, spacing and invisible characters."),
     option("--words", is_flag=True, help="Count words. Each Han character is a word."),
     option("--ngram", type=int, metavar="N", help="Count runs of N words."),
+    option("--lines", is_flag=True, help="Count each line of a text field. Empty lines are not counted."),
+    option("--once-per-row", is_flag=True, help="Count a word or line once in each row, for document frequencies."),
     option("-f", "--format", type=click.Choice(FORMATS), help="Input format.  [default: by the file's name, or lines]"),
     option("--pattern", metavar="REGEX", help="Read each line by this expression. Its named groups are the columns."),
     option("--log-format", metavar="STRING", help="Read each line by this nginx log_format."),

@@ -81,7 +81,7 @@ def _look_up_in_past(past: Past, keys: Sequence[str | int], form: str) -> None:
         if not found.total:
             past.remark_on_group()
         return
-    if past.spelling.rules.ngram:  # a text stands for its words, and each has a series
+    if past.spelling.rules.splits_keys:  # a text stands for its words or lines, and each has a series
         with warnings.catch_warnings(action="ignore"):  # the series say the same
             keys = [each.key for each in past.store.look_up(*keys, **past.asked)]
     _print_series([past.store.series(key, step=past.every, **past.asked) for key in keys], past.spelling, form)

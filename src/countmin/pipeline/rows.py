@@ -53,6 +53,8 @@ def read(
     match: str | re.Pattern[str] | None = None,
     words: bool = False,
     ngram: int | None = None,
+    lines: bool = False,
+    once_per_row: bool = False,
     format: str | None = None,
     pattern: str | None = None,
     log_format: str | None = None,

@@ -54,11 +54,19 @@ def _check_together(options: Options) -> None:
         ("user", "weight"),
         ("distinct", "weight"),
         ("subnet", "ngram"),
+        ("subnet", "lines"),
     ):
         if getattr(options, first) and getattr(options, second):
             raise OptionError(f"{option(first)} and {option(second)} do not go together; give one of them")
-    if options.ngram and len(options.key) > 1:
-        raise OptionError(f"{option('words', True)} splits one column; give one {option('key')}")
+    words, lines = option("words", True), option("lines", True)
+    if options.ngram and options.lines:
+        raise OptionError(f"{lines} goes with neither {words} nor {option('ngram')}; give one of them")
+    if options.splits_keys and len(options.key) > 1:
+        raise OptionError(f"{lines if options.lines else words} splits one column; give one {option('key')}")
+    if options.once_per_row and not (options.splits_keys or options.takes_items):
+        raise OptionError(
+            f"{option('once_per_row', True)} is for rows with several keys; give {words} or {lines}, or leave it out"
+        )
     if options.decimals and not options.weight:
         raise OptionError(f"{option('decimals')} applies to weights; name their column with {option('weight')}")
     if options.thousands and not (options.weight or any(rule.number is not None for rule in options.where)):
@@ -185,7 +193,9 @@ def _described_by(module: str) -> Callable[[object], str]:
 
 
 _CHECKS: dict[str, Callable[[Any], Any]] = {
-    **dict.fromkeys(("header", "quoted", "normalize", "ignore_case", "words", "strict"), _flag),
+    **dict.fromkeys(
+        ("header", "quoted", "normalize", "ignore_case", "words", "lines", "once_per_row", "strict"), _flag
+    ),
     **dict.fromkeys(("since", "until"), lambda value: value),  # they need the zone
     "format": _format,
     "encoding": _encoding,

@@ -39,6 +39,8 @@ class Options:
     ignore_case: bool = False
     match: re.Pattern[str] | None = None
     ngram: int = 0  # 0 counts whole keys, 1 their words
+    lines: bool = False
+    once_per_row: bool = False
     thousands: str | None = None
     decimals: int = 0
     time_format: str | None = None
@@ -46,6 +48,16 @@ class Options:
     strict: bool = False
 
     from_folder: frozenset[str] = frozenset()  # the columns that the name of this file's folder gives
+
+    @property
+    def splits_keys(self) -> bool:
+        """Whether each word, n-gram or line of the chosen column is a key."""
+        return bool(self.ngram or self.lines)
+
+    @property
+    def takes_items(self) -> bool:
+        """Whether a JSON path such as `tags.*` makes a row of each item of a list."""
+        return any("*" in column.split(".")[1:] for column in self.columns)
 
     @property
     def text_columns(self) -> tuple[str, ...]:

@@ -18,7 +18,7 @@ from countmin.readers.batch import Batch, Part, Role
 from countmin.readers.kafka.topic import Topic
 from countmin.readers.options import MESSAGE_TIME, Options
 from countmin.readers.source import Source
-from countmin.readers.stages import derive, filters, keys, times, weights, words
+from countmin.readers.stages import derive, filters, keys, splitting, times, weights
 from countmin.rules import Rules
 from countmin.text.messages import option, quote
 
@@ -80,6 +80,8 @@ class Reader:
             ),
             decimals=options.decimals,
             columns=options.key,
+            lines=options.lines,
+            once_per_row=options.once_per_row,
         )
 
     def parts(self, sources: Iterable[Source] | None = None) -> Iterator[Part]:
@@ -138,10 +140,14 @@ class Reader:
             if not (self.keeps_future or (source.has_messages and self.stored_offsets)):
                 batch = times.skip_future(batch)
         if options.ngram and options.format != "words":
-            batch = words.split_keys(batch, options.ngram)
-        batch = keys.normalize_words(batch, options)
+            batch = splitting.into_ngrams(batch, options.ngram)
+        if options.lines:
+            batch = splitting.into_lines(batch)
+        batch = keys.normalize_pieces(batch, options)
         batch = filters.keep_matching(batch, options.match)
         batch = keys.fold_case(batch, options)
+        if options.once_per_row:
+            batch = splitting.once_per_row(batch)
         if self.last_stage:
             batch = self.last_stage(batch, source)
         return batch._replace(span=batch.numbers(Role.TIME).extremes()) if Role.TIME in batch.columns else batch

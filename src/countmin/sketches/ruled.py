@@ -55,8 +55,8 @@ class Ruled(SketchBase):
         return [shaped(each) for each in self._rules.keys_for(as_text(key))]
 
     def _keys_meant(self, key: str | bytes) -> list[bytes]:
-        """Nothing is extracted from a key that the sketch is known to hold, and nor is it split into words."""
-        if self._rules.extract or self._rules.ngram:
+        """Nothing is extracted from a key that the sketch is known to hold, and nor is it split."""
+        if self._rules.extract or self._rules.splits_keys:
             as_typed = shaped(self._rules.spelling(as_text(key)))
             lower, upper = self.bounds(as_typed)
             if lower > 0 or upper < 0:

@@ -21,10 +21,11 @@ _IN_METADATA = (
     "decimals",
     "dateless",
 )
+_SAVED_IF_SET = ("lines", "once_per_row")  # so that a release which lacks them reads every file that does not need them
 
 
 def dump_rules(rules: Rules) -> dict[str, Any]:
-    return dataclasses.asdict(rules)
+    return {name: value for name, value in dataclasses.asdict(rules).items() if value or name not in _SAVED_IF_SET}
 
 
 def read_rules(saved: dict[str, Any]) -> Rules:
@@ -62,7 +63,10 @@ def check_rules(rules: Rules) -> None:
         "columns": type(rules.columns) is tuple and all(type(name) is str for name in rules.columns),
         "dates": all(-math.inf < first <= last < math.inf for first, last in rules.dates),
         "version": is_whole(rules.version, 1, VERSION),
-        **{name: type(getattr(rules, name)) is bool for name in ("ignore_case", "normalize", "dateless")},
+        **{
+            name: type(getattr(rules, name)) is bool
+            for name in ("ignore_case", "normalize", "dateless", *_SAVED_IF_SET)
+        },
     }
     for name, is_possible in possible.items():
         if not is_possible:

@@ -74,7 +74,8 @@ def format_of(source: Source, options: Options) -> str:
         if format in ("parquet", "w3c"):
             raise OptionError(f"a message is one row, so {source.name} cannot be {format}; give its {option('format')}")
         return "jsonl" if format == "json" else format
-    return "words" if format == "lines" and options.ngram and not options.columns else format
+    is_running_text = format == "lines" and options.ngram and not (options.columns or options.once_per_row)
+    return "words" if is_running_text else format
 
 
 def _named_format(source: Source, options: Options) -> str:

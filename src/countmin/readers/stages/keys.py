@@ -14,7 +14,7 @@ def choose_keys(batch: Batch, options: Options) -> Batch:
     if options.format in ("lines", "words") and not (options.key or options.normalize):
         return batch  # these give no empty key
     parts = [batch.texts(name) for name in options.key or [Role.KEY]]
-    if options.normalize and not options.ngram:  # words are normalized once punctuation has parted them
+    if options.normalize and not options.splits_keys:  # words and lines are normalized once they are apart
         parts = list(map(spellings.normalized, parts))
     keys = parts[0] if len(parts) == 1 else join(tuple(parts), ord("\t"))
     return batch.with_column(Role.KEY, keys).skip_empty(keys, Fault.NO_KEY, "key", options.key)
@@ -34,8 +34,9 @@ def choose_users_and_groups(batch: Batch, options: Options) -> Batch:
     return batch if options.distinct is None else batch.skip_empty(users, Fault.NO_ITEM, "column", [name])
 
 
-def normalize_words(batch: Batch, options: Options) -> Batch:
-    if not (options.normalize and options.ngram):
+def normalize_pieces(batch: Batch, options: Options) -> Batch:
+    """Normalize the words or lines that keys were split into."""
+    if not (options.normalize and options.splits_keys):
         return batch
     keys = spellings.normalized(batch.texts(Role.KEY))
     return batch.with_column(Role.KEY, keys).keep(keys.present())

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from countmin.history.history import History
     from countmin.limiter.limiter import Limiter, Verdict
     from countmin.pipeline.distinct_groups import DistinctGroup, distinct_by_group
+    from countmin.pipeline.filtering.choice import Filtered
+    from countmin.pipeline.filtering.run import filter_rows
     from countmin.pipeline.frequent import frequent, mask
     from countmin.pipeline.replay import replay, replay_spikes
     from countmin.pipeline.rows import Rows, read
@@ -50,6 +52,7 @@ __all__ = [
     "Ending",
     "Entry",
     "Estimate",
+    "Filtered",
     "FormatError",
     "Found",
     "History",
@@ -80,6 +83,7 @@ __all__ = [
     "Trending",
     "Verdict",
     "distinct_by_group",
+    "filter_rows",
     "frequent",
     "from_bytes",
     "load",
@@ -99,6 +103,8 @@ _NAMES_IN = {
     "countmin.history.history": ["History"],
     "countmin.limiter.limiter": ["Limiter", "Verdict"],
     "countmin.pipeline.distinct_groups": ["DistinctGroup", "distinct_by_group"],
+    "countmin.pipeline.filtering.choice": ["Filtered"],
+    "countmin.pipeline.filtering.run": ["filter_rows"],
     "countmin.pipeline.frequent": ["frequent", "mask"],
     "countmin.pipeline.replay": ["replay", "replay_spikes"],
     "countmin.pipeline.rows": ["Rows", "read"],

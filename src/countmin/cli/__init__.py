@@ -19,7 +19,10 @@ from countmin.cli.output import note, with_flags
 from countmin.text.escape import for_terminal
 
 # Each is the function of that name in the module of that name, imported only when it runs.
-COMMANDS = "top diff trending spikes record forget query merge info serve send backup completion".split()  # noqa: SIM905
+COMMANDS = (
+    *("top", "filter", "diff", "trending", "spikes", "record", "forget"),
+    *("query", "merge", "info", "serve", "send", "backup", "completion"),
+)
 INTERRUPTED = 130
 
 

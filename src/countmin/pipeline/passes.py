@@ -77,11 +77,13 @@ class Pass:
         lanes: int = 0,
         patience: float = PATIENCE,
         lingers: Callable[[], bool] = lambda: False,
+        empty_too: bool = False,
     ) -> Generator[Result | None, None, None]:
         """Yield the result of `work` for each batch, in order, and None whenever none came for `patience` seconds.
 
         The thread that read a batch does the work on it. With `lanes`, a batch's place in the input picks its lane, and
         a lane works on one batch at a time. So each lane gets the same rows in the same order on every run.
+        A batch without rows is passed over, unless `empty_too`.
 
         A read that waits on a pipe cannot be called off. After a stop, its rows are still yielded for as long as
         `lingers()` is true.
@@ -98,7 +100,8 @@ class Pass:
                 finally:
                     if before is not None:
                         before.get()  # wait until the lane is free
-                return number, batch.only(), work(batch, part.turn % (lanes or 1)) if batch.size else None
+                result = work(batch, part.turn % (lanes or 1)) if batch.size or empty_too else None
+                return number, batch.only(), result
             finally:
                 done.put(None)
 

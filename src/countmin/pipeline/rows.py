@@ -133,6 +133,13 @@ class Rows(RowStream):
         self._pass = Pass(reader, self.threads or default_threads(), self._stop, self._report_progress)
         return self._pass
 
+    def start_again(self) -> Pass:
+        """Begin a further pass, which keeps the remarks on the last one as a whole."""
+        conclusions = self._account.conclusions
+        current = self.start()
+        current.reader.account.conclusions = conclusions
+        return current
+
     def _report_progress(self) -> None:
         if self.on_progress:
             self.on_progress()
@@ -263,7 +270,4 @@ class Rows(RowStream):
                 "give a file, or count and recount within `with rows.spooled():`"
             )
         sketch.rules.check(self.rules)
-        conclusions = self._account.conclusions  # those of the first pass still hold
-        current = self.start()
-        counting.count_again(counter, current)
-        current.reader.account.conclusions = conclusions
+        counting.count_again(counter, self.start_again())

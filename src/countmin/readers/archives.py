@@ -5,12 +5,13 @@ import re
 import threading
 from collections.abc import Callable, Generator, Iterator
 from queue import SimpleQueue
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple, cast
 
 from countmin.errors import InputError
 from countmin.storage.envelope import ZSTD
 
 SUFFIX = r"\.(gz|bz2|xz|zstd?)"
+GZIP_LEVEL = 6  # that of the gzip command
 LONGEST_ZSTD_WINDOW = 31  # bits, as `zstd --long=31` writes
 
 
@@ -52,6 +53,13 @@ COMPRESSIONS = (
 
 def compression_of(head: bytes) -> Compression | None:
     return next((compression for compression in COMPRESSIONS if re.match(compression.magic, head)), None)
+
+
+def compressing(file: BinaryIO, compression: Compression) -> BinaryIO:
+    """Return a stream that writes to the file in this compression. Closing it leaves the file open."""
+    if compression.start is _Inflater:
+        return cast(BinaryIO, importlib.import_module("zlib_ng.gzip_ng").GzipFile("", "wb", GZIP_LEVEL, file, mtime=0))
+    return cast(BinaryIO, importlib.import_module(compression.module).open(file, "wb"))
 
 
 def decompress(name: str, compression: Compression, stored: Iterator[bytes], most: int) -> Iterator[bytes]:

@@ -12,6 +12,7 @@ from countmin.readers.faults import Fault, NoEffect, Place, Skip
 from countmin.text.messages import quote
 
 if TYPE_CHECKING:
+    from countmin.readers.blocks import Block
     from countmin.storage.offsets import Offsets
 
 Span = tuple[int, int]  # the first and the last of some times
@@ -30,6 +31,7 @@ class Role(Enum):
     LOCAL_TIME = "local time"  # the same for a clock that names no zone, until the time stage has read it
     PARTITION = "partition"  # of a topic's message
     OFFSET = "offset"
+    LINE = "line"  # the number of a key among the lines of its field, for a reader that copies
 
 
 class TopicProgress(NamedTuple):
@@ -62,6 +64,8 @@ class Batch(NamedTuple):
     dateless: bool = False  # whether its times are times of day
     span: Span | None = None  # of its times, once it has been through the stages
     progress: TopicProgress | None = None
+    block: Block | None = None  # the text that it was read from; the stages keep it only for a reader that copies
+    before_keys: Batch | None = None  # for such a reader, the rows that the filters kept, before keys were made
 
     @property
     def line_numbers(self) -> Numbers:

@@ -23,5 +23,5 @@ def sources_of(names: Sequence[str], kafka_config: str | None = None) -> list[So
             sources.append(Source(name, len(sources)))
         else:
             for file in folders.files_in(name):
-                sources.append(Source(file.path, len(sources), file.columns, file.table))
+                sources.append(Source(file.path, len(sources), file.columns, file.table, name))
     return sources

@@ -38,6 +38,8 @@ class Reader:
 
     A topic that goes on from stored offsets is never read again, so its rows from the future count as of now. With
     `keeps_future`, those of any source keep their times, for a caller that goes by another clock.
+
+    With `for_copying`, a batch keeps what it takes to write its records again, and a row keeps its repeated lines.
     """
 
     def __init__(self, sources: Sequence[Source], options: Options, for_window: bool = False) -> None:
@@ -48,6 +50,7 @@ class Reader:
         self.after_time_of_day: int | None = None
         self.joins_files = True
         self.keeps_future = False
+        self.for_copying = False
         self.stored_offsets: Callable[[str], Offsets | None] | None = None
         self._options, self._for_window = options, for_window
         for source in sources:
@@ -131,6 +134,7 @@ class Reader:
         batch = derive.extract(batch, options.extract)
         batch = times.skip_timeless(batch, options)
         batch = filters.keep_period(batch, options)
+        batch = batch._replace(before_keys=batch.only()) if self.for_copying else batch._replace(block=None)
         batch = keys.choose_users_and_groups(batch, options)
         batch = derive.to_networks(batch, options)
         batch = keys.choose_keys(batch, options)
@@ -142,11 +146,11 @@ class Reader:
         if options.ngram and options.format != "words":
             batch = splitting.into_ngrams(batch, options.ngram)
         if options.lines:
-            batch = splitting.into_lines(batch)
+            batch = splitting.into_lines(batch, numbered=self.for_copying)
         batch = keys.normalize_pieces(batch, options)
         batch = filters.keep_matching(batch, options.match)
         batch = keys.fold_case(batch, options)
-        if options.once_per_row:
+        if options.once_per_row and not self.for_copying:
             batch = splitting.once_per_row(batch)
         if self.last_stage:
             batch = self.last_stage(batch, source)

@@ -13,6 +13,7 @@ def pick(
     fewest: int,
     most: int,
     header: bytes,
+    as_written: bool = False,
 ) -> tuple[
     list[Texts], int, Numbers | None, int, Iterator[tuple[int, int, int, Literal["whole", "unclosed", "overlong"]]]
 ]: ...

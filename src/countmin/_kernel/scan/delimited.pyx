@@ -34,6 +34,7 @@ cdef struct Picker:
     size_t most
     Span header
     u8[256] leads
+    bint as_written
 
     u32* marks  # the ends of fields
     u32[STRETCH + SPARE] feeds  # the ends of records
@@ -193,7 +194,7 @@ cdef inline size_t take_marked(Picker* picker, size_t start, bint quoted, bint s
     cdef i64* lines = picker.lines
     cdef size_t row = picker.rows, line = picker.line, fewest = picker.fewest, spare = picker.most - fewest
     cdef size_t record, marked = picker.marked, first = 0, last, feed, end, begin, stop, i, position
-    cdef bint escapes = picker.escapes, spans_lines = picker.spans_lines
+    cdef bint escapes = picker.escapes and not picker.as_written, spans_lines = picker.spans_lines
     cdef int kind
     cdef Span field
     offsets[0] = start - 1  # so that every field has a mark before it
@@ -290,11 +291,15 @@ cdef void set_leads(Picker* picker, bytes header):
             picker.leads[byte] |= HEADER
 
 
-def pick(const u8[::1] data, size_t line_feeds, dialect, positions, size_t fewest, size_t most, bytes header):
+def pick(
+    const u8[::1] data, size_t line_feeds, dialect, positions, size_t fewest, size_t most, bytes header,
+    bint as_written=False
+):
     """Return a column for each of `positions`, the number of rows, each row's line or None if it is the row's own
     number, the number of empty records, and the odd ones as (row, start, end, ending).
 
     An odd record has a row of missing values. A copy of `header`, with or without a byte-order mark, is odd too.
+    With `as_written`, a quoted field keeps its doubled and escaped quotes, and so lies within the block.
     """
     cdef Picker picker
     cdef size_t size = data.shape[0], room = line_feeds + 1
@@ -305,6 +310,7 @@ def pick(const u8[::1] data, size_t line_feeds, dialect, positions, size_t fewes
     memset(&picker, 0, sizeof(picker))
     picker.syntax, picker.fewest, picker.most = syntax_of(dialect), fewest, most
     picker.text, picker.size = &data[0] if size else <const u8*>b"", size
+    picker.as_written = as_written
     set_leads(&picker, header)
     rewritten = PyBytes_FromStringAndSize(NULL, size + 2 if picker.syntax.quoted else 0)
     cdef list columns = [new_texts(room, (data, rewritten)) for _ in range(wanted.size)]

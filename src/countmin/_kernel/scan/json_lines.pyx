@@ -95,8 +95,9 @@ cdef inline bint has_frame(const Step* step, const u8* text) noexcept nogil:
 
 @cython.final
 cdef class JsonPicker(Picker):
-    """`paths` differ from each other."""
+    """`paths` differ from each other. With `as_written`, only strings are taken, and they keep their escapes."""
 
+    cdef bint as_written
     cdef Texts prefixes  # each with a dot at its end: first the paths, then what they start with, last the empty one
     cdef int last_index  # that a path names
     cdef size_t places_used, steps_used
@@ -104,7 +105,8 @@ cdef class JsonPicker(Picker):
     cdef Place* places  # the first is that of the whole line
     cdef unsigned short[SLOTS] slots
 
-    def __cinit__(self, paths):
+    def __cinit__(self, paths, bint as_written=False):
+        self.as_written = as_written
         names = [path.split(b".") for path in paths]
         starts = [b".".join(parts[:depth]) for parts in names for depth in range(1, len(parts))]
         self.prefixes = Texts.of([*[prefix + b"." for prefix in dict.fromkeys([*paths, *starts])], b""])
@@ -162,7 +164,11 @@ cdef class JsonPicker(Picker):
                     return ODD
                 at = end + 1
             elif step.value == WANTED_STRING:
-                end = take_string(strip, start, True, &strip.columns[step.column][strip.row])
+                if unlikely(self.as_written):
+                    end = string_end(text, marks, start, True)
+                    strip.columns[step.column][strip.row] = Span(text + start, end - start)
+                else:
+                    end = take_string(strip, start, True, &strip.columns[step.column][strip.row])
                 if unlikely(end == ODD):
                     return ODD
                 at = end + 1
@@ -173,7 +179,7 @@ cdef class JsonPicker(Picker):
                 if unlikely(end == ODD):
                     step = step.other
                     continue
-                if step.column != NOWHERE:
+                if step.column != NOWHERE and not self.as_written:
                     if unlikely(text[start] == b"-") and end == start + 2 and text[start + 1] == b"0":
                         return ODD
                     strip.columns[step.column][strip.row] = Span(text + start, (end - start) * (text[start] != b"n"))

@@ -47,4 +47,4 @@ def no_rows(block: Block, options: Options) -> Batch:
     """The batch of a block whose lines are all empty or comments."""
     names: list[str | Role] = [*options.columns] if options.key else [Role.KEY, *options.columns]
     lines = block.line_feeds + (bool(block.data) and not block.data.endswith(b"\n"))
-    return Batch(dict.fromkeys(names, Texts.of([])), 0, block.origin, ignored=lines)
+    return Batch(dict.fromkeys(names, Texts.of([])), 0, block.origin, ignored=lines, block=block)

@@ -54,6 +54,13 @@ def blocks_of_rows(source: Source, options: Options) -> Iterator[Block]:
     return chain([first], blocks)
 
 
+def heading_of(source: Source, options: Options) -> tuple[Layout | None, bytes]:
+    """Return a table's layout, and the text above its rows: its header, and any title."""
+    opening = Opening(read_blocks(source, options.encoding, too_long=LONG_RECORD), source.origin)
+    layout, first, _ = HeaderSearch(opening, options).read()
+    return layout, bytes(opening.data[: len(opening.data) - len(first.data)])
+
+
 def between_records(blocks: Iterator[Block], dialect: Dialect) -> Iterator[tuple[Block, bool]]:
     """Blocks of whole lines, cut again so that no quoted field lies in two, and whether each has quotes to undo."""
     rest = None
@@ -84,6 +91,7 @@ def read_block(block: Block, layout: Layout, has_quotes: bool, above: int = 0, r
         lines,
         ignored=above + empty,
         remarks=remarks,
+        block=block,
     )
     return _judge(batch, ((row, block.data[start:end], ending) for row, start, end, ending in odd), layout)
 

@@ -19,15 +19,19 @@ LONG_ITEM = "an item is longer than 1 MiB, or lacks a closing bracket"
 
 
 def parts(source: Source, options: Options) -> Iterator[Part]:
-    blocks, is_array = _blocks(source, options)
+    blocks, are_items = _blocks(source, options)
     grammar = json_lines.grammar_of(options.columns)
-    if is_array:
+    if are_items:
         grammar = grammar._replace(complaint=lambda _: "is not a valid JSON object")
     yield from json_lines.parts_of(blocks, options, grammar)
 
 
 def blocks_of_rows(source: Source, options: Options) -> Iterator[Block]:
     return _blocks(source, options)[0]
+
+
+def is_array(source: Source, options: Options) -> bool:
+    return _blocks(source, options)[1]
 
 
 def _blocks(source: Source, options: Options) -> tuple[Iterator[Block], bool]:

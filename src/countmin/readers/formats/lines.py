@@ -41,13 +41,13 @@ def read_block(block: Block, positions: dict[str, int], options: Options) -> Bat
     delimiter = options.delimiter.encode() if options.delimiter else None
     if options.key:
         fields, widths = split_fields(block.data, block.line_feeds, positions.values(), delimiter, options.quoted)
-        batch = Batch(dict(zip(positions, fields, strict=True)), len(widths), block.origin)
+        batch = Batch(dict(zip(positions, fields, strict=True)), len(widths), block.origin, block=block)
         if fields and not fields[0].missing():
             return batch
         filled = filled_lines(whole_lines(block.data, block.line_feeds), delimiter)
         return batch.take(filled)._replace(ignored=batch.size - len(filled))
     lines = whole_lines(block.data, block.line_feeds)
-    batch = Batch({Role.KEY: lines}, len(lines), block.origin)
+    batch = Batch({Role.KEY: lines}, len(lines), block.origin, block=block)
     if positions:
         fields, _ = split_fields(block.data, block.line_feeds, positions.values(), delimiter, options.quoted)
         batch = batch._replace(columns={Role.KEY: lines, **dict(zip(positions, fields, strict=True))})

@@ -35,7 +35,9 @@ class ParquetColumn(NamedTuple):
     extension: str = ""  # the name of the type that gives its stored values their meaning
 
 
-def parts(source: Source, options: Options) -> Iterator[Part]:
+@contextmanager
+def opened(source: Source) -> Iterator[ParquetReader]:
+    """Open a file for a block, in which pyarrow's errors become InputErrors."""
     with _errors(source), _seekable(source) as file:
         reader = ParquetReader()
         reader.open(
@@ -45,7 +47,18 @@ def parts(source: Source, options: Options) -> Iterator[Part]:
             coerce_int96_timestamp_unit="us",  # nanoseconds reach only from 1677 to 2262
             page_checksum_verification=True,
         )
-        wanted = _wanted(source.name, reader, options)
+        yield reader
+
+
+def whole_rows(source: Source) -> Iterator[pa.RecordBatch]:
+    """Yield a file's rows with all their columns."""
+    with opened(source) as reader:
+        yield from _batches(reader, list(range(reader.metadata.num_columns)))
+
+
+def parts(source: Source, options: Options) -> Iterator[Part]:
+    with opened(source) as reader:
+        wanted = wanted_columns(source.name, reader, options)
         leaves = sorted({column.leaf for column in wanted.values()})
         origin, total = source.origin._replace(unit="row"), reader.metadata.num_rows
         for turn, batch in enumerate(_batches(reader, leaves)):
@@ -82,7 +95,7 @@ def _seekable(source: Source) -> pa.NativeFile:
         return pa.OSFile(copy.name)
 
 
-def _wanted(file: str, reader: ParquetReader, options: Options) -> dict[str | Role, ParquetColumn]:
+def wanted_columns(file: str, reader: ParquetReader, options: Options) -> dict[str | Role, ParquetColumn]:
     columns, leaf = [], 0
     for name, kind, extension in _named(reader.schema_arrow):
         columns.append(ParquetColumn(name, kind, leaf, extension))

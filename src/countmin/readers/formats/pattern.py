@@ -49,7 +49,7 @@ def _read(block: Block, pattern: str, groups: dict[str | Role, str]) -> Batch:
     _, size, numbers, _, lines = Picker().pick(block.data, block.line_feeds)  # it takes no line, and so lists them all
     matched, columns = regex.named_groups(lines, pattern, tuple(groups.values()))
     blank = block.line_feeds + (not block.data.endswith(b"\n")) - size
-    batch = Batch(dict(zip(groups, columns, strict=True)), size, block.origin, numbers, ignored=blank)
+    batch = Batch(dict(zip(groups, columns, strict=True)), size, block.origin, numbers, ignored=blank, block=block)
     return batch.skip(matched.between(0, 0), Fault.NO_MATCH, lambda row: quote(lines[row]))
 
 

@@ -44,7 +44,7 @@ class Grammar(NamedTuple):
             columns = [column.replace(odd_rows, patch) for column, patch in zip(columns, values, strict=True)]
         blank = block.line_feeds + (not block.data.endswith(b"\n")) - size
         named = dict(zip(self.names, columns, strict=True))
-        batch = Batch(named, size, block.origin, lines, ignored=blank, remarks=remarks, hint=hint)
+        batch = Batch(named, size, block.origin, lines, ignored=blank, remarks=remarks, hint=hint, block=block)
         if not (refused := accepted.absent()):
             return batch
         first = odd_lines[refused[0]]

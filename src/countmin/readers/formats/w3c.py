@@ -139,7 +139,7 @@ def read_block(block: Block, fields: Fields, delimiter: bytes | None) -> Batch:
         position, written = fields.clock
         dates = _dates(split([position])[0][0], written)
         named |= {name: dates for name, at in fields.positions.items() if at == fields.width}
-    batch = Batch(named, len(widths), block.origin, hint=fields.hint)
+    batch = Batch(named, len(widths), block.origin, hint=fields.hint, block=block)
     if widths.extremes() == (fields.width, fields.width) and columns and not columns[0].missing():
         return batch
     filled = filled_lines(whole_lines(block.data, block.line_feeds))

@@ -13,9 +13,10 @@ def into_ngrams(batch: Batch, n: int) -> Batch:
     return _with_keys(batch, ngrams, rows)
 
 
-def into_lines(batch: Batch) -> Batch:
-    lines, rows, _ = split_lines(batch.texts(Role.KEY))
-    return _with_keys(batch, lines, rows)
+def into_lines(batch: Batch, numbered: bool) -> Batch:
+    lines, rows, numbers = split_lines(batch.texts(Role.KEY))
+    batch = _with_keys(batch, lines, rows)
+    return batch.with_column(Role.LINE, numbers) if numbered else batch
 
 
 def _with_keys(batch: Batch, keys: Texts, rows: Numbers) -> Batch:

@@ -1,0 +1,6 @@
+from countmin._kernel.columns.numbers import Numbers
+from countmin._kernel.columns.texts import Texts
+from countmin._kernel.scan.records import Syntax
+
+def records_at(data: bytes | bytearray, line_feeds: int, lines: Numbers, dialect: Syntax | None = None) -> Texts: ...
+def without_lines(records: Texts, fields: Texts, rows: Numbers, numbers: Numbers, has_escapes: bool) -> Texts: ...

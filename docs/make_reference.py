@@ -23,6 +23,7 @@ from countmin.server.http.metrics import Metrics
 PACKAGE = Path(countmin.__file__).parent
 INTERNAL = {
     "Rows.start",
+    "Rows.start_again",
     "Rows.count_into",
     "Rows.count_into_history",
     "Rows.record_into",

@@ -96,3 +96,15 @@ def test_groups_share_the_passes_of_a_recount(tmp_path, monkeypatch):
     found = {name: [entry[:2] for entry in ranking] for name, ranking in sketch.recount(rows, 5).items()}
     assert found == {name: leading(Counter(keys))[:5] for name, keys in groups.items()}
     assert rows.passes > 2
+
+
+def test_many_threads_count_into_one_sink(tmp_path):
+    keys = zipf(1_000_000, 300_000)
+    (tmp_path / "keys").write_text("\n".join(keys))
+    ranking = countmin.frequent(countmin.read(tmp_path / "keys", threads=6), 3, memory="1MiB")
+    assert [entry[:2] for entry in ranking] == leading(Counter(keys), 3)
+
+
+def test_a_total_past_the_limit_is_refused():
+    with pytest.raises(OverflowError, match=r"2\*\*62 - 1"):
+        countmin.frequent(["tea", "rum"], 2, counts=[2**61, 2**61])

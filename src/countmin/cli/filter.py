@@ -30,7 +30,7 @@ from countmin.text.messages import number_of
     help="Write a new file in this folder for each input, with its name and its compression.",
 )
 @input_options
-@click.option("--memory", type=values.SIZE, help="What counting may take. Less only costs time.  [default: 64MiB]")
+@click.option("--memory", type=values.SIZE, help="What counting may take. Less only costs time.  [default: 96MiB]")
 @threads_option
 def filter(
     rows: Rows, min_count: Decimal | None, max_count: Decimal | None, into: str | None, memory: int | None

@@ -51,8 +51,8 @@ if TYPE_CHECKING:
 @click.option(
     "--memory",
     type=values.SIZE,
-    help="The sketch's size.  [default: 4MiB; 8MiB with --weight; 64MiB with --by or --min-count; "
-    "96MiB with --distinct]",
+    help="The sketch's size.  [default: 4MiB; 8MiB with --weight; 64MiB with --by; "
+    "96MiB with --distinct or --min-count]",
 )
 @history_options
 @every_option

@@ -33,7 +33,7 @@ def frequent(
 
     `keys` are the rows of `read`, or any list or column, whose weights are `counts`. No weight may be negative. They
     are read several times, so a pipe is first copied to a temporary file. Apart from the answer, this takes up to
-    `memory`, which is 64 MiB by default. With less, the answer is the same and takes more passes.
+    `memory`, which is 96 MiB by default. With less, the answer is the same and takes more passes.
 
     Where rows have `decimals`, an int is in whole units, as a sketch's counts are, and a Decimal has its point.
 

@@ -48,7 +48,7 @@ def recount_keys(sketch: Any, rows: object, n: int, signed: bool = False) -> Ran
 
     def count_again(counter: ExactCounter) -> None:
         stream.count_again(first_pass, counter)
-        check_same_total(first_pass.total, counter.total)
+        check_same_total(first_pass.total, counter.sink.total)
 
     search = search_behind(ranking, n, signed, max(DEFAULT_MEMORY, sketch.nbytes), sketch._hash_seed)
     search.run(count_again, first_pass._sink, signed)
@@ -74,6 +74,7 @@ def recount_groups(sketch: Any, rows: object, n: int) -> dict[str, Ranking]:
         stream.count_again(first_pass, counter)
         check_same_total(first_pass.total, counter.total)
         counter._sink.groups()  # delivers the rows that wait
+        counter._sink.clear()  # so that the next pass has this one's memory
     return lists | {name: search.ranking() for name, search in searches.items()}
 
 

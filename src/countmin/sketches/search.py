@@ -6,24 +6,24 @@ further passes take the rest. So the answer is always whole, and less memory onl
 """
 
 from collections.abc import Callable, Generator, Iterator
-from itertools import islice, repeat
+from contextlib import contextmanager
 
 from countmin._kernel.columns.column import Column
 from countmin._kernel.core.base import SketchBase
 from countmin._kernel.core.sink import Sink
 from countmin._kernel.exact.counts import ExactCounts
+from countmin._kernel.exact.listing import sorted_entries
 from countmin._kernel.exact.share import PLACES, Share
 from countmin._kernel.exact.sieve import Screening, Sieve
 from countmin._kernel.exact.tally import ShareTally
 from countmin._kernel.leaders.entries import ENTRY_BYTES, INDEX_BYTES
 from countmin.errors import InputError
 from countmin.sketches.checks import MAX_TOTAL
-from countmin.sketches.ranking import Entry, Ranking, to_key
+from countmin.sketches.ranking import Entry, Ranking
 
-DEFAULT_MEMORY = 64 << 20
+DEFAULT_MEMORY = 96 << 20
 LEAST_MEMORY = 16 << 10
 ANY_COUNT = -MAX_TOTAL
-TEXT_KIND = 1  # the kernel's number for keys of text
 
 # A sieve is a quarter of its table's size. It shares the memory first with the table, and then with the tally.
 WORKING_PART = 0.8
@@ -36,17 +36,34 @@ CROWDED_PART = 1 / 8
 MOST_TALLIES = 3  # with one sieve; past that, a finer sieve takes fewer passes
 
 
-class ExactCounter(SketchBase):
-    """The way into one of a search's sinks, for the columns that any sketch takes."""
+class ExactCounter:
+    """The way into one of a search's sinks, for `feed`. Threads may feed it at once, each through a base of its own."""
 
-    def __init__(self, sink: Sink, seed: int = 0, signed: bool = False) -> None:
-        self._sink = sink
-        self._attach(sink, seed, negative_counts=signed)
+    def __init__(self, sink: Sink, seed: int, signed: bool = False, key_type: type | None = None) -> None:
+        self.sink = sink
+        self.key_type = key_type
+        self._seed = seed
+        self._signed = signed
 
-    @property
-    def total(self) -> int:
-        with self._lock:
-            return self._sink.total
+    @contextmanager
+    def base(self) -> Iterator[SketchBase]:
+        base = SketchBase()
+        base._attach(self.sink, self._seed, negative_counts=self._signed)
+        base._key_type = self.key_type
+        try:
+            yield base
+        finally:
+            self.key_type = base._key_type or self.key_type
+            base._attach(Sink(), self._seed)  # which counts the events that wait; a base that is freed would drop them
+
+    def _placed(self, times: None, groups: None) -> None:
+        return None
+
+    def _feed(
+        self, keys: Column, counts: Column | None, times: None, items: None, are_shaped: bool
+    ) -> tuple[int, bool]:
+        with self.base() as base:
+            return base._feed(keys, counts, times, items, are_shaped)
 
 
 class Search:
@@ -60,8 +77,7 @@ class Search:
         self, threshold: int, n: int | None, memory: int, seed: int = 0, expected_total: int | None = None
     ) -> None:
         self.found = ExactCounts(FEW_KEYS, FEW_KEYS * ENTRY_BYTES, seed)
-        self.kind = TEXT_KIND
-        self._key_type: type | None = str
+        self._key_type: type | None = None
         self._total = 0
         self._threshold = threshold
         self._n = n
@@ -93,27 +109,27 @@ class Search:
     def run(self, feed_all: Callable[[ExactCounter], object], gate: Sink | None = None, signed: bool = False) -> None:
         """Make every pass with `feed_all`, which feeds the whole stream to a counter."""
         for sink in self.passes(gate):
-            counter = ExactCounter(sink, self._seed, signed)
+            counter = ExactCounter(sink, self._seed, signed, self._key_type)
             feed_all(counter)
-            self.kind, self._key_type = counter._kind, counter._key_type
+            self._key_type = counter.key_type
+            counter.sink = Sink()  # the next pass needs this one's memory, and its threads may still hold the counter
+
+    @property
+    def kind(self) -> int:
+        """The kernel's number for the kind of the keys."""
+        return 2 if self._key_type is int else 1
 
     def look_up(self, sink: Sink, keys: Column) -> memoryview:
         """Return what a sink that was made of `found` estimates for each key. A null gets 0."""
-        counter = ExactCounter(sink, self._seed)
-        counter._key_type = self._key_type
-        return counter._estimates(keys)
+        with ExactCounter(sink, self._seed, key_type=self._key_type).base() as base:
+            return base._estimates(keys)
 
     def ranking(self) -> Ranking:
         """The keys that were found, by count and then by key."""
-        ranking = Ranking(islice(self._entries(), self._n))
+        best = self.found.leaders(MAX_TOTAL if self._n is None else self._n, self.kind)
+        ranking = Ranking(sorted_entries(best, Entry))
         ranking.total = self._total
         return ranking
-
-    def _entries(self) -> Iterator[Entry]:
-        by_count = self.found.by_count(self.kind)
-        for count in sorted(by_count, reverse=True):
-            keys = map(to_key, sorted(by_count.pop(count)))
-            yield from map(Entry._make, zip(keys, repeat(count), repeat(count), repeat(True)))
 
     @property
     def _room(self) -> int:
@@ -168,14 +184,19 @@ class Search:
         if tally.is_out_of_memory:
             raise MemoryError(f"this machine cannot hold more than {len(candidates.entries):,} keys; ask for fewer")
         self._done = tally.end
-        if self._n is None:
-            self.found.add_from(candidates, self._threshold)
-        else:
+        if self._n is not None:
             self.found.add_leaders(candidates.leaders(self._n, self.kind), self._threshold)
             self._raise_threshold(self._n)
+        elif tally.end - tally.start == PLACES:
+            candidates.drop_below(self._threshold)
+            self.found = candidates
+        else:
+            self.found.add_from(candidates, self._threshold)
 
     def _check_stream(self, sink: Share) -> None:
         """Refuse a pass that has not met the events of the first."""
+        if sink.has_overflowed:
+            raise OverflowError("the counts add up to more than 2**62 - 1; scale them to a larger unit")
         if self._checksum not in (None, sink.checksum):
             raise InputError("the input changed between two passes; count input that stays as it is, or a copy")
         self._checksum, self._total = sink.checksum, sink.total

@@ -4,13 +4,18 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-/* Zeroed, and for `free`. Large pages spare a fault for every 4 KiB, and most misses in the cache of addresses. */
-static inline void* cm_allocate_dense(size_t size) {
-    char* memory = calloc(size ? size : 1, 1);
+/* Large pages spare a fault for every 4 KiB, and most misses in the cache of addresses. */
+static inline void cm_prefer_large_pages(void* memory, size_t size) {
 #if defined(MADV_HUGEPAGE) && defined(__x86_64__) /* on an aarch64 virtual machine they were slower */
     const uintptr_t page = (uintptr_t)2 << 20;
     uintptr_t start = ((uintptr_t)memory + page - 1) / page * page, end = ((uintptr_t)memory + size) / page * page;
     if (memory && start < end) madvise((void*)start, end - start, MADV_HUGEPAGE);
 #endif
+}
+
+/* Zeroed, and for `free`. */
+static inline void* cm_allocate_dense(size_t size) {
+    void* memory = calloc(size ? size : 1, 1);
+    cm_prefer_large_pages(memory, size);
     return memory;
 }

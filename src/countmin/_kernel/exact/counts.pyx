@@ -2,16 +2,20 @@
 
 cimport cython
 
-from ..core.key cimport BATCH, Event, Kind
+from ..core.key cimport BATCH, Event
+from ..core.pages cimport prefer_large_pages
 from ..core.sink cimport Sink
-from ..core.values cimport from_key
-from ..leaders.entries cimport Entry, find, grow, has_room, home_of, insert, key_of
+from ..leaders.entries cimport DROPPED, Entry, find, grow, has_room, home_of, insert, key_of, sweep
 from ..leaders.shortlist cimport Shortlist
 
 
 @cython.final
 @cython.no_gc_clear
 cdef class ExactCounts(KeptKeys):
+    def __cinit__(self, size_t slots, size_t space, *_):
+        prefer_large_pages(self.store.homes, self.store.home_count * sizeof(u32))
+        prefer_large_pages(self.store.entries, min(slots * sizeof(Entry), space))
+
     cdef int put(self, const Key* key, i64 count) except -1:
         if not (has_room(self.store, key.size) or grow(self.store, key.size)):
             raise MemoryError(f"this machine cannot hold more than {self.store.count:,} keys; raise the least count")
@@ -36,20 +40,12 @@ cdef class ExactCounts(KeptKeys):
             if best.heap[i].bounds.upper >= least:
                 self.put(&best.heap[i].key, best.heap[i].bounds.upper)
 
-    def by_count(self, Kind kind):
-        """For each count, a list of the keys that have it, as bytes or ints."""
-        cdef dict keys = {}
-        cdef const Entry* entry
-        cdef Key key
+    def drop_below(self, i64 least):
         cdef size_t i
         for i in range(1, self.store.count + 1):
-            entry = self.store.entries + i
-            key = key_of(self.store, entry)
-            alike = keys.get(entry.hits)
-            if alike is None:
-                alike = keys[entry.hits] = []
-            (<list>alike).append(from_key(&key, kind))
-        return keys
+            if self.store.entries[i].hits < least:
+                self.store.entries[i].next = DROPPED
+        sweep(self.store)
 
 
 @cython.final

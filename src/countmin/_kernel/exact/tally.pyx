@@ -58,7 +58,6 @@ cdef class ShareTally(Share):
         return order < 0 if order else key.size < self.last_size
 
     cdef size_t choose(self, const Event* events, size_t n, u32* chosen) noexcept nogil:
-        """List the positions of the events that are let through, and return how many they are."""
         cdef i64[BATCH] estimates
         cdef size_t i, found = 0
         cdef i64 threshold = self.threshold
@@ -75,17 +74,17 @@ cdef class ShareTally(Share):
             found += estimates[i] >= threshold
         return found
 
-    cdef void take(self, const Event* events, size_t n) noexcept nogil:
+    cdef void take(self, const Event* events, const u32* chosen, size_t n) noexcept nogil:
         cdef Store* store = self.candidates.store
-        cdef u32[BATCH] chosen, heads
+        cdef u32[BATCH] heads
         cdef const Event* event
         cdef Entry* entry
-        cdef size_t i, found = self.choose(events, n, chosen)
-        for i in range(found):
+        cdef size_t i
+        for i in range(n):
             heads[i] = home_of(store, events[chosen[i]].key.hash)[0]
-        for i in range(found):
+        for i in range(n):
             prefetch_entry(store, heads[i])
-        for i in range(found):
+        for i in range(n):
             event = events + chosen[i]
             entry = find(store, &event.key)
             if entry != NULL:

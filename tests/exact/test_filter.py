@@ -4,10 +4,12 @@ import bz2
 import gzip
 import importlib
 import io
+import itertools
 import json
 import lzma
 import os
 import pty
+import signal
 from collections import Counter
 from datetime import datetime
 from pathlib import Path
@@ -18,6 +20,7 @@ import pytest
 from streams import zipf
 
 import countmin
+from countmin.cli import cli
 from countmin.storage.envelope import ZSTD
 
 KEYS = zipf(40_000, 20_000)
@@ -200,3 +203,35 @@ def test_parquet_in_a_pipe_with_no_row_left(start):
     written, said = start("filter", "--min-count", 2).communicate(Path("a.parquet").read_bytes())
     assert pq.read_table(io.BytesIO(written)).to_pydict() == {"key": []}
     assert b"kept 0 rows and dropped 1; left out 1 row" in said
+
+
+def test_an_input_is_not_appended_to():
+    Path("keys").write_text("a\n")
+    with open("keys", "ab") as output, pytest.raises(countmin.InputError, match="both an input and the output"):
+        countmin.filter_rows(countmin.read("keys"), output, max_count=1)
+    assert Path("keys").read_text() == "a\n"
+
+
+def test_a_least_count_of_1_drops_only_keys_without_weight(run):
+    Path("a.csv").write_text("k,w\na,0\nb,1\n")
+    assert run("filter", "a.csv", "-k", "k", "--min-count", 1).stdout == "k,w\na,0\nb,1\n"
+    assert run("filter", "a.csv", "-k", "k", "-w", "w", "--min-count", 1).stdout == "k,w\nb,1\n"
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_leaves_no_unfinished_file(run, monkeypatch, number):
+    monkeypatch.setattr("countmin.pipeline.filtering.text_rows.TextWriter.end", lambda _: signal.raise_signal(number))
+    Path("keys").write_text("a\n")
+    run("filter", "keys", "--max-count", 1, "--into", "out", code=130)
+    assert os.listdir("out") == []
+
+
+def test_a_bar_names_each_pass(monkeypatch, capsys):
+    monkeypatch.setattr("countmin.cli.progress.PATIENCE", 0)
+    monkeypatch.setattr("countmin.cli.progress.time.monotonic", itertools.count().__next__)
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    Path("keys").write_text("a\na\n")
+    cli(["filter", "keys", "--min-count", "2"], standalone_mode=False)
+    drawn = capsys.readouterr().err
+    assert ("filtering, pass 2" in drawn, "filtering, pass 3" in drawn) == (True, True)

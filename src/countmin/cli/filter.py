@@ -16,6 +16,7 @@ from countmin.cli import output, values
 from countmin.cli.counting import rereadable
 from countmin.cli.options import input_options, threads_option
 from countmin.cli.progress import Display
+from countmin.cli.signals import termination_interrupts
 from countmin.text.escape import for_terminal
 from countmin.text.messages import number_of
 
@@ -49,7 +50,7 @@ def filter(
     """
     if min_count is None and max_count is None:
         raise click.UsageError("say which rows to keep, with --min-count, --max-count or both")
-    with rereadable(rows, "filter"), Display(rows, "filtering") as display:
+    with termination_interrupts(), rereadable(rows, "filter"), Display(rows, "filtering") as display:
         printed = cast(BinaryIO, _Terminal(display)) if sys.stdout.isatty() else sys.stdout.buffer
         target = printed if into is None else None
         done = countmin.filter_rows(rows, target, into=into, min_count=min_count, max_count=max_count, memory=memory)

@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM as a request to stop reading."""
+"""Ctrl-C and SIGTERM as a request to stop reading, or to end in good order."""
 
 import math
 import signal
@@ -29,3 +29,13 @@ def signals_stop(rows: Rows) -> Iterator[None]:
         for number in (signal.SIGINT, signal.SIGTERM):
             restore.callback(signal.signal, number, signal.signal(number, stop))
         yield
+
+
+@contextmanager
+def termination_interrupts() -> Iterator[None]:
+    """SIGTERM acts as Ctrl-C does, so that unfinished files are removed."""
+    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, earlier)

@@ -67,7 +67,8 @@ def mask(
     """
     if isinstance(keys, Rows | Mapping):
         raise TypeError(f"mask() takes a list or a column, not a {type(keys).__name__}; for files, use filter_rows()")
-    wanted, keys = CountRange.of(min_count, max_count), _rereadable(keys)
+    wanted = CountRange.of(min_count, max_count).for_keys_that_occur(counts is not None)
+    keys = _rereadable(keys)
     search = _search_column(keys, _rereadable(counts), wanted.threshold, None, memory)
     return flags_in_form_of(keys, wanted.flags(search, to_column(keys, "keys")))
 
@@ -88,6 +89,10 @@ class CountRange(NamedTuple):
             ends = f"{option('min_count', min_count)} to {option('max_count', max_count)}"
             raise OptionError(f"no count is from {ends}; give a wider range")
         return cls(least, most)
+
+    def for_keys_that_occur(self, is_weighted: bool) -> "CountRange":
+        """Without weights, every key that occurs counts 1 or more, so none needs to be held to show that."""
+        return self._replace(least=0) if self.least == 1 and not is_weighted else self
 
     @property
     def threshold(self) -> int:

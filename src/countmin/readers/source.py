@@ -44,7 +44,7 @@ class Source:
         self.named_folder = named_folder or os.path.dirname(path)  # the folder that stood for it, or else its own
         self.name = "standard input" if path == "-" else path
         self.origin = Place(index, self.name, 1)
-        status = self._status()
+        status = self.status()
         self.live = not stat.S_ISREG(status.st_mode)
         self.size = 0 if self.live else status.st_size
         self.stamp, self._inode = (status.st_size, status.st_mtime_ns), status.st_ino
@@ -119,19 +119,19 @@ class Source:
             cause = f"cannot keep a copy of {self.name} in {tempfile.gettempdir()}: {error.strerror}"
             raise OSError(error.errno, f"{cause}; name another folder in TMPDIR, or give a file") from None
 
-    def _status(self) -> os.stat_result:
+    def status(self) -> os.stat_result:
         if self._spool is not None:
             return os.fstat(self._spool.fileno())
         return os.fstat(0) if self.path == "-" else os.stat(self.path)
 
     def state(self) -> tuple[int, int, int]:
         """Return what changes whenever a file is written to or replaced."""
-        status = self._status()
+        status = self.status()
         return status.st_ino, status.st_size, status.st_mtime_ns
 
     def was_replaced(self) -> bool:
         """Whether a file's path now leads to another file, or it has been truncated."""
-        status = self._status()
+        status = self.status()
         return status.st_ino != self._inode or status.st_size < self.size
 
     def rewind(self) -> None:

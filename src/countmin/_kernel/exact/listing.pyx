@@ -1,4 +1,4 @@
-"""A shortlist of exact counts as a sorted list of entries. It may have millions, too many to sort and build in Python."""
+"""A shortlist of exact counts as a sorted list of entries. It may have millions, which Python would build slowly."""
 
 from cpython.object cimport PyObject, PyTypeObject
 from cpython.ref cimport Py_INCREF
@@ -73,10 +73,12 @@ def sorted_entries(Shortlist best not None, type entry_type not None):
         raise TypeError("an entry is a named tuple")
     cdef Sortable* order = <Sortable*>allocate_or_raise(best.count * sizeof(Sortable))
     cdef bint is_integer = best.kind == INTEGER
+    cdef const Candidate* candidate
     cdef size_t i
     try:
         for i in range(best.count):
-            order[i] = Sortable(best.heap[i].bounds.upper, 0 if is_integer else head_of(&best.heap[i].key), best.heap + i)
+            candidate = best.heap + i
+            order[i] = Sortable(candidate.bounds.upper, 0 if is_integer else head_of(&candidate.key), candidate)
         being_sorted = <PyObject*>best
         qsort(order, best.count, sizeof(Sortable), compare)
         entries = []

@@ -1,7 +1,7 @@
 """One pass over a stream that attends to only a share of its keys, chosen by their hashes.
 
-Unlike other sinks, a Share may be fed by several threads at once. Each does what only reads by itself, and takes a mutex
-for what writes. The order of events changes what a Share holds meanwhile, but not the answer that comes of it.
+Unlike other sinks, a Share may be fed by several threads at once. Each does what only reads by itself, and takes a
+mutex for what writes. The order of events changes what a Share holds meanwhile, but not the answer that comes of it.
 """
 
 from ..core.key cimport BATCH

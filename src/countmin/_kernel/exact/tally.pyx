@@ -15,12 +15,8 @@ from ..core.native cimport MAX_TOTAL, i64, u8, u32, u64, unlikely
 from ..core.sink cimport Sink
 from ..leaders.entries cimport DROPPED, Entry, Store, cost, find, grow, has_room, home_of, insert, key_of, sweep
 
-from ..leaders.entries import INDEX_BYTES
-
 cdef enum:
     FEWEST = 16  # unsure keys for which a share is narrowed, however long they are
-
-cdef size_t INDEX_COST = INDEX_BYTES
 
 
 @cython.final
@@ -108,11 +104,11 @@ cdef class ShareTally(Share):
     cdef bint is_crowded(self) noexcept nogil:
         """Whether the unsure keys would outgrow their room if the store grew by half."""
         cdef const Store* store = self.candidates.store
-        cdef size_t i, unsure = 0, unsure_bytes = 0
+        cdef size_t i, unsure = 0, unsure_bytes = 0, index_bytes = sizeof(u32) * store.home_count // store.slots
         for i in range(1, store.count + 1):
             if store.entries[i].hits < self.sure_count:
                 unsure += 1
-                unsure_bytes += cost(store.entries[i].size) + INDEX_COST
+                unsure_bytes += cost(store.entries[i].size) + index_bytes
         return unsure >= FEWEST and 3 * unsure_bytes > 2 * self.room
 
     cdef void narrow(self) noexcept nogil:

@@ -37,16 +37,18 @@ class ParquetForm(NamedTuple):
 class ParquetWriter:
     """Writes the rows of some files with one schema as one file."""
 
+    _source: Source | None
+    _batches: Iterator[pa.RecordBatch]
+    _batch: pa.RecordBatch
+    _start: int  # the position of that batch's first row in its file
+
     def __init__(self, inputs: Mapping[Source, Options]) -> None:
         forms = {source: _form_of(source, options) for source, options in inputs.items()}
         first, self._form = next(iter(forms.items()))
         if unlike := next((source for source, form in forms.items() if form.schema != self._form.schema), None):
             raise unlike_files(first, unlike, "columns")
         self._sources = {source.origin.source: source for source in inputs}
-        self._source: Source | None = None
-        self._batches: Iterator[pa.RecordBatch] = iter(())
-        self._batch = pa.RecordBatch.from_pylist([])
-        self._start = 0  # the position of that batch's first row in its file
+        self._turn_to(None)
         self._waiting: list[pa.Table] = []
         self._waiting_bytes = 0
 
@@ -61,8 +63,7 @@ class ParquetWriter:
     def write(self, prepared: tuple[Place, Choice]) -> None:
         origin, choice = prepared
         if (source := self._sources[origin.source]) is not self._source:
-            self._source, self._batches = source, parquet.whole_rows(source)
-            self._batch, self._start = self._batch.slice(0, 0), 0
+            self._turn_to(source)
         rows, cut_rows = choice.rows.plus(origin.number - 1), choice.cut_rows.plus(origin.number - 1)
         done = 0
         while done < len(rows):
@@ -80,6 +81,14 @@ class ParquetWriter:
     def end(self) -> None:
         self._write_row_group()
         self._writer.close()
+        self._turn_to(None)
+
+    def _turn_to(self, source: Source | None) -> None:
+        """Let go of the file that was being read, and begin with this one."""
+        self._source = source
+        self._batches = iter(()) if source is None else parquet.whole_rows(source)
+        self._batch = pa.RecordBatch.from_pylist([])
+        self._start = 0
 
     def _within_batch(self, rows: Numbers) -> Numbers:
         return Numbers.range(bisect_left(rows, self._start), bisect_left(rows, self._start + self._batch.num_rows))

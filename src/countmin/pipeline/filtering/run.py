@@ -58,7 +58,7 @@ def filter_rows(
         raise TypeError(f"filter_rows() takes the rows of countmin.read(), not a {type(rows).__name__}; see mask()")
     if (output is None) == (into is None) or isinstance(output, str | os.PathLike):
         raise TypeError("give either an open binary file as the output, or a folder as into=")
-    wanted = CountRange.of(min_count, max_count, rows.options.decimals)
+    wanted = CountRange.of(min_count, max_count, rows.options.decimals).for_keys_that_occur(bool(rows.options.weight))
     _check_options(rows.options)
     with rows.spooled():
         states = {source: source.state() for source in rows.sources}
@@ -90,6 +90,7 @@ def _outputs(
 ) -> list[tuple[list[Source], Callable[[], AbstractContextManager[BinaryIO]]]]:
     """Return the sources of each file to write, with the function that opens that file."""
     if output is not None:
+        targets.check_apart(output, sources)
         return [(sources, lambda: nullcontext(output))]
     assert into is not None
     paths = targets.paths_in(os.fsdecode(into), sources)

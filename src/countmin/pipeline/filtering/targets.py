@@ -1,4 +1,4 @@
-"""The files of a folder that filtered rows are written to: one for each input."""
+"""Where filtered rows are written to: one open file, or a new file in a folder for each input."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -17,6 +17,16 @@ def unlike_files(first: Source, other: Source, difference: str) -> InputError:
         f"{other.name} differs from {first.name} in its {difference}, so their rows cannot be written as one file; "
         f"write one for each with {option('into')}"
     )
+
+
+def check_apart(output: BinaryIO, sources: Sequence[Source]) -> None:
+    """Refuse an open file that is one of the inputs."""
+    try:
+        written = os.fstat(output.fileno())
+    except (AttributeError, OSError):  # it is no file of the system
+        return
+    if same := next((source for source in sources if os.path.samestat(written, source.status())), None):
+        raise InputError(f"{same.name} is both an input and the output; write to another file")
 
 
 def paths_in(folder: str, sources: Sequence[Source]) -> list[str]:
@@ -38,7 +48,7 @@ def new_file(path: str, like: Source) -> Iterator[BinaryIO]:
     os.makedirs(os.path.dirname(path), exist_ok=True)
     compression = archives.compression_of(like.head)
     with atomic_write(path) as file:
-        mode = os.fstat(file.fileno()).st_mode & (os.stat(like.path).st_mode | 0o600)
+        mode = os.fstat(file.fileno()).st_mode & (like.status().st_mode | 0o600)
         os.fchmod(file.fileno(), mode)
         with archives.compressing(file, compression) if compression else nullcontext(file) as stream:
             yield stream

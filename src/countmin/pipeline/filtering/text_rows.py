@@ -85,6 +85,7 @@ class TextWriter:
     def end(self) -> None:
         if self._is_array:
             self._put(b"\n]\n")
+        del self._file  # a compressor's memory goes with it
 
     def _end_line_later(self, data: bytes) -> None:
         """A file's last line may lack its end, which it gets only if another file's rows follow."""

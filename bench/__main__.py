@@ -12,7 +12,7 @@ from bench.harness import machine
 SECTIONS = (
     *("library", "accuracy", "shapes", "family"),
     *("window", "users", "long_windows", "alarms"),
-    *("files", "distinct", "history", "server", "boards", "sending", "kafka", "clusters"),
+    *("files", "exact", "distinct", "history", "server", "boards", "sending", "kafka", "clusters"),
 )
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 

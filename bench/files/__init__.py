@@ -14,9 +14,14 @@ JOBS = (top, windows, everyday, memory)
 ROWS = tuple(name for job in JOBS for name in job.ROWS)
 
 
-def run(rows: Collection[str] = ROWS) -> Iterator[Table]:
-    for package in ("countmin", "click", "pyarrow", "duckdb", "chdb"):  # as pip does when it installs them
+def compile_packages() -> None:
+    """Compile the contenders' Python files, as pip does when it installs them."""
+    for package in ("countmin", "click", "pyarrow", "duckdb", "chdb"):
         compileall.compile_dir(str(importlib.resources.files(package)), quiet=2)
+
+
+def run(rows: Collection[str] = ROWS) -> Iterator[Table]:
+    compile_packages()
     for job in JOBS:
         if chosen := [name for name in job.ROWS if name in rows]:
             yield from job.run(chosen)

@@ -1,5 +1,6 @@
 """The files of the everyday jobs. All but the text have 5 million rows over one hour."""
 
+import functools
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -105,12 +106,17 @@ def access_log(path: Path) -> None:
     write_rows(path, '@ip@ - - [@time@] "GET @path@@query@ HTTP/1.1" 200 5120 "-" "@agent@"\n', pa.table(table))
 
 
+@functools.cache
+def known_words() -> pa.Array:
+    """Made-up words by rank. As in English, the common ones are short."""
+    letters = vocabulary()[:KNOWN_WORDS].to_pylist()
+    return pa.array([word[: 2 + int(np.log(rank) / 1.8)] for rank, word in enumerate(letters, 1)])
+
+
 @kept("everyday-text.txt")
 def text(path: Path) -> None:
-    """Made-up words with the statistics of English: common ones are short, and a sentence has about fifteen."""
-    letters = vocabulary()[:KNOWN_WORDS].to_pylist()
-    words = pa.array([word[: 2 + int(np.log(rank) / 1.8)] for rank, word in enumerate(letters, 1)])
+    """Made-up words with the statistics of English. A sentence has about fifteen."""
     marks = {" ": 0.86, ", ": 0.07, ". ": 0.04, ".\n": 0.03}
-    chosen, after = words.take(zipf_numbers(WORDS, 10, KNOWN_WORDS)), drawn(marks, 11, WORDS)
+    chosen, after = known_words().take(zipf_numbers(WORDS, 10, KNOWN_WORDS)), drawn(marks, 11, WORDS)
     chosen = pc.if_else(np.roll(after, 1) >= 2, pc.utf8_capitalize(chosen), chosen)
     write_rows(path, "@word@@mark@", pa.table({"word": chosen, "mark": pa.array(marks).take(after)}))

@@ -92,7 +92,7 @@ def test_other_refusals():
     sketch = RangeSketch()
     assert sketch.heavy_ranges(0.5) == []
     with pytest.raises(TypeError, match="PrefixSketch"):
-        sketch.add("10.0.0.1")
+        sketch.add("tea")
     with pytest.raises(ValueError, match="bits=64"):
         sketch.add(ip_address("::1"))
     with pytest.raises(ValueError, match="before it starts"):

@@ -1,14 +1,14 @@
-"""The network of an address."""
+"""IP addresses in text, and their networks."""
 
 import re
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ipaddress import IPv4Address, IPv6Address
 
 
-def network(text: str, bits: tuple[int, int]) -> str | None:
-    """Return the network of an IPv4 or IPv6 address with these bits, or None if the text is no address.
-
-    >>> [network(text, (24, 48)) for text in ("192.0.2.1:443", "[2001:db8::1]:443", "::ffff:192.0.2.1", "/a")]
-    ['192.0.2.0/24', '2001:db8::/48', '192.0.2.0/24', None]
-    """
+def address_in(text: str) -> "IPv4Address | IPv6Address | None":
+    """Return the address that a text is, with or without a port. An IPv4 address within an IPv6 one is IPv4."""
     if not (found := re.fullmatch(r"\s*(?:([\d.]{7,15})(?::\d+)?|\[(.*)\](?::\d+)?|([\w.]*:[\w:.%]+))\s*", text)):
         return None
     import ipaddress
@@ -17,5 +17,17 @@ def network(text: str, bits: tuple[int, int]) -> str | None:
         address = ipaddress.ip_address((found[1] or found[2] or found[3] or "").partition("%")[0])
     except ValueError:
         return None
-    address = getattr(address, "ipv4_mapped", None) or address
+    return getattr(address, "ipv4_mapped", None) or address
+
+
+def network(text: str, bits: tuple[int, int]) -> str | None:
+    """Return the network of an IPv4 or IPv6 address with these bits, or None if the text is no address.
+
+    >>> [network(text, (24, 48)) for text in ("192.0.2.1:443", "[2001:db8::1]:443", "::ffff:192.0.2.1", "/a")]
+    ['192.0.2.0/24', '2001:db8::/48', '192.0.2.0/24', None]
+    """
+    if (address := address_in(text)) is None:
+        return None
+    import ipaddress
+
     return str(ipaddress.ip_network((address, bits[address.version == 6]), strict=False))

@@ -17,9 +17,19 @@ class Range(NamedTuple):
     lower: int
 
     @property
-    def network(self) -> ipaddress.IPv4Network:
-        """The range as an IPv4 subnet."""
+    def network(self) -> ipaddress.IPv4Network | ipaddress.IPv6Network:
+        """The range as a subnet: of IPv6 if its sketch has 64 bits, and otherwise of IPv4."""
         return ipaddress.IPv4Network((self.low, 32 - (self.high - self.low).bit_length()))
+
+
+class WideRange(Range):
+    """A range of a sketch of 64 bits, whose keys are the first halves of IPv6 addresses."""
+
+    __slots__ = ()
+
+    @property
+    def network(self) -> ipaddress.IPv6Network:
+        return ipaddress.IPv6Network((self.low << 64, 64 - (self.high - self.low).bit_length()))
 
 
 class Subnet(NamedTuple):
@@ -48,7 +58,7 @@ def search(estimate: Callable[[int, int], int], bits: int, total: int, share: fl
         halves = [Subnet(low, block.bits - 1, min(estimate(low, block.bits - 1), block.size)) for low in starts]
         heavy = [half for half in halves if half.size >= threshold]
         found = [inner for half in heavy for inner in visit(half)]
-        even = block.bits > 1 and min(half.size for half in halves) >= EVEN_SPLIT * block.size
+        even = min(half.size for half in halves) >= EVEN_SPLIT * block.size
         if not found or (even and found == heavy):
             return [block]
         remainder = block.size - sum(inner.size for inner in found)

@@ -1,15 +1,20 @@
 """Counts of unsigned integers by range."""
 
-import ipaddress
 import math
 from collections.abc import Iterator
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_network
+from reprlib import repr as brief
 from typing import Any
 
+from countmin._kernel.columns.column import Column
+from countmin._kernel.scan.addresses import Addresses
 from countmin._kernel.tables.ranges import LEVEL_BITS, RangeTables
 from countmin._kernel.tables.table import Table
+from countmin.keys.networks import address_in
 from countmin.sketches import checks, heavy_ranges, payloads
 from countmin.sketches.base import Sketch
-from countmin.sketches.heavy_ranges import Range
+from countmin.sketches.heavy_ranges import Range, WideRange
+from countmin.sketches.ruled import as_text
 from countmin.sketches.tabular import Tabular
 from countmin.storage import SavedFile, pack_numbers
 from countmin.storage.envelope import Bytes
@@ -18,7 +23,10 @@ __all__ = ["Range", "RangeSketch"]
 
 LEAST_SHARE = 0.0001
 
-Value = int | ipaddress.IPv4Address
+IPV6_BITS = 64  # of an IPv6 address that are counted: those of its network
+
+Value = int | str | IPv4Address | IPv6Address
+Network = IPv4Network | IPv6Network
 
 
 def _exact_sizes(bits: int, sketched: int) -> list[int]:
@@ -26,29 +34,45 @@ def _exact_sizes(bits: int, sketched: int) -> list[int]:
     return [1 << remaining for remaining in range(bits - LEVEL_BITS * sketched, 0, -LEVEL_BITS)]
 
 
-def _to_int(value: Any) -> int:
-    if isinstance(value, ipaddress.IPv4Address):
+def _to_int(value: Any, bits: int) -> int:
+    """Return the number that a sketch of these bits counts for an integer or an address."""
+    if isinstance(value, str | bytes):
+        if (address := address_in(as_text(value))) is None:
+            raise TypeError(
+                f"a RangeSketch holds integers or IP addresses, not {brief(value)}; for other text use PrefixSketch"
+            )
+        if address.version == 4 and bits == IPV6_BITS:
+            raise ValueError(f"{address} is IPv4, and RangeSketch(bits=64) holds IPv6; count it with bits=32")
+        value = address
+    if isinstance(value, IPv4Address):
         return int(value)
-    if isinstance(value, ipaddress.IPv6Address | ipaddress.IPv6Network):
-        raise ValueError(f"{value} has 128 bits; count int(address) >> 64, its /64 network, in RangeSketch(bits=64)")
+    if isinstance(value, IPv6Address):
+        if bits != IPV6_BITS:
+            raise ValueError(f"{value} is IPv6; count it in RangeSketch(bits=64), or both kinds with heavy_networks()")
+        return int(value) >> IPV6_BITS
     if (number := checks.as_integer(value)) is None:
-        raise TypeError(
-            f"a RangeSketch holds integers or ipaddress addresses, not {value!r}; for text use PrefixSketch"
-        )
+        raise TypeError(f"a RangeSketch holds integers or IP addresses, not {brief(value)}")
     return number
 
 
+def _as_network(value: Any) -> Any:
+    """Return a network that is written as text as an object, and any other value as it is."""
+    return ip_network(value, strict=False) if isinstance(value, str) and "/" in value else value
+
+
 class RangeSketch(Sketch, kind=6):
-    """Counts of ranges of the integers below 2**bits, such as ports, prices and IPv4 addresses, never under.
+    """Counts of ranges of the integers below 2**bits, such as ports, prices and IP addresses, never under.
+
+    An address or a network may be text. With `bits=64`, it takes IPv6 addresses, and counts their first 64 bits.
 
     Keys are counted in aligned blocks of 1, 16, 256, ... values. Block sizes with few enough blocks get exact arrays,
     and the others share the rest of `memory` as plain Count-Min tables. With the default, up to 18 bits are exact.
 
-    >>> from ipaddress import ip_address, ip_network
+    >>> from ipaddress import ip_network
     >>> packets = RangeSketch(bits=32)
     >>> packets.update(ip_network("203.0.113.0/24"))
-    >>> packets.add(ip_address("198.51.100.7"), 100)
-    >>> packets.estimate_range(ip_network("203.0.113.128/25"))
+    >>> packets.add("198.51.100.7", 100)
+    >>> packets.estimate_range("203.0.113.128/25")
     128
     >>> [str(heavy.network) for heavy in packets.heavy_ranges(0.25)]
     ['198.51.100.7/32', '203.0.113.0/24']
@@ -84,20 +108,29 @@ class RangeSketch(Sketch, kind=6):
         return self._largest.bit_length()
 
     def _plain_key(self, key: object) -> int:
-        number = _to_int(key)
+        number = _to_int(key, self.bits)
         if not 0 <= number <= self._largest:
             raise ValueError(f"a key of RangeSketch(bits={self.bits}) must be from 0 to {self._largest}, not {key}")
         return number
 
-    def __getitem__(self, key: Any) -> int:
-        return self.estimate_range(key) if isinstance(key, ipaddress.IPv4Network) else super().__getitem__(key)
+    def _as_numbers(self, keys: Column) -> Column:
+        return Addresses(keys, 6 if self.bits == IPV6_BITS else 4)
 
-    def estimate_range(self, low: Value | ipaddress.IPv4Network, high: Value | None = None) -> int:
+    def _feed(self, keys: Column, *others: Any) -> tuple[int, bool]:
+        return super()._feed(self._as_numbers(keys), *others)
+
+    def _estimates(self, keys: Column, first_position: int = 0) -> memoryview:
+        return super()._estimates(self._as_numbers(keys), first_position)
+
+    def __getitem__(self, key: Any) -> int:
+        return self.estimate_range(key) if isinstance(_as_network(key), Network) else super().__getitem__(key)
+
+    def estimate_range(self, low: Value | Network, high: Value | None = None) -> int:
         """The count of the keys from `low` to `high`, both included, or of the addresses in a network."""
         with self._lock:
             return self._sum(*self._ends(low, high))
 
-    def range_bounds(self, low: Value | ipaddress.IPv4Network, high: Value | None = None) -> tuple[int, int]:
+    def range_bounds(self, low: Value | Network, high: Value | None = None) -> tuple[int, int]:
         """(lower, upper), which always hold: what the keys outside the range cannot account for is inside it."""
         first, last = self._ends(low, high)
         if first > last:  # wholly outside the sketch's values
@@ -106,11 +139,12 @@ class RangeSketch(Sketch, kind=6):
             outside = self._sum(0, first - 1) + self._sum(last + 1, self._largest)
             return max(0, self.total - outside), self._sum(first, last)
 
-    def bounds(self, key: Value | ipaddress.IPv4Network) -> tuple[int, int]:
+    def bounds(self, key: Value | Network) -> tuple[int, int]:
         """(lower, upper) for one key or network, as from `range_bounds`."""
-        if isinstance(key, ipaddress.IPv4Network):
+        if isinstance(_as_network(key), Network):
             return self.range_bounds(key)
-        return self.range_bounds(self._plain_key(key), key)
+        number = self._plain_key(key)
+        return self.range_bounds(number, number)
 
     def quantile(self, q: float) -> int:
         """The least value that a share `q` of the counts is at or below. Its rank is off by one range's error."""
@@ -140,15 +174,16 @@ class RangeSketch(Sketch, kind=6):
             blocks = heavy_ranges.search(self._aligned, self.bits, self.total, share)
             blocks.sort(key=lambda block: (block.bits, -block.size, block.low))
             spans = [(block.low, block.low + (1 << block.bits) - 1) for block in blocks]
-            return Tabular(Range(low, high, *reversed(self.range_bounds(low, high))) for low, high in spans)
+            kind = WideRange if self.bits == IPV6_BITS else Range
+            return Tabular(kind(low, high, *reversed(self.range_bounds(low, high))) for low, high in spans)
 
     def _ends(self, low: Any, high: Any) -> tuple[int, int]:
-        if high is None and isinstance(low, ipaddress.IPv4Network):
-            low, high = low.network_address, low.broadcast_address
-        first = _to_int(low)
+        if high is None and isinstance(network := _as_network(low), Network):
+            low, high = network.network_address, network.broadcast_address
+        first = _to_int(low, self.bits)
         if high is None:
             raise TypeError("a range needs both its ends, or a network")
-        last = _to_int(high)
+        last = _to_int(high, self.bits)
         if first > last:
             raise ValueError(f"a range cannot end before it starts: {low} to {high}")
         return max(first, 0), min(last, self._largest)

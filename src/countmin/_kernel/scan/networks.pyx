@@ -5,7 +5,7 @@ from libc.string cimport memchr, memcmp
 
 from ..columns.numbers cimport Numbers, new_numbers
 from ..columns.texts cimport Span, Texts, new_texts
-from ..core.native cimport u8, u32
+from ..core.native cimport u8, u32, u64
 from .numerals cimport is_digit
 
 cdef enum:
@@ -111,20 +111,38 @@ cdef inline Span without_port(Span span) noexcept nogil:
     return Span(span.data, end - 1) if 0 < end < span.size and span.data[end - 1] == b":" else span
 
 
+cdef inline int read_address(Span span, u32* address, u32* groups) noexcept nogil:
+    """Fill `address` and return 4, or fill `groups` and return 6. Return 0 for no address in a usual spelling."""
+    if read_ipv4(span, address) or read_ipv4(without_port(span), address):
+        return 4
+    if span.size and span.data[0] == b"[":
+        span = without_port(span)
+        if span.size < 2 or span.data[span.size - 1] != b"]":
+            return 0
+        span = Span(span.data + 1, span.size - 2)
+    if span.size > 7 and not memcmp(span.data, b"::ffff:", 7):
+        return 4 * read_ipv4(Span(span.data + 7, span.size - 7), address)
+    return 6 * read_ipv6(span, groups)
+
+
 cdef inline u8* write_network(u8* out, Span span, int ipv4_bits, int ipv6_bits) noexcept nogil:
     """Nothing is written for a text that is no address in a usual spelling."""
     cdef u32 address = 0
     cdef u32[<int>GROUPS] groups
-    if read_ipv4(span, &address) or read_ipv4(without_port(span), &address):
+    cdef int version = read_address(span, &address, groups)
+    if version == 4:
         return write_ipv4(out, address, ipv4_bits)
-    if span.size and span.data[0] == b"[":
-        span = without_port(span)
-        if span.size < 2 or span.data[span.size - 1] != b"]":
-            return out
-        span = Span(span.data + 1, span.size - 2)
-    if span.size > 7 and not memcmp(span.data, b"::ffff:", 7):
-        return write_ipv4(out, address, ipv4_bits) if read_ipv4(Span(span.data + 7, span.size - 7), &address) else out
-    return write_ipv6(out, groups, ipv6_bits) if read_ipv6(span, groups) else out
+    return write_ipv6(out, groups, ipv6_bits) if version else out
+
+
+cdef bint read_number(const u8* text, size_t size, int version, u64* number) noexcept nogil:
+    """Read an address of this version: all 32 bits of IPv4, or the first 64 of IPv6."""
+    cdef u32 address = 0
+    cdef u32[<int>GROUPS] groups
+    if read_address(Span(text, size), &address, groups) != version:
+        return False
+    number[0] = address if version == 4 else <u64>(groups[0] << 16 | groups[1]) << 32 | groups[2] << 16 | groups[3]
+    return True
 
 
 def networks(Texts texts not None, int ipv4_bits, int ipv6_bits):

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from countmin.pipeline.filtering.choice import Filtered
     from countmin.pipeline.filtering.run import filter_rows
     from countmin.pipeline.frequent import frequent, mask
+    from countmin.pipeline.networks import heavy_networks
     from countmin.pipeline.replay import replay, replay_spikes
     from countmin.pipeline.rows import Rows, read
     from countmin.sketches.changes import Change, Changes
@@ -86,6 +87,7 @@ __all__ = [
     "filter_rows",
     "frequent",
     "from_bytes",
+    "heavy_networks",
     "load",
     "mask",
     "read",
@@ -106,6 +108,7 @@ _NAMES_IN = {
     "countmin.pipeline.filtering.choice": ["Filtered"],
     "countmin.pipeline.filtering.run": ["filter_rows"],
     "countmin.pipeline.frequent": ["frequent", "mask"],
+    "countmin.pipeline.networks": ["heavy_networks"],
     "countmin.pipeline.replay": ["replay", "replay_spikes"],
     "countmin.pipeline.rows": ["Rows", "read"],
     "countmin.sketches.changes": ["Change", "Changes"],

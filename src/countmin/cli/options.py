@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import click
@@ -45,7 +45,11 @@ INPUT = (
         metavar="COLUMN=REGEX",
         help="The column becomes the expression's first group. Rows without a match are left out.",
     ),
-    option("--subnet", metavar="BITS", help="Count addresses by network. IPv6 takes 64 bits, or the second of 24,48."),
+    option(
+        "--subnet",
+        metavar="BITS",
+        help="Count addresses by network. IPv6 takes 64 bits, or the second of 24,48. In top, auto finds the sizes.",
+    ),
     option("--match", metavar="REGEX", help="Count only the keys in which this regular expression is found."),
     option("-i", "--ignore-case", is_flag=True, help="Count keys that differ only in case as one."),
     option("--normalize", is_flag=True, help="The same for case, character width, spacing and invisible characters."),
@@ -82,6 +86,15 @@ def stacked(*decorators: Decorator) -> Decorator:
 def take_keywords(given: dict[str, Any]) -> dict[str, Any]:
     """Remove from a command's arguments those that are keywords of `read`, and return them."""
     return {name: given.pop(name) for name in read.__kwdefaults__ or () if name in given}
+
+
+def first_given(given: dict[str, Any], but: Iterable[str]) -> str | None:
+    """Return the name of one of these options that the user has given, if there is one beside those of `but`."""
+    for name, value in given.items():
+        is_left_out = value is None or value in ((), "") or (value is False and name != "header")
+        if not is_left_out and name not in but:
+            return name
+    return None
 
 
 def read_files(files: tuple[str, ...], keywords: dict[str, Any]) -> Rows:

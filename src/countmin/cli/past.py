@@ -13,7 +13,7 @@ import click
 import countmin
 from countmin import OptionError, Rules
 from countmin.cli import output, values
-from countmin.cli.options import stacked
+from countmin.cli.options import first_given, stacked
 from countmin.cli.spelling import Spelling
 from countmin.readers.keywords import checked
 from countmin.storage.histories import is_history
@@ -98,7 +98,5 @@ def _check_alone(path: str, paths: Sequence[str], given: dict[str, Any]) -> None
     kind, adder = ("a board", "send") if _is_url(path) else ("a history", "record")
     if len(paths) > 1:
         raise OptionError(f"{path} is {kind}, so give it alone; `countmin {adder}` adds files to it")
-    for name, value in given.items():
-        is_left_out = value is None or value == () or (value is False and name != "header")
-        if not is_left_out and name not in _SHARED_OPTIONS:
-            raise OptionError(f"{option(name)} applies to rows, and {path} is {kind}; leave it out")
+    if name := first_given(given, but=_SHARED_OPTIONS):
+        raise OptionError(f"{option(name)} applies to rows, and {path} is {kind}; leave it out")

@@ -13,7 +13,7 @@ from click.core import ParameterSource
 
 import countmin
 from countmin import InputError, OptionError, Rows
-from countmin.cli import INTERRUPTED, doubts, output, saved, values
+from countmin.cli import INTERRUPTED, doubts, floods, output, saved, values
 from countmin.cli.counting import count, new_sketch, rereadable
 from countmin.cli.lists import DistinctList, KeyList, interval_of, print_dated_lists, print_groups, print_list
 from countmin.cli.options import (
@@ -30,6 +30,7 @@ from countmin.cli.options import (
 from countmin.cli.past import Past, every_option, history_options, past_among
 from countmin.cli.progress import Display
 from countmin.cli.spelling import Spelling
+from countmin.storage.limiters import limiters_among
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -63,13 +64,14 @@ def top(files: tuple[str, ...], limit: int, prefix: str, form: str, **given: Any
     """List the most frequent keys of files or standard input.
 
     A FILE is lines, CSV, TSV, JSON, Parquet or a log, plain or compressed, a folder of them, a saved sketch, a
-    history, or the URL of a board. Up to 20,000 distinct keys are counted exactly. Past that, each count comes with a
-    lower bound.
+    history, the URL of a board, or a limiter's file. Up to 20,000 distinct keys are counted exactly. Past that, each
+    count comes with a lower bound.
 
     \b
     Examples:
       cut -f2 queries.tsv | countmin top -n 3
       countmin top --key ip --where 'status>=500' access.log*
+      countmin top --key ip --subnet auto access.log
       countmin top --key StockCode --weight Quantity --exact sales/*.csv
       countmin top --key query --distinct user searches.csv
       countmin top --key query --by region searches.csv
@@ -82,6 +84,12 @@ def top(files: tuple[str, ...], limit: int, prefix: str, form: str, **given: Any
     """
     if past := past_among(files, given):
         _list_past(past, limit, prefix, form)
+        return
+    if limiters := limiters_among(files):
+        floods.list_limiter(limiters, limit, form, given | {"prefix": prefix})
+        return
+    if given["subnet"] == "auto":
+        floods.list_networks(files, limit, form, given | {"prefix": prefix})
         return
     rows, min_count = read_files(files, take_keywords(given)), given.pop("min_count")
     if min_count is None:

@@ -6,8 +6,7 @@ from countmin._kernel.limiter.periods import Periods
 from countmin.limiter.file import open_shared
 from countmin.limiter.header import ANY_LIMIT, LEAST_MEMORY, Settings
 from countmin.sketches import checks
-
-_SUFFIX = "s.limit"
+from countmin.storage.limiters import SUFFIX_IN_FOLDER
 
 
 class Folder(dict[int, Periods]):
@@ -20,10 +19,11 @@ class Folder(dict[int, Periods]):
         self.open_all()
 
     def __missing__(self, seconds: int) -> Periods:
-        path = os.path.join(self._path, f"{seconds}{_SUFFIX}")
+        path = os.path.join(self._path, f"{seconds}{SUFFIX_IN_FOLDER}")
         return self.setdefault(seconds, open_shared(path, Settings.of(ANY_LIMIT, seconds, self._memory)))
 
     def open_all(self) -> list[Periods]:
         """Open the files that any process has made so far, and return them."""
-        lengths = (name.removesuffix(_SUFFIX) for name in os.listdir(self._path) if name.endswith(_SUFFIX))
+        names = (name for name in os.listdir(self._path) if name.endswith(SUFFIX_IN_FOLDER))
+        lengths = (name.removesuffix(SUFFIX_IN_FOLDER) for name in names)
         return [self[int(seconds)] for seconds in lengths if seconds.isdecimal()]

@@ -122,9 +122,9 @@ class Rows(RowStream):
         self._pass: Pass | None = None
         self._period_as_given = period_as_given  # keywords of `read`, to be read again in the zone of a history
 
-    def start(self, for_window: bool = False, zone: tzinfo | None = None) -> Pass:
-        """Begin a pass. Times that name no zone are in `zone`, unless `read` was given one."""
-        options = self.options
+    def start(self, for_window: bool = False, zone: tzinfo | None = None, **changed: Any) -> Pass:
+        """Begin a pass, with any `changed` options. Times that name no zone are in `zone`, unless `read` got one."""
+        options = dataclasses.replace(self.options, **changed)
         if zone and not options.timezone:
             period = checked(timezone=zone, **self._period_as_given) if self._period_as_given else options
             options = dataclasses.replace(options, timezone=zone, since=period.since, until=period.until)

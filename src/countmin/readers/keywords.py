@@ -145,6 +145,8 @@ def _match(pattern: Any) -> re.Pattern[str]:
 
 def _subnet(value: object) -> tuple[int, int]:
     text = ",".join(map(str, value)) if isinstance(value, tuple | list) else _text(value)
+    if text == "auto":
+        raise ValueError("only `countmin top` takes auto, and in Python countmin.heavy_networks(rows); give the bits")
     found = re.fullmatch(r"/?([0-9]{1,2})(?:, ?/?([0-9]{1,3}))?", text)
     if not found or int(found[1]) > 32 or int(found[2] or 0) > 128:
         raise ValueError(f"{text!r} is no size of a network; give up to 32 bits, or as in 24,48 up to 128 for IPv6 too")

@@ -1,6 +1,7 @@
 import copy
 import pickle
 import random
+from array import array
 from collections import Counter, defaultdict
 
 import numpy as np
@@ -200,7 +201,7 @@ def test_a_copy_keeps_once_per_and_the_tally_but_no_users():
 
 def test_an_admission_can_be_undone():
     repeats, source = Repeats(3600 * 10**6, 3600 * 10**6, 256 << 10), random.Random(0)
-    kept, failed = source.randbytes(8 * 5000), source.randbytes(8 * 9000)  # the table grows, and then becomes the older
+    kept, failed = source.randbytes(8 * 5000), source.randbytes(8 * 9000)  # the table grows, and a generation ends
     repeats.admit(kept, None, NOON)
     counted = repeats.admit(kept + failed, None, NOON + 1)
     assert counted == bytes(5000) + b"\1" * 9000
@@ -228,3 +229,53 @@ def test_integer_keys_under_a_named_index_are_keys_beside_users():
     frame, window = pd.DataFrame({"row": [7, 8, 9], "item": [1, 1, 2], "user": list("abc")}).set_index("row"), small()
     window.update(frame["item"], users=frame["user"], at=NOON)
     assert counts(window) == {1: 2, 2: 1}
+
+
+def crowded_pairs(source, count, share):
+    """Fingerprints whose homes all lie in the last `share` of a table's lines, so that they run over its end."""
+    return [(2**32 - 1 - source.randrange(int(share * 2**32))) << 32 | source.getrandbits(32) for _ in range(count)]
+
+
+@pytest.mark.parametrize("share", [1, 0.3, 1e-6])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_filter_remembers_exactly_two_generations_however_crowded_a_line_is(share, seed):
+    source, memory = random.Random(seed), 16 << 10
+    repeats, generation = Repeats(3600 * 10**6, 3600 * 10**6, memory), 3 * memory // 64
+    people, newer, older = crowded_pairs(source, 4 * generation, share), set(), set()
+    stream, expected = source.choices(people, k=30 * generation), []
+    for pair in stream:
+        if len(newer) == generation:
+            newer, older = set(), newer
+        expected.append(pair not in newer and pair not in older)
+        newer.add(pair)
+    assert repeats.admit(array("Q", stream).tobytes(), None, NOON) == bytes(expected)
+    assert repeats.nbytes == memory
+
+
+def test_once_per_stays_whole_for_as_many_pairs_as_the_manual_states():
+    window, crowd = Trending(memory="4MiB"), 393_000 // 60
+    for minute in range(240):
+        window.update(np.zeros(crowd, "i8"), at=NOON + 60 * minute, users=np.arange(crowd) + minute * crowd)
+    assert (window.stats()["remembers"], window.top(1).once_per) == (3600, None)
+
+
+def test_few_new_users_are_taken_for_repeats():
+    # A pair meets about 6 others, each with the same 27 bits once in 134 million. So 20 million pairs give about one
+    # false repeat, and more than 6 once in 10,000 seeds.
+    source, repeats = np.random.default_rng(0), Repeats(3600 * 10**6, 3600 * 10**6, 1 << 20)
+    assert sum(repeats.admit(source.bytes(8 * 10**6), None, NOON).count(0) for _ in range(20)) <= 6
+
+
+def test_a_saved_filter_that_is_impossible_is_refused():
+    def restores(numbers, table):
+        def fill(view):
+            view[:] = table
+
+        return Repeats(10**6, 10**6, 4096).restore(numbers, len(table), fill)
+
+    saved = Repeats(10**6, 10**6, 4096)
+    numbers, table = saved.saved()
+    assert restores(numbers, table)
+    assert not restores(numbers, table[:-8])
+    assert not restores([0, *numbers[1:]], b"")
+    assert not restores(numbers, b"\xff" * len(table))

@@ -1,7 +1,6 @@
 /* Memory for a hash table, all of whose pages are soon written to. */
 
 #include <stdint.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 
 /* Large pages spare a fault for every 4 KiB, and most misses in the cache of addresses. */
@@ -13,9 +12,14 @@ static inline void cm_prefer_large_pages(void* memory, size_t size) {
 #endif
 }
 
-/* Zeroed, and for `free`. */
+/* Zeroed pages of its own, or NULL. So it starts on a cache line, and goes back to the system when it is released. */
 static inline void* cm_allocate_dense(size_t size) {
-    void* memory = calloc(size ? size : 1, 1);
+    void* memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED) return NULL;
     cm_prefer_large_pages(memory, size);
     return memory;
+}
+
+static inline void cm_release_dense(void* memory, size_t size) {
+    if (memory) munmap(memory, size);
 }

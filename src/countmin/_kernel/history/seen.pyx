@@ -6,11 +6,10 @@ put in the newer table too, so those that repeat are never forgotten.
 """
 
 cimport cython
-from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
-from ..core.native cimport allocate_or_raise, read64, u8, unlikely
-from ..core.pages cimport allocate_dense
+from ..core.native cimport read64, u8, unlikely
+from ..core.pages cimport allocate_dense, release_dense
 
 cdef enum:
     FIRST_SIZE = 256
@@ -19,6 +18,10 @@ cdef enum:
 
 cdef inline size_t capacity(size_t size) noexcept nogil:
     return size // 4 * 3
+
+
+cdef inline void release(Generation* generation) noexcept nogil:
+    release_dense(generation.entries, generation.size * sizeof(u64))
 
 
 cdef inline u64* search(const Generation* generation, u64 entry, bint* has_pair) noexcept nogil:
@@ -36,11 +39,13 @@ cdef class SeenUsers:
 
     def __cinit__(self, size_t memory):
         self.largest = max(memory // (2 * sizeof(u64)), <size_t>FIRST_SIZE)
-        self.newer = Generation(<u64*>allocate_or_raise(FIRST_SIZE * sizeof(u64)), FIRST_SIZE, 0)
+        self.newer = Generation(<u64*>allocate_dense(FIRST_SIZE * sizeof(u64)), FIRST_SIZE, 0)
+        if self.newer.entries == NULL:
+            raise MemoryError
 
     def __dealloc__(self):
-        free(self.newer.entries)
-        free(self.older.entries)
+        release(&self.newer)
+        release(&self.older)
 
     cdef News note(self, u64 pair, u64 hour) noexcept nogil:
         """Hours count from 1."""
@@ -77,14 +82,14 @@ cdef class SeenUsers:
             memset(old.entries, 0, old.size * sizeof(u64))
             self.forgot, self.newer.count = True, 0
         elif old.count + more > capacity(new.size):
-            free(self.older.entries)
+            release(&self.older)
             self.forgot |= self.older.count > 0
             self.older, self.newer = old, Generation(new.entries, new.size, 0)
         else:
             for i in range(old.size):
                 if old.entries[i]:
                     search(&new, old.entries[i], &unused)[0] = old.entries[i]
-            free(old.entries)
+            release(&old)
             self.newer = new
 
     def dump(self, bint newer):

@@ -1,37 +1,36 @@
 """The repeat filter: which (key, user) pairs were counted lately, in bounded memory.
 
-An entry is 28 bits of a pair's hash, and the time at which the pair was counted, as the low 36 bits of a number of
-ticks. A tick is a millisecond, or a second where `once_per` is over a day. Other bits of the hash pick its slot. An
-event is a repeat if its pair has an entry that is less than `once_per` away, before or after.
+A sighting is a pair with the time at which it was counted, as a number of ticks. A tick is a millisecond, or a second
+where `once_per` is over a day. An event is a repeat if its pair has a sighting that is less than `once_per` away, before
+or after. They are kept in the table of sightings.pxd, which grows as it fills.
 
-Entries go into the newer of two hash tables, which grows as it fills. When it can grow no more, or has no need to, it
-becomes the older, and what the older held is forgotten. A repeat's entry is put in the newer table too. So a pair is
-remembered for at least as long as it takes to fill a table, from when it was last seen.
+Sightings go into the newer of two generations. When that is full, and the table can grow no more or has no need to, it
+becomes the older, and the older is forgotten. A repeat moves its sighting to the newer generation. So a pair is
+remembered for at least as long as it takes to fill a generation, from when it was last seen, whichever line it is in.
 
-36 bits of milliseconds come round after 795 days, so no table is filled for more than a quarter of that.
+36 bits of milliseconds come round after 795 days, so no generation is filled for more than a quarter of that.
 """
 
 cimport cython
 from cpython.buffer cimport PyBUF_WRITE
 from cpython.memoryview cimport PyMemoryView_FromMemory
-from libc.stdlib cimport free
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
+from .sightings cimport (
+    NEWER, PAIR_MASK, SHARE, SLOTS, TIME_MASK, UNDONE, bytes_for, bytes_of, drop_older, entry_for, find, grow, home_of,
+    new_table, note, place_of, recount, release
+)
 from ..columns.column cimport Column
 from ..core.items cimport NO_ITEM, hash_item, hash_pair, hash_user, read_items, read_users
 from ..core.key cimport BATCH, LEAD
-from ..core.native cimport floor_divide, high_product, prefetch, read64, u8, unlikely
-from ..core.pages cimport allocate_dense
+from ..core.native cimport floor_divide, prefetch, read64, u8, unlikely
 from ..core.values cimport MICROSECONDS, NO_TIME, is_null
 
 cdef enum:
-    TIME_BITS = 36
-    LEAST_SLOTS = 256
+    LEAST_LINES = 32
     GROWTH = 4
-    UNDONE = 1  # an entry that is of no pair
 
 cdef extern from * nogil:
-    const u64 TIME_MASK "((UINT64_C(1) << 36) - 1)"
     const i64 OLD "(INT64_C(1) << 34)"  # in ticks: more than any `once_per`
 
 cdef enum:
@@ -47,54 +46,16 @@ cdef inline i64 ticks_at(Repeats repeats, i64 time) noexcept nogil:
     return floor_divide(time, MICROSECONDS) if repeats.by_seconds else floor_divide(time, 1000)
 
 
-cdef inline u64 entry_for(u64 pair, i64 ticks) noexcept nogil:
-    return (pair << TIME_BITS or TIME_MASK + 1) | ticks & TIME_MASK  # 0 is an empty slot
-
-
-cdef inline size_t search(const Sightings* table, u64 pair, u64 entry, u64 span) noexcept nogil:
-    """The slot of an entry of this pair that is less than `span` away, or the empty one where it belongs."""
-    cdef size_t slot = high_product(pair, table.size)
-    cdef u64 held = table.entries[slot]
-    while held and not ((held ^ entry) <= TIME_MASK and (entry - held + span - 1) & TIME_MASK < 2 * span - 1):
-        slot = slot + 1 if slot + 1 < table.size else 0
-        held = table.entries[slot]
-    return slot
-
-
 cdef inline void prefetch_pair(Repeats repeats, u64 pair) noexcept nogil:
-    prefetch(repeats.newer.entries + high_product(pair, repeats.newer.size))
-    prefetch(repeats.newer.entries + high_product(pair, repeats.newer.size) + 4)
-    if repeats.newer.pairs != NULL:
-        prefetch(repeats.newer.pairs + high_product(pair, repeats.newer.size))
-    if repeats.older.count:
-        prefetch(repeats.older.entries + high_product(pair, repeats.older.size))
-        prefetch(repeats.older.entries + high_product(pair, repeats.older.size) + 7)
+    prefetch(home_of(&repeats.table, place_of(pair)))
 
 
 cdef inline bint is_new(Repeats repeats, u64 pair, i64 ticks) noexcept nogil:
-    cdef Sightings* newer = &repeats.newer
-    if unlikely(newer.count >= newer.size // 4 * 3 or ticks - newer.first >= OLD or not newer.count):
+    cdef Sightings* table = &repeats.table
+    if unlikely(not 0 < table.newer_count < SHARE * table.lines or ticks - repeats.newer.first >= OLD):
         repeats.make_room(ticks)
-    cdef u64 entry = entry_for(pair, ticks), earlier = 0
-    cdef size_t slot = search(newer, pair, entry, repeats.span)
-    newer.latest = max(newer.latest, ticks)
-    if newer.entries[slot]:
-        return False
-    if repeats.older.count:
-        earlier = repeats.older.entries[search(&repeats.older, pair, entry, repeats.span)]
-    newer.entries[slot], newer.count = earlier or entry, newer.count + 1
-    if newer.pairs != NULL:
-        newer.pairs[slot] = pair
-    return not earlier
-
-
-cdef Sightings new_table(size_t size, size_t largest) noexcept nogil:
-    """Its entries are NULL if the machine has no memory for it."""
-    cdef Sightings table = Sightings(NULL, NULL, size, 0, 0, 0)
-    table.entries = <u64*>allocate_dense((1 + (size < largest)) * size * sizeof(u64))
-    if table.entries != NULL and size < largest:
-        table.pairs = table.entries + size
-    return table
+    repeats.newer.latest = max(repeats.newer.latest, ticks)
+    return note(table, pair, ticks, repeats.span)
 
 
 @cython.final
@@ -102,70 +63,55 @@ cdef class Repeats:
     def __cinit__(self, i64 once_per, i64 window, size_t memory):
         self.once_per, self.by_seconds = once_per, once_per > 86400 * MICROSECONDS
         self.span, self.horizon = -floor_divide(-once_per, self.tick), (once_per + window) // self.tick + 1
-        cdef size_t size = max(memory // (2 * sizeof(u64)), <size_t>LEAST_SLOTS)
-        self.largest = size
-        while size >= GROWTH * LEAST_SLOTS:
-            size = -floor_divide(-<i64>size, GROWTH)
-        self.newer = new_table(size, self.largest)
-        if self.newer.entries == NULL:
-            raise MemoryError
+        self.most_lines = max(memory // (SLOTS * sizeof(u64)), <size_t>LEAST_LINES)
+        cdef size_t lines = self.most_lines
+        while lines >= GROWTH * LEAST_LINES:
+            lines = (lines + GROWTH - 1) // GROWTH
+        self.replace_table(lines, lines < self.most_lines)
         self.lapses[0] = self.lapses[1] = Lapse(NO_TIME, NO_TIME, self.span)
 
     def __dealloc__(self):
-        free(self.newer.entries)
-        free(self.older.entries)
+        release(&self.table)
+
+    cdef int replace_table(self, size_t lines, bint may_grow) except -1:
+        cdef Sightings table = new_table(lines, may_grow)
+        if table.entries == NULL:
+            raise MemoryError
+        release(&self.table)
+        self.table = table
+        return 0
 
     @property
     def nbytes(self):
-        return bytes_of(&self.newer) + bytes_of(&self.older)
+        return bytes_of(&self.table)
 
     @property
     def has_seen_users(self):
-        return self.newer.count > 0
+        return self.table.newer_count > 0
 
     @property
     def tick(self):
         return MICROSECONDS if self.by_seconds else 1000
 
     cdef void make_room(self, i64 ticks) noexcept nogil:
-        cdef Sightings old = self.newer, new
-        cdef size_t i, slot
-        if not old.count:
-            self.newer.first = self.newer.latest = ticks
-            return
-        cdef bint grows = old.size < self.largest and max(old.latest, ticks) - old.first < min(self.horizon, OLD)
-        if grows or self.older.size != old.size:
-            new = new_table(min(GROWTH * old.size, self.largest) if grows else old.size, self.largest)
-        else:
-            new = self.older
-            memset(new.entries, 0, new.size * sizeof(u64))
-        if grows and new.entries != NULL:
-            for i in range(old.size):
-                if old.entries[i]:
-                    slot = search(&new, old.pairs[i], 0, 1)  # no entry matches 0
-                    new.entries[slot] = old.entries[i]
-                    if new.pairs != NULL:
-                        new.pairs[slot] = old.pairs[i]
-            free(old.entries)
-            new.count, new.first, new.latest = old.count, old.first, old.latest
-        else:
+        """Grow the table, or begin a generation at this time."""
+        cdef size_t lines = min(GROWTH * self.table.lines, self.most_lines)
+        if self.table.newer_count:
+            if self.table.places != NULL and self.table.lines < lines:
+                if max(self.newer.latest, ticks) - self.newer.first < min(self.horizon, OLD):
+                    if grow(&self.table, lines, lines < self.most_lines):
+                        return
             self.note_lapse()
-            if new.entries != self.older.entries:
-                free(self.older.entries)
-            self.older = old
-            if new.entries == NULL:  # the one table that there is must do
-                self.note_lapse()
-                new, self.older = old, Sightings(NULL, NULL, 0, 0, 0, 0)
-                memset(new.entries, 0, new.size * sizeof(u64))
-            if ticks - old.first >= 3 * OLD - self.span:  # its times could come round while the new table fills
-                self.older.count = 0
-            new.count, new.first, new.latest = 0, ticks, ticks
-        self.newer = new
+            drop_older(&self.table)
+            self.older = self.newer
+            if ticks - self.older.first >= 3 * OLD - self.span:  # its times could come round while the next one fills
+                drop_older(&self.table)
+        self.newer = Period(ticks, ticks)
 
     cdef void note_lapse(self) noexcept nogil:
-        """The older table is about to be forgotten."""
+        """Note that the older generation is about to be forgotten."""
         cdef i64 latest = self.newer.latest, span = max(latest - self.older.latest, 0)
-        if not self.older.count or span >= self.span:
+        if not self.table.older_count or span >= self.span:
             return
         if self.lapses[0].began <= latest - self.horizon:
             self.lapses[1], self.lapses[0] = self.lapses[0], Lapse(latest, latest, span)
@@ -214,7 +160,7 @@ cdef class Repeats:
             for i in range(rows):
                 prefetch_pair(self, read64(data + 8 * min(i + 2 * LEAD, rows - 1)))
                 pair, ticks = read64(data + 8 * i), ticks_of(self, seconds[i * stride])
-                if self.newer.count and ticks < min(self.newer.latest, present) - self.horizon:
+                if self.table.newer_count and ticks < min(self.newer.latest, present) - self.horizon:
                     counts[i] = BEFORE_HORIZON
                 else:
                     counts[i] = not pair or is_new(self, pair, ticks)
@@ -222,57 +168,70 @@ cdef class Repeats:
 
     def forget(self, bytes pairs not None, const double[::1] times, double now, bytes counted not None):
         """Undo a call of `admit`, which gave `counted`."""
-        cdef size_t i, slot, rows = min(checked_rows(pairs, times), <size_t>len(counted))
-        cdef Sightings* table
+        cdef size_t i, rows = min(checked_rows(pairs, times), <size_t>len(counted))
+        cdef u64* slot
         cdef u64 pair
         cdef i64 ticks
-        for i in range(2 * rows):
-            table, pair = &self.older if i % 2 else &self.newer, read64(<const u8*>pairs + 8 * (i // 2))
-            if pair and counted[i // 2] == 1 and table.count:
-                ticks = ticks_of(self, now if times is None else times[i // 2])
+        for i in range(rows):
+            pair = read64(<const u8*>pairs + 8 * i)
+            if pair and counted[i] == 1:
+                ticks = ticks_of(self, now if times is None else times[i])
                 self.newer.latest = min(self.newer.latest, ticks)  # or the same events might be TOO_OLD next time
-                slot = search(table, pair, entry_for(pair, ticks), 1)
-                table.entries[slot] = UNDONE * (table.entries[slot] != 0)
+                slot = find(&self.table, place_of(pair), entry_for(pair, ticks), 1)
+                if slot != NULL:
+                    slot[0] = slot[0] & NEWER | UNDONE
 
     def move_back(self, i64 now, i64 step):
         """Date every sighting after `now` earlier by `step`, for a clock that was ahead. Both are microseconds."""
         cdef i64 present = ticks_at(self, now), ticks = step // self.tick
-        move_table_back(&self.older, present, ticks)
-        move_table_back(&self.newer, present, ticks)
+        cdef u64* entries = self.table.entries
+        cdef size_t i
+        for i in range(SLOTS * self.table.lines):
+            if entries[i] & PAIR_MASK:
+                move_entry_back(entries + i, &self.newer if entries[i] & NEWER else &self.older, present, ticks)
+        self.older = Period(moved_back(self.older.first, present, ticks), min(self.older.latest, present))
+        self.newer = Period(moved_back(self.newer.first, present, ticks), min(self.newer.latest, present))
         for i in range(2):
             self.lapses[i].began = moved_back(self.lapses[i].began, present, ticks)
             self.lapses[i].latest = moved_back(self.lapses[i].latest, present, ticks)
 
     def saved(self):
-        """Its numbers, and views of its two tables, which hold until it is used again."""
-        numbers = [self.offset, self.older.size if self.older.count else 0, self.older.first, self.older.latest]
-        numbers += [self.newer.size, self.newer.first, self.newer.latest]
+        """Return its numbers, and a view of its table, which holds until it is used again."""
+        numbers = [self.table.lines, self.offset, self.older.first, self.older.latest]
+        numbers += [self.newer.first, self.newer.latest]
         for i in range(2):
             numbers += [self.lapses[i].began, self.lapses[i].latest, self.lapses[i].span]
-        return numbers, [view_of(&self.older), view_of(&self.newer)] if self.older.count else [view_of(&self.newer)]
+        return numbers, view_of(&self.table)
 
-    def restore(self, numbers, fill):
-        """Take up what was `saved`, in a new filter. `fill` reads into a view. If this is False, drop the filter."""
-        self.offset, older, older_first, older_latest, newer, newer_first, newer_latest = numbers[:7]
-        self.lapses[0] = Lapse(numbers[7], numbers[8], numbers[9])
-        self.lapses[1] = Lapse(numbers[10], numbers[11], numbers[12])
-        if older and not restored(&self.older, older, self.largest, older_first, older_latest, fill):
+    def restore(self, numbers, size, fill):
+        """Take up what was `saved`, in a new filter. If this is False, drop the filter.
+
+        The table has `size` bytes, which `fill` reads into a view.
+        """
+        lines, *times = numbers
+        if not 0 < lines <= size or size not in (bytes_for(lines, False), bytes_for(lines, True)):
             return False
-        return restored(&self.newer, newer, self.largest, newer_first, newer_latest, fill)
+        self.start_from(times, lines, size == bytes_for(lines, True))
+        fill(view_of(&self.table))
+        recount(&self.table)
+        return max(self.table.newer_count, self.table.older_count) <= SHARE * self.table.lines
+
+    cdef int start_from(self, object numbers, size_t lines, bint may_grow) except -1:
+        """Take the times of a saved filter, and an empty table for its sightings."""
+        self.offset, self.older.first, self.older.latest, self.newer.first, self.newer.latest = numbers[:5]
+        self.lapses[0].began, self.lapses[0].latest, self.lapses[0].span = numbers[5:8]
+        self.lapses[1].began, self.lapses[1].latest, self.lapses[1].span = numbers[8:]
+        return self.replace_table(lines, may_grow)
 
 
 cdef inline i64 moved_back(i64 ticks, i64 present, i64 step) noexcept nogil:
     return min(ticks - step, present) if ticks > present else ticks
 
 
-cdef void move_table_back(Sightings* table, i64 present, i64 step) noexcept nogil:
-    cdef i64 ticks, end = table.first + 2 * OLD  # no entry is as late, so each one's whole time follows from it
-    cdef size_t i
-    for i in range(table.size):
-        if table.entries[i] > UNDONE:
-            ticks = end - <i64>((end - table.entries[i]) & TIME_MASK)
-            table.entries[i] = table.entries[i] & ~TIME_MASK | moved_back(ticks, present, step) & TIME_MASK
-    table.first, table.latest = moved_back(table.first, present, step), min(table.latest, present)
+cdef inline void move_entry_back(u64* entry, const Period* generation, i64 present, i64 step) noexcept nogil:
+    cdef i64 end = generation.first + 2 * OLD  # no entry is as late, so each one's whole time follows from it
+    cdef i64 ticks = end - <i64>((end - entry[0]) & TIME_MASK)
+    entry[0] = entry[0] & ~TIME_MASK | moved_back(ticks, present, step) & TIME_MASK
 
 
 cdef inline i64 ticks_of(Repeats repeats, double seconds) noexcept nogil:
@@ -285,28 +244,8 @@ cdef size_t checked_rows(bytes pairs, const double[::1] times) except? 0:
     return len(pairs) // 8
 
 
-cdef size_t bytes_of(const Sightings* table) noexcept:
-    return (1 + (table.pairs != NULL)) * table.size * sizeof(u64)
-
-
 cdef object view_of(const Sightings* table):
     return PyMemoryView_FromMemory(<char*>table.entries, bytes_of(table), PyBUF_WRITE)
-
-
-cdef bint restored(Sightings* table, i64 size, i64 largest, i64 first, i64 latest, object fill) except -1:
-    if not LEAST_SLOTS <= size <= largest:
-        return False
-    cdef Sightings new = new_table(size, largest)
-    cdef size_t i
-    if new.entries == NULL:
-        raise MemoryError
-    free(table.entries)
-    table[0] = new
-    fill(view_of(table))
-    for i in range(new.size):
-        table.count += new.entries[i] != 0
-    table.first, table.latest = first, latest
-    return table.count <= new.size // 4 * 3
 
 
 def fingerprints(Column keys not None, Column users not None, size_t rows, u64 seed):

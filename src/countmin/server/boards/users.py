@@ -6,6 +6,7 @@ last cleared, and after a restart the journal's fingerprints bring it up to date
 
 from pathlib import Path
 
+from countmin._kernel.window.released_sightings import restore_released
 from countmin._kernel.window.ring import NEVER, Ring
 from countmin.errors import FormatError
 from countmin.server.boards.events import JournalRow
@@ -13,7 +14,8 @@ from countmin.server.boards.jumps import newest_as_stored
 from countmin.storage import SavedFile, atomic_write, pack_numbers
 from countmin.storage.envelope import UNCOMPRESSED, Bytes, enveloped
 
-_FILE_KIND = 100  # a number that no kind of sketch has
+_FILE_KIND = 101  # a number that no kind of sketch has
+_RELEASED_FILE_KIND = 100  # up to release 0.3
 
 
 class Users:
@@ -66,8 +68,8 @@ class Users:
         """Write the filter to its file, if it has changed."""
         repeats = self._ring.filter
         if repeats and not self.are_saved:
-            numbers, tables = repeats.saved()
-            payload: list[Bytes] = [pack_numbers(repeats.once_per, len(numbers), *numbers), *tables]
+            numbers, table = repeats.saved()
+            payload: list[Bytes] = [pack_numbers(repeats.once_per, len(numbers), *numbers), table]
             with atomic_write(path) as file:
                 file.writelines(enveloped(UNCOMPRESSED, _FILE_KIND, {}, payload))
         self.are_saved = True
@@ -87,8 +89,14 @@ class Users:
 
     def _read(self, file: SavedFile) -> None:
         repeats = self._ring.start_filter()
-        file.require(file.kind == _FILE_KIND, "it is of another kind")
+        file.require(file.kind in (_FILE_KIND, _RELEASED_FILE_KIND), "it is of another kind")
         once_per, count = file.numbers(2)
-        if once_per == repeats.once_per:  # or else the board has been given another since, and starts afresh
-            file.require(repeats.restore(file.numbers(count), file.fill), "its tables are impossible")
-            file.finish()
+        if once_per != repeats.once_per:  # the board has been given another since, and starts afresh
+            return
+        numbers = file.numbers(count)
+        if file.kind == _FILE_KIND:
+            is_possible = repeats.restore(numbers, file.remaining, file.fill)
+        else:
+            is_possible = restore_released(repeats, numbers, file.take(file.remaining))
+        file.require(is_possible, "its tables are impossible")
+        file.finish()

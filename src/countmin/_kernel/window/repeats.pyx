@@ -1,8 +1,8 @@
 """The repeat filter: which (key, user) pairs were counted lately, in bounded memory.
 
 A sighting is a pair with the time at which it was counted, as a number of ticks. A tick is a millisecond, or a second
-where `once_per` is over a day. An event is a repeat if its pair has a sighting that is less than `once_per` away, before
-or after. They are kept in the table of sightings.pxd, which grows as it fills.
+where `once_per` is over a day. An event is a repeat if its pair has a sighting that is less than `once_per` away,
+before or after. They are kept in the table of sightings.pxd, which grows as it fills.
 
 Sightings go into the newer of two generations. When that is full, and the table can grow no more or has no need to, it
 becomes the older, and the older is forgotten. A repeat moves its sighting to the newer generation. So a pair is

@@ -1,12 +1,12 @@
 # The repeat filter's hash table, in which nearly every search reads one cache line.
 #
 # An entry is one word. From the top, it has the bit NEWER, the low 27 bits of a pair's hash, and the low 36 bits of the
-# time at which the pair was counted. The high 32 bits of the hash pick the pair's home, a line of eight slots. What does
-# not fit there goes on to the next line, so a search ends at the first line with an empty slot.
+# time at which the pair was counted. The high 32 bits of the hash pick the pair's home, a line of eight slots. What
+# does not fit there goes on to the next line, so a search ends at the first line with an empty slot.
 #
-# The entries are of two generations, each of which has at most three in eight slots. In a full line, a newer entry takes
-# the place of an older one, which moves on instead. So a newer entry is away from home only behind lines that are full
-# of newer entries, and the older generation can be dropped without moving any entry or cutting any search short.
+# The entries are of two generations, each of which has at most three in eight slots. In a full line, a newer entry
+# takes the place of an older one, which moves on instead. So a newer entry is away from home only behind lines that are
+# full of newer entries, and the older generation can be dropped without moving any entry or cutting any search short.
 #
 # A line whose last slot holds ONWARD is searched past although it is not full. See released_sightings.pyx.
 

@@ -145,6 +145,16 @@ def test_every_kind_of_column_names_the_same_users():
         assert (window.total, window.repeats) == (6, 5), column
 
 
+@pytest.mark.parametrize("kind", ["string", "large_string", "string_view"])
+@pytest.mark.parametrize("shortest", [1, 4])
+def test_users_of_every_length_are_the_same_in_arrow_and_in_a_list(kind, shortest):
+    source, window = random.Random(0), small(seed=7)
+    names = [source.randbytes(150).hex()[:length] for length in range(shortest, 300)]
+    window.update(["tea"] * len(names), at=NOON, users=names)
+    window.update(["tea"] * len(names), at=NOON, users=pa.array(["sliced off", *names], kind)[1:])
+    assert window.total == window.repeats == len(names)
+
+
 def test_the_widest_integers_are_their_digits():
     window = small()
     for column in (np.array([2**64 - 1], "u8"), np.array([-(2**63)]), [2**80]):

@@ -5,7 +5,8 @@ from libc.stdlib cimport free
 from libc.string cimport memcpy
 
 from .column cimport NULL_SIZE
-from ..core.key cimport INTEGER, TEXT, Event, Kind, is_usual, set_integer, set_text, set_usual_text
+from ..core.hash cimport hash_4_to_8, hash_9_to_16, hash_long
+from ..core.key cimport INTEGER, SHORT, TEXT, Event, Kind, is_usual, set_integer, set_text, set_usual_text
 from ..core.native cimport floor_divide, i128, read32, read64, swap64, u64
 from ..core.values cimport EARLIEST_SECOND, LATEST_SECOND, MICROSECONDS, NO_TIME, seconds_to_time
 
@@ -127,6 +128,24 @@ cdef void read_any_plain_text(const Chunk* source, size_t row, Event* events, si
         read_plain_text(chunk, row, events, n, seed)
 
 
+cdef inline bint hash_plain_text(Chunk chunk, size_t row, u64* hashes, size_t n, u64 seed) noexcept nogil:
+    """Users' ids mostly have one length, so unlike `set_text` this branches on it, and works out only one hash."""
+    cdef const u8* data
+    cdef size_t i, size
+    for i in range(n):
+        data = read_text(&chunk, row + i, &size)
+        if 8 < size <= SHORT:
+            hashes[i] = hash_9_to_16(read64(data), read64(data + size - 8), size, seed)
+        elif size > SHORT:
+            hashes[i] = hash_long(data, size, seed)
+        elif size >= 4:
+            hashes[i] = hash_4_to_8(read32(data), read32(data + size - 4) << 32, size, seed)
+        else:
+            return False
+        hashes[i] += hashes[i] == 0
+    return True
+
+
 cdef void read_plain_words(const Chunk* source, size_t row, Event* events, size_t n, u64 seed) noexcept nogil:
     cdef Chunk chunk = source[0]
     cdef u64 bits
@@ -136,10 +155,12 @@ cdef void read_plain_words(const Chunk* source, size_t row, Event* events, size_
         set_integer(&events[i].key, bits, chunk.layout == SIGNED and <i64>bits < 0, seed)
 
 
+cdef inline bint is_plain(const Chunk* chunk) noexcept nogil:
+    return chunk.validity == NULL and chunk.dictionary == NULL and not chunk.swapped
+
+
 cdef inline bint is_plain_int64(const Chunk* chunk) noexcept nogil:
-    if chunk.validity != NULL or chunk.dictionary != NULL or chunk.swapped:
-        return False
-    return chunk.layout == SIGNED and chunk.width == 8
+    return is_plain(chunk) and chunk.layout == SIGNED and chunk.width == 8
 
 
 cdef void read_plain_counts(const Chunk* source, size_t row, Event* events, size_t n) noexcept nogil:
@@ -195,7 +216,7 @@ cdef class Chunked(Column):
         if self.tick:
             return 0
         self.met_null = False
-        if chunk.validity == NULL and chunk.dictionary == NULL and not chunk.swapped:
+        if is_plain(chunk):
             if kind == TEXT and chunk.layout > FLOAT:
                 read_any_plain_text(chunk, self.row, events, n, seed)
                 return n
@@ -216,6 +237,14 @@ cdef class Chunked(Column):
             else:
                 return i
         return n
+
+    cdef bint read_hashes(self, u64* hashes, size_t n, u64 seed) noexcept nogil:
+        cdef Chunk chunk = self.chunks[self.current]
+        if self.tick or not is_plain(&chunk) or chunk.layout <= FLOAT:
+            return False
+        if chunk.layout == OFFSETS and chunk.width == 4:  # the same call: here the compiler knows the layout
+            return hash_plain_text(chunk, self.row, hashes, n, seed)
+        return hash_plain_text(chunk, self.row, hashes, n, seed)
 
     cdef size_t read_counts(self, Event* events, size_t n) noexcept nogil:
         cdef const Chunk* chunk

@@ -16,6 +16,7 @@ cdef class Column:
 
     cdef size_t available(self) noexcept nogil
     cdef size_t read_keys(self, Event* events, size_t n, Kind kind, u64 seed) noexcept nogil
+    cdef bint read_hashes(self, u64* hashes, size_t n, u64 seed) noexcept nogil
     cdef size_t read_counts(self, Event* events, size_t n) noexcept nogil
     cdef size_t read_times(self, Event* events, size_t n) noexcept nogil
     cdef void advance(self, size_t n) noexcept nogil

@@ -38,6 +38,10 @@ cdef class Column:
     cdef size_t read_keys(self, Event* events, size_t n, Kind kind, u64 seed) noexcept nogil:
         return 0
 
+    cdef bint read_hashes(self, u64* hashes, size_t n, u64 seed) noexcept nogil:
+        """A short cut: hash `n` texts of four bytes or more as items.pxd says. False leaves all to `read_keys`."""
+        return False
+
     cdef size_t read_counts(self, Event* events, size_t n) noexcept nogil:
         return 0
 

@@ -48,6 +48,10 @@ cdef inline size_t write_digits(const Key* key, u8* text) noexcept nogil:
 
 cdef size_t read_items(Column column, u64* hashes, size_t n, u64 seed, bint empty_is_null) noexcept nogil:
     """Like a column's `read_*`, for up to BATCH rows. A null row gives NO_ITEM."""
+    return n if column.read_hashes(hashes, n, seed) else read_as_keys(column, hashes, n, seed, empty_is_null)
+
+
+cdef size_t read_as_keys(Column column, u64* hashes, size_t n, u64 seed, bint empty_is_null) noexcept nogil:
     cdef Event[BATCH] rows
     cdef u8[BATCH][DIGITS] digits
     cdef size_t i, found = column.read_keys(rows, n, TEXT, seed)
@@ -94,7 +98,9 @@ cdef size_t read_users(Column column, u64* hashes, size_t n, u64 seed) noexcept 
     """A user who is null, empty or -, as logs write it, is none."""
     cdef u64 dash = hash_of_dash(seed)
     cdef size_t i
-    n = read_items(column, hashes, n, seed, True)
+    if column.read_hashes(hashes, n, seed):
+        return n
+    n = read_as_keys(column, hashes, n, seed, True)
     for i in range(n):
         hashes[i] *= hashes[i] != dash
     return n

@@ -17,21 +17,23 @@ from cpython.memoryview cimport PyMemoryView_FromMemory
 from libc.string cimport memcpy
 
 from .sightings cimport (
-    NEWER, PAIR_MASK, SHARE, SLOTS, TIME_MASK, UNDONE, bytes_for, bytes_of, drop_older, entry_for, find, grow, home_of,
-    new_table, note, place_of, recount, release
+    NEWER, PAIR_MASK, SHARE, SLOTS, TIME_MASK, UNDONE, bytes_for, bytes_of, drop_older, entry_for, find, grow,
+    new_table, note, place_of, prefetch_home, recount, release
 )
 from ..columns.column cimport Column
 from ..core.items cimport NO_ITEM, hash_item, hash_pair, hash_user, read_items, read_users
-from ..core.key cimport BATCH, LEAD
-from ..core.native cimport floor_divide, prefetch, read64, u8, unlikely
+from ..core.key cimport BATCH
+from ..core.native cimport floor_divide, read64, u8, unlikely
 from ..core.values cimport MICROSECONDS, NO_TIME, is_null
 
 cdef enum:
     LEAST_LINES = 32
     GROWTH = 4
+    AHEAD = 32  # events, by which the fetching of a line precedes its use
 
 cdef extern from * nogil:
     const i64 OLD "(INT64_C(1) << 34)"  # in ticks: more than any `once_per`
+    const i64 LONG_AGO "INT64_C(4000000000000000000)"  # microseconds from long before any time to the epoch
 
 cdef enum:
     BEFORE_HORIZON = 2
@@ -42,20 +44,33 @@ cdef object END = object()
 
 
 cdef inline i64 ticks_at(Repeats repeats, i64 time) noexcept nogil:
-    time += repeats.offset
-    return floor_divide(time, MICROSECONDS) if repeats.by_seconds else floor_divide(time, 1000)
+    cdef u64 positive = time + repeats.offset + LONG_AGO  # rounding down is then a plain division
+    if repeats.by_seconds:
+        return positive // <u64>MICROSECONDS - LONG_AGO // MICROSECONDS
+    return positive // 1000 - LONG_AGO // 1000
 
 
-cdef inline void prefetch_pair(Repeats repeats, u64 pair) noexcept nogil:
-    prefetch(home_of(&repeats.table, place_of(pair)))
+cdef inline bint has_room(Repeats repeats, size_t n, i64 latest) noexcept nogil:
+    """Return whether the newer generation has begun, and can take `n` sightings up to this time."""
+    cdef size_t count = repeats.table.newer_count
+    return count and count + n <= SHARE * repeats.table.lines and latest - repeats.newer.first < OLD
 
 
-cdef inline bint is_new(Repeats repeats, u64 pair, i64 ticks) noexcept nogil:
-    cdef Sightings* table = &repeats.table
-    if unlikely(not 0 < table.newer_count < SHARE * table.lines or ticks - repeats.newer.first >= OLD):
+cdef inline bint is_new(Repeats repeats, u64 pair, i64 ticks, bint may_lack_room) noexcept nogil:
+    if unlikely(may_lack_room) and not has_room(repeats, 1, ticks):
         repeats.make_room(ticks)
     repeats.newer.latest = max(repeats.newer.latest, ticks)
-    return note(table, pair, ticks, repeats.span)
+    return note(&repeats.table, pair, ticks, repeats.span)
+
+
+cdef inline i64 time_of(const Event* event, i64 present) noexcept nogil:
+    return present if event.time == NO_TIME else min(event.time, present)
+
+
+cdef inline size_t copy_events(Event* to, const Event* events, size_t n) noexcept nogil:
+    if n:
+        memcpy(to, events, n * sizeof(Event))
+    return n
 
 
 @cython.final
@@ -126,19 +141,26 @@ cdef class Repeats:
         return min(span * self.tick, self.once_per)
 
     cdef size_t keep_new(self, const Event* events, size_t n, i64 present, Event* kept) noexcept nogil:
-        """Copy the events that count, and return how many. An event without a time, or a later one, is at `present`."""
-        cdef u64[BATCH] pairs
-        cdef size_t i, found = 0
-        cdef i64 time
+        """Copy those of one bucket's events that count, and return how many.
+
+        An event without a time, or a later one, is at `present`.
+        """
+        cdef u64[BATCH + AHEAD] pairs
+        cdef size_t i, found = 0, run = 0
+        cdef i64 ticks = ticks_at(self, time_of(events, present))
+        cdef bint may_lack_room = not has_room(self, n, ticks + self.horizon)
         for i in range(n):
             pairs[i] = hash_pair(events[i].key.hash, events[i].item)
-        for i in range(min(n, <size_t>LEAD)):
-            prefetch_pair(self, pairs[i])
+            if i < AHEAD:
+                prefetch_home(&self.table, pairs[i])
+                pairs[n + i] = pairs[i]
         for i in range(n):
-            prefetch_pair(self, pairs[min(i + LEAD, n - 1)])
-            kept[found], time = events[i], present if events[i].time == NO_TIME else min(events[i].time, present)
-            found += events[i].item == NO_ITEM or is_new(self, pairs[i], ticks_at(self, time))
-        return found
+            prefetch_home(&self.table, pairs[i + min(n, <size_t>AHEAD)])
+            ticks = ticks_at(self, time_of(events + i, present))
+            if events[i].item != NO_ITEM and not is_new(self, pairs[i], ticks, may_lack_room):
+                found += copy_events(kept + found, events + run, i - run)
+                run = i + 1
+        return found + copy_events(kept + found, events + run, n - run)
 
     def admit(self, bytes pairs not None, const double[::1] times, double now):
         """For each of these `fingerprints`, 1 if it counts and 0 if it is a repeat. Times are seconds, or None.
@@ -158,12 +180,12 @@ cdef class Repeats:
             seconds, stride = &times[0], 1
         with nogil:
             for i in range(rows):
-                prefetch_pair(self, read64(data + 8 * min(i + 2 * LEAD, rows - 1)))
+                prefetch_home(&self.table, read64(data + 8 * min(i + AHEAD, rows - 1)))
                 pair, ticks = read64(data + 8 * i), ticks_of(self, seconds[i * stride])
                 if self.table.newer_count and ticks < min(self.newer.latest, present) - self.horizon:
                     counts[i] = BEFORE_HORIZON
                 else:
-                    counts[i] = not pair or is_new(self, pair, ticks)
+                    counts[i] = not pair or is_new(self, pair, ticks, True)
         return bytes(counted)
 
     def forget(self, bytes pairs not None, const double[::1] times, double now, bytes counted not None):

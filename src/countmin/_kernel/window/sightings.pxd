@@ -10,7 +10,7 @@
 #
 # A line whose last slot holds ONWARD is searched past although it is not full. See released_sightings.pyx.
 
-from ..core.native cimport high_product, i64, likely, trailing_zeros, u32, u64
+from ..core.native cimport i64, likely, prefetch, trailing_zeros, u32, u64
 
 
 cdef extern from "cache_line.h" nogil:
@@ -64,11 +64,18 @@ cdef inline u64 entry_for(u64 pair, i64 ticks) noexcept nogil:
 
 
 cdef inline u64* home_of(const Sightings* table, u32 place) noexcept nogil:
-    return table.entries + SLOTS * high_product(<u64>place << 32, table.lines)
+    return table.entries + SLOTS * (place * table.lines >> 32)
 
 
 cdef inline u64* next_line(const Sightings* table, u64* line) noexcept nogil:
     return line + SLOTS if line + SLOTS < table.entries + SLOTS * table.lines else table.entries
+
+
+cdef inline void prefetch_home(const Sightings* table, u64 pair) noexcept nogil:
+    """Fetch the next line too. One search in eight needs it, and it would take longer to find out which."""
+    cdef const u64* home = home_of(table, place_of(pair))
+    prefetch(home)
+    prefetch(home + SLOTS)
 
 
 cdef inline unsigned empty_slots(const u64* line) noexcept nogil:

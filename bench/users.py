@@ -1,5 +1,7 @@
 """The hour workload with a user on every event, a bot that repeats one rare term, and a crowd that takes up another."""
 
+import itertools
+import time
 from collections.abc import Iterator
 
 import numpy as np
@@ -7,11 +9,13 @@ import pyarrow as pa
 
 from bench import workloads
 from bench.harness import Table, against
-from bench.window import RATE, batch_of, measure
+from bench.window import BATCH, RATE, batch_of, measure
 from bench.workloads import USERS
+from countmin import Trending
 
 BOT_TERM, BOT_FROM, BOT_RATE = workloads.KEYS - 1, 10 * 60, 1000  # events a second
 CROWD_TERM, CROWD_FROM, CROWD_RATE = workloads.KEYS - 2, 30 * 60 + 40, 1000 / 60  # users a second
+COMPARED_MINUTES = 20
 
 
 def hour() -> Iterator[pa.RecordBatch]:
@@ -25,10 +29,24 @@ def hour() -> Iterator[pa.RecordBatch]:
         yield batch_of(keys, second).append_column("user", names.take(users))
 
 
+def speed_against_no_users() -> float:
+    """Two windows take turns to count each second, one with its users and one without, so both meet the same noise."""
+    windows, seconds = {True: Trending(), False: Trending()}, {True: 0.0, False: 0.0}
+    for second, whole in enumerate(itertools.islice(hour(), 60 * COMPARED_MINUTES)):
+        batches = [whole.slice(start, BATCH) for start in range(0, len(whole), BATCH)]
+        for has_users in (True, False) if second % 2 else (False, True):
+            start = time.perf_counter()
+            for batch in batches:
+                windows[has_users].update(batch["key"], at=batch["time"], users=batch["user"] if has_users else None)
+            seconds[has_users] += time.perf_counter() - start
+    return seconds[False] / seconds[True]
+
+
 def run() -> Iterator[Table]:
     bot, crowd = workloads.vocabulary().take([BOT_TERM, CROWD_TERM]).to_pylist()
     ours = measure("sketch", hour(), [bot])
     rate, peak = ours["events"] / ours["seconds"] / 1e6, ours["peaks"][0] / 1e6
+    ratio = speed_against_no_users()
     listed = sum(key == bot for key, *_ in ours["top"])
     bot_spikes = sum(key == bot for key, _ in ours["alarms"])
     delay = min((elapsed - CROWD_FROM for key, elapsed in ours["alarms"] if key == crowd), default=np.inf)
@@ -36,6 +54,8 @@ def run() -> Iterator[Table]:
 
     table = Table(f"The hour workload from 2 million users: {ours['events']:,} events", ["Measure", "Result", "Target"])
     table.add("Million events a second, Arrow keys, times and users", f"{rate:.1f}", against(rate, 15))
+    name = f"Speed against the same events without users, in the first {COMPARED_MINUTES} minutes"
+    table.add(name, f"{ratio:.2f}x", against(ratio, 0.6, "x"))
     table.add("Peak resident MB", f"{peak:.1f}", against(peak, 100, at_most=True))
     verdict = against(listed, 0, at_most=True)
     table.add("A rare term that one user sends 1,000 times a second: places in the top 100", listed, verdict)

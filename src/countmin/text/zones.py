@@ -1,5 +1,6 @@
 """Time zones, and their names."""
 
+import functools
 import re
 from datetime import datetime, tzinfo
 
@@ -12,6 +13,11 @@ def zone_named(name: object) -> tzinfo:
         return name
     if not isinstance(name, str):
         raise TypeError(f"{name!r} is no time zone; give its name, or a tzinfo")
+    return _zone_of_text(name)
+
+
+@functools.lru_cache(maxsize=64)  # the service asks at every post
+def _zone_of_text(name: str) -> tzinfo:
     if re.fullmatch(r"[+-]\d\d:?\d\d|(?i:utc|z)", name):
         zone = datetime.strptime(name if name[0] in "+-" else "Z", "%z").tzinfo
         assert zone is not None

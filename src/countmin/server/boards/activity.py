@@ -1,6 +1,7 @@
 """What a board has been sent since the server started, in all and second by second."""
 
 import collections
+import operator
 import time
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -21,7 +22,7 @@ class Traffic(NamedTuple):
     weight: int = 0
 
     def plus(self, other: "Traffic") -> "Traffic":
-        return Traffic(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
+        return Traffic(*map(operator.add, self, other))
 
 
 class Lag(NamedTuple):

@@ -9,7 +9,7 @@ from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.math cimport NAN, isnan
 from libc.string cimport memcmp, memcpy
 
-from ..core.native cimport i64, u8
+from ..core.native cimport i64, read64, trailing_zeros, u8, u64
 
 ctypedef const u8* Text
 
@@ -21,6 +21,7 @@ cdef enum:
     GROUP = 16
     DATE = 10  # bytes in 2030-01-02
     ZONE = 6  # and in +08:00
+    STRETCH = 16  # bytes of a string that are copied at once; a column is never longer than the text behind it
     SHORTEST_EVENT = 9  # {"key":1}
 
 cdef struct Day:  # the date and the offset of the last time in text, which the next nearly always shares
@@ -102,12 +103,27 @@ cdef Text read_escape(Text at, Text end, u8** out) noexcept nogil:
     return at
 
 
+cdef inline u64 stops_in(u64 word) noexcept nogil:
+    """Return bits of which the lowest is in the first byte that is a quote, a backslash or a control character."""
+    cdef u64 ones = 0x0101_0101_0101_0101, quotes = word ^ ones * c'"', backslashes = word ^ ones * c"\\"
+    return ((word - ones * 32) | (quotes - ones) | (backslashes - ones)) & ~word & ones * 0x80
+
+
+cdef inline size_t plain_bytes(Text at) noexcept nogil:
+    """Return how many of the next STRETCH bytes are in front of any such byte."""
+    cdef u64 first = stops_in(read64(at)), second = stops_in(read64(at + 8))
+    cdef u64 last_byte = <u64>1 << 63
+    cdef size_t in_second = trailing_zeros(second | last_byte) // 8 + (not second)
+    return trailing_zeros(first | last_byte) // 8 + ((1 + in_second) & -<size_t>(not first))
+
+
 cdef inline Text read_text(Text at, Text end, size_t longest, u8** place) noexcept nogil:
     """Copy a string, or the digits of an integer, to `place`, and move `place` past it."""
     cdef u8* out = place[0]
     cdef u8* escaped
     cdef Text stop
     cdef i64 unused
+    cdef size_t plain
     if at < end and at[0] != b'"':
         stop = read_whole(at, end, 18, &unused)
         if stop:
@@ -115,6 +131,10 @@ cdef inline Text read_text(Text at, Text end, size_t longest, u8** place) noexce
             place[0] += stop - at
         return stop
     at += at < end
+    if end - at >= STRETCH:  # most strings end within these, and a loop over their bytes would mispredict where
+        memcpy(out, at, STRETCH)
+        plain = plain_bytes(at)
+        at, out = at + plain, out + plain
     while at and at < end and at[0] >= 32:
         if at[0] == b'"':
             if <size_t>(out - place[0]) > longest:
@@ -148,7 +168,7 @@ cdef Text read_calendar(Text at, Text end, Day* day, object start_of_day, double
         size = 1 if at[0] == b"Z" else ZONE if at[0] == b"+" or at[0] == b"-" else 0
     if not size or <size_t>(end - at) <= size or at[size] != b'"':
         return NULL
-    if size != day.zone_size or memcmp(day.text, date, DATE) or memcmp(day.text + DATE, at, size):
+    if size != day.zone_size or memcmp(day.text, date, DATE) or size == ZONE and memcmp(day.text + DATE, at, ZONE):
         memcpy(day.text, date, DATE)
         memcpy(day.text + DATE, at, size)
         day.zone_size = size

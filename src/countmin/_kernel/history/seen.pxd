@@ -28,7 +28,13 @@ cdef inline size_t first_slot(const Generation* generation, u64 pair) noexcept n
     return high_product(pair & ~<u64>HOUR_BITS, generation.size)
 
 
+cdef inline void prefetch_run(const Generation* generation, u64 pair) noexcept nogil:
+    """Fetch a pair's first slot, and the line that its search often runs into."""
+    prefetch(generation.entries + first_slot(generation, pair))
+    prefetch(generation.entries + first_slot(generation, pair) + 7)
+
+
 cdef inline void prefetch_pair(SeenUsers seen, u64 pair) noexcept nogil:
-    prefetch(seen.newer.entries + first_slot(&seen.newer, pair))
+    prefetch_run(&seen.newer, pair)
     if seen.older.count:
-        prefetch(seen.older.entries + first_slot(&seen.older, pair))
+        prefetch_run(&seen.older, pair)

@@ -19,6 +19,7 @@ from countmin.server.boards.registry import Boards
 from countmin.server.boards.writer import BY_BODY, NumberedPost, PostKey
 from countmin.server.http.access import Right
 from countmin.server.http.bodies import NEEDS_TIMES, Form, form_of, opener_of
+from countmin.server.http.handover import Handover
 from countmin.server.http.metrics import Metrics
 from countmin.server.http.openapi import EVENTS, LONGEST_IDEMPOTENCY_KEY, SEQUENCE, SKETCH, TOPIC_EVENTS
 from countmin.server.http.operations import Call, Operation, json_reply
@@ -40,6 +41,7 @@ class Posting:
     def __init__(self, boards: Boards, metrics: Metrics) -> None:
         self._boards = boards
         self._metrics = metrics
+        self._handover = Handover()
         self._event_uploads: weakref.WeakKeyDictionary[Board, Uploads] = weakref.WeakKeyDictionary()
         self._sketch_uploads: weakref.WeakKeyDictionary[Board, Uploads] = weakref.WeakKeyDictionary()
 
@@ -81,7 +83,7 @@ class Posting:
         uploads = self._event_uploads.get(board) or self._event_uploads.setdefault(board, Uploads())
         with self._metrics.latency.labels(board.name).time():
             async with uploads.body_of(call.request) as body:
-                return await _posted(board, opener_of(body, form, board.settings.zone), key)
+                return await self._posted(board, opener_of(body, form, board.settings.zone), key)
 
     async def offsets(self, call: Call) -> StoredOffsets:
         board = self._boards[call.board_name]
@@ -105,7 +107,13 @@ class Posting:
             data = bytes(body)
             body.clear()  # so that only one copy is held
             post = await asyncio.wrap_future(board.ask(lambda: sketches.checked_sketch(data, board.settings, advance)))
-            return await _posted(board, lambda: post, key)
+            return await self._posted(board, lambda: post, key)
+
+    async def _posted(self, board: Board, open: Callable[[], Post | sketches.SketchPost], key: PostKey) -> Response:
+        """Queue a post for the board's writer, and return the reply once the post is on disk."""
+        (accepted, late, future, repeats), replayed = await self._handover.result_of(board.post(open, key))
+        posted = answers.Posted(accepted, late, future, msgspec.UNSET if repeats is None else repeats)
+        return json_reply(posted, headers={"Idempotent-Replayed": "true"} if replayed else None)
 
 
 def _sketch_too_large(largest: int) -> TooLargeError:
@@ -131,10 +139,3 @@ def _idempotency_key(call: Call) -> PostKey:
             f"an Idempotency-Key has 1 to {LONGEST_IDEMPOTENCY_KEY} characters, not {len(key)}; use a UUID"
         )
     return key.encode("latin-1") if key else None
-
-
-async def _posted(board: Board, open: Callable[[], Post | sketches.SketchPost], key: PostKey) -> Response:
-    """Queue a post for the board's writer, and return the reply once the post is on disk."""
-    (accepted, late, future, repeats), replayed = await asyncio.wrap_future(board.post(open, key))
-    posted = answers.Posted(accepted, late, future, msgspec.UNSET if repeats is None else repeats)
-    return json_reply(posted, headers={"Idempotent-Replayed": "true"} if replayed else None)

@@ -70,7 +70,7 @@ class Board:
         return self._writer.trouble
 
     def post(self, open: Callable[[], Post | SketchPost], idempotency_key: PostKey = None) -> Future[Outcome]:
-        """Queue a post. It is done when its events are on disk and counted, or has the RefusalError that says why not.
+        """Queue a post. It is done when its events are on disk and in every answer, or has a RefusalError.
 
         `open` decodes it, and is called on the board's thread, when the post's turn comes.
         """

@@ -22,6 +22,7 @@ from countmin import FormatError
 from countmin.server.boards.events import JournalRow, texts_of
 from countmin.server.boards.folder import Folder
 from countmin.server.boards.hidden import Hidden
+from countmin.server.boards.joining import joined
 from countmin.server.boards.jumps import Jumps, seams_of
 from countmin.server.boards.migration import upgrade_from_1, upgrade_tables
 from countmin.server.boards.past import FAILURES, BoardHistory, described
@@ -131,7 +132,7 @@ class Ledger:
                 for window in self.windows:
                     window.users.note(row)
             if self._last_row > state.through:  # the buckets were stored at the last checkpoint
-                self._count([row])
+                self._count_in_windows([row])
                 latest = row.arrival
         if self._last_row < state.through:
             raise FormatError("it is damaged (rows of its journal are missing)")
@@ -168,15 +169,30 @@ class Ledger:
         room = MAX_TOTAL - max(window.total for window in self.windows)
         return min(room, self.history.room) if self.history else room
 
-    def record(self, rows: Sequence[bytes], receipts: dict[bytes, Receipt], offsets: Iterable[Offsets] = ()) -> None:
-        """Commit these encoded rows, and then count them. If SQLite raises an error, nothing has changed."""
+    def record(
+        self,
+        rows: Sequence[bytes],
+        receipts: dict[bytes, Receipt],
+        offsets: Iterable[Offsets] = (),
+        acknowledge: Callable[[], None] = lambda: None,
+    ) -> None:
+        """Commit these encoded rows, and then count them. If SQLite raises an error, nothing has changed.
+
+        `acknowledge` is called as soon as the rows are on disk and every later answer will have them. That is before
+        the history counts them, with its questions held back, so that the senders' next posts come in meanwhile.
+        """
         with self.store.transaction():
             self.store.append(self._last_row, rows)
             self.store.put_receipts(receipts.items())
             self.store.put_offsets(offsets)
         self._note_appended(rows, len(receipts))
-        self._count(list(map(JournalRow.decode, rows)))
         self._folder.note_commit(self._last_row)
+        decoded = list(map(JournalRow.decode, rows))
+        self._count_in_windows(decoded)
+        with self.history.held() if self.history else contextlib.nullcontext():
+            acknowledge()
+            if self.history:
+                self.history.count(decoded)
 
     def _note_appended(self, rows: Sequence[bytes], receipts: int = 0) -> None:
         size = sum(map(len, rows)) + _ROW_BYTES * (len(rows) + receipts)
@@ -184,7 +200,8 @@ class Ledger:
         self._bytes_since_checkpoint += size
         self._bytes_since_clearing += size
 
-    def _count(self, rows: Sequence[JournalRow]) -> None:
+    def _count_in_windows(self, rows: Sequence[JournalRow]) -> None:
+        rows = [row for row, _ in joined(rows)]
         marks = list(map(self._hidden_marks, rows))
         sketches = [None if row.sketch is None else Trending.from_bytes(row.sketch) for row in rows]
         for window in self.windows:
@@ -193,9 +210,6 @@ class Ledger:
                     window.count(row, hidden)
                     if sketch is not None:
                         window.add_sketch(sketch, row.arrival)
-        del sketches  # to free their memory, since the history loads each one again
-        if self.history:
-            self.history.count(rows)
 
     def _hidden_marks(self, row: JournalRow) -> bytes | None:
         """Return a byte for each event, which is 1 if its key is hidden. Return None if no key is."""

@@ -9,7 +9,7 @@ import sqlite3
 import threading
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
@@ -18,11 +18,13 @@ from countmin._kernel.history.events import Fingerprints
 from countmin.errors import FormatError, TooManyGroupsError
 from countmin.history import expiry
 from countmin.history.folder import HistoryFolder
+from countmin.history.manifest import Manifest
 from countmin.history.readable import ReadableHistory
 from countmin.history.snapshot import BoardTimes, Snapshot
 from countmin.server.boards.errors import ConflictError, InvalidError, UnavailableError
 from countmin.server.boards.events import JournalRow, column_of
 from countmin.server.boards.hidden import Hidden
+from countmin.server.boards.joining import joined
 from countmin.server.boards.settings import Settings
 from countmin.server.boards.sketches import parts_by
 from countmin.sketches.checks import MAX_TOTAL
@@ -43,6 +45,14 @@ def described(error: Exception) -> str:
     return str(error) or type(error).__name__
 
 
+class _Earliest(NamedTuple):
+    """The first day that a history takes, and what that was worked out from."""
+
+    manifest: Manifest
+    second: int
+    first_day: int
+
+
 class BoardHistory(ReadableHistory):
     """The history of a board, which only the board's writer changes.
 
@@ -59,6 +69,7 @@ class BoardHistory(ReadableHistory):
         self.hidden = hidden
         self.failure: str | None = None
         self._board_rules = settings.rules
+        self._known_earliest: _Earliest | None = None
         self._between_posts = threading.RLock()  # so that a question sees all of a post or none
         if self.key_type is int or (self.key_type and self.rules.normalize != settings.rules.normalize):
             raise ValueError(f"{path} holds keys that are not shaped as the board's; move it elsewhere")
@@ -95,8 +106,12 @@ class BoardHistory(ReadableHistory):
 
     def earliest(self, now: float) -> int:
         """Return the time of the oldest event that it takes."""
-        manifest = expiry.with_clock(self._refresh(), int(now))
-        return replace(manifest, newest=int(now)).first_day(self._calendar)
+        manifest, second = self._refresh(), int(now)
+        known = self._known_earliest
+        if not (known and known.manifest is manifest and known.second == second):  # every post asks
+            first_day = replace(expiry.with_clock(manifest, second), newest=second).first_day(self._calendar)
+            self._known_earliest = known = _Earliest(manifest, second, first_day)
+        return known.first_day
 
     @property
     def room(self) -> int:
@@ -132,6 +147,10 @@ class BoardHistory(ReadableHistory):
                 self.failure = described(error)
         self._require_whole()
 
+    def held(self) -> contextlib.AbstractContextManager[object]:
+        """Return a context whose end every question waits for."""
+        return self._between_posts
+
     def count(self, rows: Iterable[JournalRow]) -> None:
         """Count the next rows of the journal."""
         with self._between_posts:
@@ -140,7 +159,7 @@ class BoardHistory(ReadableHistory):
 
     def _count(self, rows: Iterable[JournalRow]) -> None:
         try:
-            for number, row in enumerate(rows, (self.through or 0) + 1):
+            for row, row_count in joined(rows):
                 earlier, self._arrival = self._arrival, int(row.arrival)
                 if self._refresh().board_saved is None:  # from here on, the folder lags behind the board
                     self._commit(0, board_saved=self._arrival)
@@ -156,7 +175,7 @@ class BoardHistory(ReadableHistory):
                     )
                 if row.sketch is not None:
                     self._add_sketch(Trending.from_bytes(row.sketch), row.arrival)
-                self.metadata[THROUGH] = str(number)
+                self.metadata[THROUGH] = str((self.through or 0) + row_count)
         except FAILURES as error:
             self.failure = described(error)
 

@@ -105,7 +105,7 @@ class Writer:
         self._thread.start()
 
     def submit(self, open: Callable[[], Post | SketchPost], idempotency_key: PostKey) -> Future[Outcome]:
-        """Queue a post. The future is done when the post is on disk and counted, or has been refused."""
+        """Queue a post. The future is done when the post is on disk and in every later answer, or has been refused."""
         reply = Future[Outcome]()
         reply.set_running_or_notify_cancel()  # from here on it cannot be taken back
         self._waiting.put(_Request(open, idempotency_key, reply))
@@ -167,18 +167,26 @@ class Writer:
             for reply in group.replies:
                 if not reply.done():
                     reply.set_exception(UnavailableError(f"{self.trouble}; send this request again later"))
+
+    def _commit(self, group: _Group) -> None:
+        if not group.admitted:
+            self._reply_to(group)
             return
+
+        def acknowledge() -> None:
+            self._report(None)
+            self._reply_to(group)
+
+        rows = [row for each in group.admitted for row in each.parts]
+        self._ledger.record(rows, group.receipts, group.offsets.values(), acknowledge)
+        self._report(None)  # the history may have failed since
+
+    def _reply_to(self, group: _Group) -> None:
         for each in group.admitted:
             self._activity.observe(each.tally, each.weight)
         for reply, outcome in group.outcomes:
             self._activity.replays += outcome.replayed
             reply.set_result(outcome)
-
-    def _commit(self, group: _Group) -> None:
-        if group.admitted:
-            rows = [row for each in group.admitted for row in each.parts]
-            self._ledger.record(rows, group.receipts, group.offsets.values())
-            self._report(None)
 
     def _admit_or_refuse(self, request: _Request, group: _Group, now: float) -> None:
         """Add a post to the group, or tell its sender at once why not. Only an error of SQLite fails the group."""

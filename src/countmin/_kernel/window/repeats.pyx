@@ -178,14 +178,13 @@ cdef class Repeats:
         cdef i64 ticks, present = ticks_of(self, now)
         if times is not None and rows:
             seconds, stride = &times[0], 1
-        with nogil:
-            for i in range(rows):
-                prefetch_home(&self.table, read64(data + 8 * min(i + AHEAD, rows - 1)))
-                pair, ticks = read64(data + 8 * i), ticks_of(self, seconds[i * stride])
-                if self.table.newer_count and ticks < min(self.newer.latest, present) - self.horizon:
-                    counts[i] = BEFORE_HORIZON
-                else:
-                    counts[i] = not pair or is_new(self, pair, ticks, True)
+        for i in range(rows):  # with the GIL, since getting it back would take longer than a post's piece does
+            prefetch_home(&self.table, read64(data + 8 * min(i + AHEAD, rows - 1)))
+            pair, ticks = read64(data + 8 * i), ticks_of(self, seconds[i * stride])
+            if self.table.newer_count and ticks < min(self.newer.latest, present) - self.horizon:
+                counts[i] = BEFORE_HORIZON
+            else:
+                counts[i] = not pair or is_new(self, pair, ticks, True)
         return bytes(counted)
 
     def forget(self, bytes pairs not None, const double[::1] times, double now, bytes counted not None):

@@ -35,10 +35,11 @@ from countmin.storage.offsets import Offsets
 from countmin.text.units import format_duration
 from countmin.trending.trending import Trending
 
-JOURNAL_LIMIT = 16 << 20  # bytes of new rows after which a checkpoint is due
+JOURNAL_LIMIT = 16 << 20  # bytes of new rows after which a checkpoint is due, if that will clear the journal
+REPLAY_LIMIT = 32 << 20  # and if it will only shorten a restart
 KEPT_LIMIT = 64 << 20  # bytes of rows after which the journal is cleared, or twice the users' bytes if that is more
 KEPT_SECONDS = 300  # after which it is cleared in any case
-_ROW_BYTES = 100  # what a receipt or a row is taken to weigh besides its data
+_ROW_BYTES = 200  # what a receipt or a row is taken to weigh besides its data
 _RETRY_FACTOR = 10  # a save that has failed is tried again after this many times as long as it took
 
 log = logging.getLogger("countmin")
@@ -319,7 +320,13 @@ class Ledger:
 
     @property
     def is_journal_full(self) -> bool:
-        return self._bytes_since_checkpoint >= JOURNAL_LIMIT
+        return self._bytes_since_checkpoint >= (JOURNAL_LIMIT if self._may_clear else REPLAY_LIMIT)
+
+    @property
+    def _may_clear(self) -> bool:
+        """Whether the users and the history are saved, so that only the buckets need the journal."""
+        are_users_saved = all(window.users.are_saved for window in self.windows)
+        return are_users_saved and (self.history is None or self.history.is_saved)
 
     @property
     def checkpoint_due(self) -> bool:
@@ -349,9 +356,7 @@ class Ledger:
             except FAILURES as error:
                 self._save_failure = described(error)
                 self._next_catch_up = began + _RETRY_FACTOR * (time.monotonic() - began)
-        are_users_saved = all(window.users.are_saved for window in self.windows)
-        is_history_saved = self.history is None or self.history.is_saved
-        self._store_windows(clear=are_users_saved and is_history_saved)
+        self._store_windows(clear=self._may_clear)
 
     def _save_users_and_history(self) -> None:
         if self.history and self.history.failure:

@@ -2,6 +2,7 @@
 
 #include <stdint.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 /* Large pages spare a fault for every 4 KiB, and most misses in the cache of addresses. */
 static inline void cm_prefer_large_pages(void* memory, size_t size) {
@@ -18,6 +19,13 @@ static inline void* cm_allocate_dense(size_t size) {
     if (memory == MAP_FAILED) return NULL;
     cm_prefer_large_pages(memory, size);
     return memory;
+}
+
+/* Give back the whole pages within a part that will not be read again. */
+static inline void cm_discard_dense(void* part, size_t size) {
+    const uintptr_t page = sysconf(_SC_PAGESIZE);
+    uintptr_t start = ((uintptr_t)part + page - 1) / page * page, end = ((uintptr_t)part + size) / page * page;
+    if (start < end) madvise((void*)start, end - start, MADV_DONTNEED);
 }
 
 static inline void cm_release_dense(void* memory, size_t size) {

@@ -1,6 +1,9 @@
 """The repeat filter's hash table; see sightings.pxd."""
 
-from ..core.pages cimport allocate_dense, release_dense
+from ..core.pages cimport allocate_dense, discard_dense, release_dense
+
+cdef enum:
+    DISCARD_EVERY = 1 << 15  # slots
 
 
 cdef Sightings new_table(size_t lines, bint may_grow) noexcept nogil:
@@ -24,6 +27,9 @@ cdef bint grow(Sightings* table, size_t lines, bint may_grow) noexcept nogil:
     for i in range(SLOTS * table.lines):
         if table.entries[i]:
             put(&larger, table.places[i], table.entries[i])
+        if i and not i % DISCARD_EVERY:  # the larger table fills from its start too, so the two never add up
+            discard_dense(table.entries, i * sizeof(u64))
+            discard_dense(table.places, i * sizeof(u32))
     release(table)
     table[0] = larger
     return True

@@ -1,8 +1,8 @@
 """Finds where surges begin, and follows them to their ends.
 
 A bucket is judged against its *baseline*, which is what the window's earlier buckets lead one to expect of each key.
-Whether a key spikes depends only on counts, never on an earlier verdict. What a Judge keeps is the surges. Each holds
-on to the expectation with which it began, because the buckets behind that leave the window before the surge does.
+What a Judge keeps is the surges, which later baselines leave out. Each holds on to the expectation with which it
+began, because the buckets behind that leave the window before the surge does.
 
 Here a key is `raw`, as a tracker holds it, and None stands for all traffic.
 """
@@ -49,7 +49,7 @@ class Judge:
         self._buckets_until_normal = max(math.ceil(MICROS_PER_DAY / ring.length), ring.size)
         self._runs: list[SurgeRun] = []
         self._judged_with: dict[int, _Totals] = {}  # each judged bucket's totals back then, by its number
-        self._baseline: tuple[tuple[int, ...], Baseline] | None = None  # the latest, after what it was made from
+        self._baseline: tuple[object, Baseline] | None = None  # the latest, after what it was made from
 
     @property
     def runs(self) -> list[SurgeRun]:
@@ -97,13 +97,21 @@ class Judge:
             if self._is_judged(number, totals):
                 continue
             if has_time or number >= ring.newest - 1 or number == also:
-                self._judge(number, self._baseline_of(number, oldest, totals[1], kind), hashed)
+                self._judge(number, self._baseline_of(number, kind, hashed), hashed)
                 self._judged_with[number] = totals
                 has_time = time.monotonic() < deadline
             else:
                 is_complete = False
         self._forget_before(oldest)
         return is_complete
+
+    def new_baseline(self, number: int, kind: int, hashed: Hasher) -> Baseline:
+        """Return a bucket's baseline, which leaves out the surges found so far, unless they are the new normal."""
+        left_out = [
+            (None if raw is None else hashed(raw), first, last, expected)
+            for raw, first, last, expected in self._surges_before(number)
+        ]
+        return Baseline(self._ring, oldest_bucket(self._ring), number, left_out, kind)
 
     def judged(self) -> list[bool]:
         """Return for each bucket of the window, oldest first, whether it needs no judging as it stands."""
@@ -186,12 +194,18 @@ class Judge:
 
     # Judging one bucket.
 
-    def _baseline_of(self, number: int, oldest: int, earlier_total: int, kind: int) -> Baseline:
+    def _baseline_of(self, number: int, kind: int, hashed: Hasher) -> Baseline:
         """Return a bucket's baseline. The latest is kept, since a bucket is judged many times while it fills."""
-        made_from = number, oldest, earlier_total, kind
+        oldest = oldest_bucket(self._ring)
+        made_from = number, oldest, sum(self._ring.totals(oldest, number - 1)), kind, self._surges_before(number)
         if self._baseline is None or self._baseline[0] != made_from:
-            self._baseline = made_from, Baseline(self._ring, oldest, number, kind)
+            self._baseline = made_from, self.new_baseline(number, kind, hashed)
         return self._baseline[1]
+
+    def _surges_before(self, number: int) -> list[tuple[RawKey | None, int, int, float]]:
+        """Return what a bucket's baseline leaves out: each surge's key, first and last bucket, and expectation."""
+        runs = (run for run in self._runs if run.first < number and not self._is_normal(run))
+        return [(run.raw, run.first, min(run.last, number - 1), run.expected) for run in runs]
 
     def _judge(self, number: int, baseline: Baseline, hashed: Hasher) -> None:
         """Extend the running surges that are still high in this bucket, and find those that begin in it."""

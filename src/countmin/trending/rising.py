@@ -6,7 +6,6 @@ from typing import NamedTuple
 from countmin._kernel.window.baseline import Baseline
 from countmin._kernel.window.ring import Ring
 from countmin.sketches.ranking import to_key
-from countmin.trending.spikes import oldest_bucket
 
 LEAST_SCORE = 14  # over five standard deviations, for a count that is not small
 LEAST_LIFT = 1.3
@@ -21,9 +20,8 @@ class Riser(NamedTuple):
     score: float
 
 
-def risers(ring: Ring, judged: range, n: int, kind: int) -> list[Riser]:
-    """Return the `n` keys that gained most in these buckets, highest score first."""
-    baseline = Baseline(ring, oldest_bucket(ring), judged.start, kind)
+def risers(ring: Ring, baseline: Baseline, judged: range, n: int) -> list[Riser]:
+    """Return the `n` keys that gained most in these buckets against the baseline of the first, highest score first."""
     if not len(baseline) or not any(ring.totals(judged[0], judged[-1])):
         return []
     gainers = baseline.gainers(judged[0], judged[-1], _worth(ring, baseline, judged), LEAST_LIFT, LEAST_SCORE, 0)

@@ -7,12 +7,12 @@ is S over the key's burstiness. The kernel's Baseline has the sums.
 import math
 from typing import Any, NamedTuple
 
+from countmin._kernel.window.earlier import LEAST_HISTORY as LEAST_HISTORY
 from countmin._kernel.window.ring import Ring
 
 THRESHOLD = 23.4  # about one false alarm a day over 10 million Poisson keys a minute
 LIFT = 2.0  # how many times its expected count a key must have
 PEAK_LIFT = 1.25  # times the lift: how far a spike is above the key's usual daily peak
-LEAST_HISTORY = 5  # earlier buckets with events that it takes to judge a bucket
 
 
 class Spike(NamedTuple):

@@ -247,7 +247,8 @@ class Window(Askable, ListsLeaders, Sketch):  # type: ignore[misc]  # its look_u
                     f"rising compares a part of the window with what came before, so it needs a part shorter than "
                     f"{format_duration(self.window)}, in whole buckets of {format_duration(self.bucket)}"
                 )
-            found = Dated(risers(self._sink, buckets, n, self._kind))
+            baseline = self._caught_up(THRESHOLD, LIFT).new_baseline(buckets.start, self._kind, self._hashed_raw)
+            found = Dated(risers(self._sink, baseline, buckets, n))
             found.start, found.end = timeline.over(buckets)[:2]
             found.note = self._long_keys_remark(buckets)
             with_caveats(found, timeline.caveats)

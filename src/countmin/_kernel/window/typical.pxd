@@ -1,6 +1,10 @@
-cdef struct Typical:  # the burstiness of the median key
-    double steady  # among those that were seen in at least half of the buckets
-    double of_all
+from .earlier cimport EarlierBuckets
 
 
-cdef Typical typical_of(list trackers) except *
+cdef struct Typical:
+    double steady  # the burstiness of the median key, among those that were seen in at least half of their history
+    double of_all  # and among all
+    bint is_lopsided  # whether most steady keys burst upwards, as opposed to wavering evenly about their means
+
+
+cdef Typical typical_of(EarlierBuckets earlier) except *

@@ -1,0 +1,4 @@
+from .earlier cimport EarlierBuckets
+
+
+cdef double grain_of(EarlierBuckets earlier) except -1

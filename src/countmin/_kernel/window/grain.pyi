@@ -1,0 +1,1 @@
+# Only other Cython code calls this module.

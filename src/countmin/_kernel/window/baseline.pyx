@@ -11,6 +11,7 @@ from ..leaders.entries cimport Entries, Store, key_of
 from ..core.key cimport Key, Kind
 from ..core.native cimport i64
 from .earlier cimport EarlierBuckets
+from .grain cimport grain_of
 from ..leaders.pooled cimport pooled
 from .ring cimport Ring
 from ..leaders.shortlist cimport Shortlist
@@ -63,6 +64,7 @@ cdef class Baseline:
     cdef size_t leader_count
     cdef double leaders_climb
     cdef Typical typical  # 0 until it is needed
+    cdef double grain  # the same
 
     def __cinit__(self, Ring ring not None, i64 oldest, i64 number, list surges not None, Kind kind):
         self.ring = ring
@@ -139,6 +141,11 @@ cdef class Baseline:
             self.typical = typical_of(self.earlier)
         return self.typical
 
+    cdef double usual_grain(self) except -1:
+        if not self.grain:
+            self.grain = grain_of(self.earlier)
+        return self.grain
+
     cdef double own_burstiness(self, double usual_count) noexcept:
         """That of the history that was read last, without its newest buckets, in which a climb may be starting."""
         cdef size_t stop = self.earlier.n - self.earlier.n // RECENT_SHARE
@@ -175,6 +182,8 @@ cdef class Baseline:
             elif not has_peaks:
                 burstiness *= CAUTION if self.typical_key().is_lopsided else 1
                 burstiness = max(burstiness, self.typical_key().steady)
+        if found / burstiness > question.bar:
+            burstiness = max(burstiness, self.usual_grain())
         return (expected, found / burstiness, weight, burstiness) if found / burstiness > question.bar else None
 
     def gainers(self, i64 oldest, i64 newest, tuple worth not None, double lift, double bar, double peak_lift):

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from countmin.pipeline.filtering.run import filter_rows
     from countmin.pipeline.frequent import frequent, mask
     from countmin.pipeline.networks import heavy_networks
-    from countmin.pipeline.replay import replay, replay_spikes
+    from countmin.pipeline.replay import replay, replay_spikes, replay_surges
     from countmin.pipeline.rows import Rows, read
     from countmin.sketches.changes import Change, Changes
     from countmin.sketches.count_min import CountMinSketch, Estimate
@@ -93,6 +93,7 @@ __all__ = [
     "read",
     "replay",
     "replay_spikes",
+    "replay_surges",
 ]
 
 load = Sketch.load
@@ -109,7 +110,7 @@ _NAMES_IN = {
     "countmin.pipeline.filtering.run": ["filter_rows"],
     "countmin.pipeline.frequent": ["frequent", "mask"],
     "countmin.pipeline.networks": ["heavy_networks"],
-    "countmin.pipeline.replay": ["replay", "replay_spikes"],
+    "countmin.pipeline.replay": ["replay", "replay_spikes", "replay_surges"],
     "countmin.pipeline.rows": ["Rows", "read"],
     "countmin.sketches.changes": ["Change", "Changes"],
     "countmin.sketches.count_min": ["CountMinSketch", "Estimate"],

@@ -244,7 +244,7 @@ def test_a_replay_raises_each_alarm_once_with_its_whole_count(run):
         ("new", "2025-02-19T22:10:00+00:00", 300),
         ("last", "2025-02-19T22:29:00+00:00", 300),
     ]
-    assert list(found[0]) == ["key", "start", "count", "expected", "score"]
+    assert list(found[0]) == ["key", "start", "count", "expected", "score", "end", "peak", "total"]
     assert run("spikes", "log", *TIMED, "--threshold", 1e6).stdout == ""
     for form, header in (("tsv", 0), ("csv", 1), ("table", 1)):
         assert len(run("spikes", "log", *TIMED, "-o", form).stdout.splitlines()) == header + 2
@@ -254,6 +254,16 @@ def test_a_flood_that_lasts_raises_one_alarm_and_does_not_hide_the_next(run):
     floods = [row for minute in (*range(10, 18), 25) for row in surge(minute)]
     found = answers(run("spikes", write(sorted(traffic(30) + floods)), *TIMED).stdout)
     assert [(alarm["key"], alarm["start"][11:16]) for alarm in found] == [("new", "22:10"), ("new", "22:25")]
+
+
+def test_a_surge_has_its_peak_and_total_also_when_it_has_left_the_window(run):
+    write(sorted(traffic(90) + surge(10, 100) + surge(11, 500) + surge(12, 300) + surge(89)))
+    over, running = answers(run("spikes", "log", *TIMED, "--save", "all.cms").stdout)
+    assert (over["count"], over["end"][11:16], over["peak"], over["total"]) == (100, "22:13", 500, 900)
+    assert (running["end"], running["peak"], running["total"]) == (None, 300, 300)
+    assert answers(run("spikes", "all.cms", "-o", "json").stdout) == [running]
+    heading, row, _ = run("spikes", "log", *TIMED, "-o", "table").stdout.splitlines()
+    assert (heading.split()[-3:-1], row.split()[-3:]) == (["peak", "total"], ["500", "900", "new"])
 
 
 def test_a_surge_of_all_traffic_has_no_key(run):

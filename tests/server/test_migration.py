@@ -216,3 +216,4 @@ def test_a_surge_that_was_running_in_release_0_2_goes_on(folder):
             books.post([{"key": "k0", "count": 50}, {"key": "flood", "count": 900 if minute < 13 else 10}])
         (surge,) = books.window.surges()
         assert (surge.key, surge.expected, surge.since, surge.end) == ("flood", 10, START - 180, START + 13 * 60)
+        assert (surge.peak, surge.total) == (900, 16 * 900)

@@ -127,6 +127,8 @@ def test_spikes_and_surges(ways):
     for period in periods(window):
         surges = window.surges(**period)
         assert (client.surges(**period), client.spikes(**period)) == (surges, window.spikes(**period))
+        sizes = [(surge.peak, surge.total) for surge in surges]
+        assert [(surge.peak, surge.total) for surge in client.surges(**period)] == sizes
         printed = [
             (line["key"], seconds(line["start"]), line["count"]) for line in command("spikes", saved, *flags(period))
         ]

@@ -141,6 +141,9 @@ def test_a_surge_just_before_a_kill_is_told_of_although_it_has_ended_by_the_rest
     eventually(lambda: "last words" in receiver.named("ended"))
     assert len({alarm["id"] for alarm in receiver.taken if alarm["key"] == "last words"}) == 2
     assert "last words" in receiver.named()
+    began, ended = {alarm["event"]: alarm for alarm in receiver.taken if alarm["key"] == "last words"}.values()
+    assert ended["peak"] == ended["total"] == began["count"]
+    assert f"{began['count']:,} in all" in ended["text"]
 
 
 def test_alarms_for_all_traffic_can_be_turned_off(serve, receiver):

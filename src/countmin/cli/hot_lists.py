@@ -20,10 +20,10 @@ from countmin.text import report
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from countmin import Riser, Spike
+    from countmin import Riser, Surge
 
 
-def figures_json(found: Riser | Spike, spelling: Spelling) -> dict[str, float]:
+def figures_json(found: Riser | Surge, spelling: Spelling) -> dict[str, float]:
     """A count and what was expected of it, with their decimals, and its score."""
     expected = round(spelling.json_amount(found.expected), 2 + spelling.rules.decimals)
     return {"count": spelling.json_amount(found.count), "expected": expected, "score": round(found.score, 2)}

@@ -193,7 +193,7 @@ class Client(Askable):
     ) -> list[Spike]:
         """The surges that are running as a period ends. With `total`, one of all traffic too, whose key is None."""
         query = self._query(last, {"since": since, "until": until})
-        return self._surges(self._alarms("spikes", query, allow_fewer, total=bool(total)), "current", Spike)
+        return self._surges(self._alarms("spikes", query, allow_fewer, total=bool(total)), "current", _spike_from)
 
     def surges(
         self,
@@ -203,9 +203,9 @@ class Client(Askable):
         until: Time | None = None,
         total: bool = False,
     ) -> list[Surge]:
-        """Each surge that ran at some time in a period, with the figures of its first bucket. The newest is first."""
+        """Each surge that ran at some time in a period, with its first bucket, peak and total. The newest is first."""
         query = self._query(last, {"since": since, "until": until})
-        return self._surges(self._alarms("spikes", query, allow_fewer=True, total=bool(total)), "recent", Surge)
+        return self._surges(self._alarms("spikes", query, allow_fewer=True, total=bool(total)), "recent", _surge_from)
 
     def snapshot(self, last: Duration | None = None) -> Trending:
         """A copy of a window, which answers without the service. It has the hidden keys too."""
@@ -264,12 +264,12 @@ class Client(Askable):
             warnings.warn(answer["note"], stacklevel=3)
         return answer
 
-    def _surges(self, answer: dict[str, Any], name: str, row_type: type) -> list[Any]:
+    def _surges(self, answer: dict[str, Any], name: str, read_row: Callable[[Any], Any]) -> list[Any]:
         if name in answer.get("capped", ()):
             warnings.warn(
                 "the list may lack surges: there are too many, or a backfill is still being judged", stacklevel=3
             )
-        return Tabular(self._decoded(lambda found: [row_from_json([row_type], row) for row in found[name]], answer))
+        return Tabular(self._decoded(lambda found: list(map(read_row, found[name])), answer))
 
     def _decoded(self, decode: Callable[[Any], Any], answer: object) -> Any:
         try:
@@ -322,3 +322,11 @@ def _warn_of_first_left_out(before: Tally, after: Tally) -> None:
     if after.late and not before.late:
         events = number_of(after.late, "late event")
         log.warning("the service left out %s; the client's tally.late counts these and any more", events)
+
+
+def _spike_from(row: dict[str, Any]) -> Spike:
+    return Spike(*row_from_json([Spike], row))
+
+
+def _surge_from(row: dict[str, Any]) -> Surge:
+    return Surge(*row_from_json([Surge], row), peak=row.get("peak"), total=row.get("total"))  # older servers lack them

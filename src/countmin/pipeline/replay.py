@@ -1,6 +1,6 @@
-"""`countmin.replay` and `countmin.replay_spikes`: a window's lists and alarms over the course of some rows."""
+"""`countmin.replay` and its kin: a window's lists and alarms over the course of some rows."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 
 from countmin.errors import OptionError
@@ -13,9 +13,10 @@ from countmin.readers.dates import microseconds
 from countmin.text.messages import option
 from countmin.text.units import format_duration, parse_duration
 from countmin.timeline.query import Duration
-from countmin.trending.alarms import Alarms
+from countmin.trending.alarms import Alarms, Ending, with_outcomes
 from countmin.trending.shape import LONGEST_WINDOW
 from countmin.trending.spikes import LEAST_HISTORY, LIFT, THRESHOLD, Spike
+from countmin.trending.surges import Surge
 from countmin.trending.trending import Trending
 
 
@@ -59,6 +60,24 @@ def replay_spikes(
 
     Each bucket of files is judged when it is whole. A pipe's spike is yielded as soon as its score is reached.
     """
+    with closing(replay_surges(rows, window, threshold, lift, total=total, grace=grace)) as surges:
+        for surge in surges:
+            yield Spike(surge.key, surge.start, surge.count, surge.expected, surge.score, surge.since)
+
+
+def replay_surges(
+    rows: Rows,
+    window: Trending,
+    threshold: float = THRESHOLD,
+    lift: float = LIFT,
+    *,
+    total: bool = False,
+    grace: Duration = GRACE,
+) -> Generator[Surge, None, None]:
+    """Yield what `replay_spikes` does, each with the end, the peak and the total of its surge.
+
+    For files, those are as the last row leaves them. For a pipe, they are as the alarm finds them.
+    """
     if window.window < (LEAST_HISTORY + 1) * window.bucket:
         raise OptionError(
             f"a window of {format_duration(window.window)} in buckets of {format_duration(window.bucket)} can raise no "
@@ -67,17 +86,25 @@ def replay_spikes(
         )
     alarms = Alarms(window, threshold, lift, total=total)
     found: list[Spike] = []
+    endings: list[Ending] = []
+
+    def described(spikes: list[Spike]) -> Iterator[Surge]:
+        in_window = window.surges(total=total, threshold=threshold, lift=lift) if spikes else []
+        return with_outcomes(spikes, [*endings, *in_window])
+
     player = Player(_start(rows, window), window, microseconds(window.bucket), grace, in_utc=True)
     with closing(player.events()) as events:
         for event in events:
             if event is Notice.RESTARTED:
                 alarms = Alarms(window, threshold, lift, total=total)
-                found = []
+                found.clear()
+                endings.clear()
             elif rows.live:
-                yield from alarms.fresh()
+                yield from described(alarms.fresh())
             else:
                 found += alarms.fresh()  # these wait for the end, since the files may have to be read again
-    yield from found + alarms.fresh()
+                endings += alarms.ended()
+    yield from described(found + alarms.fresh())
 
 
 def _start(rows: Rows, window: Trending) -> Pass:

@@ -2,12 +2,13 @@
 
 import dataclasses
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from countmin.trending.internals import held
 from countmin.trending.spikes import LIFT, THRESHOLD, Spike
 from countmin.trending.surges import CALM, Surge
+from countmin.trending.tallies import PeakAndTotal
 from countmin.trending.window import Window
 
 _MOST_UNTOLD = 10_000  # endings that wait for a caller, who may never ask
@@ -16,22 +17,30 @@ _ADJOINING_BUCKETS = 1.5
 _CALM_BUCKETS = CALM + 1.5  # from the start of a surge's last high bucket to the end of a window in which it has ended
 
 
-class Ending(NamedTuple):
-    """A surge has ended. With `new_normal` the key has not come down, and its level counts as usual from now on."""
-
+class _EndingFields(NamedTuple):
     key: Any  # str or int; None only for a caller who asked for all traffic
     since: float
     end: float
     new_normal: bool
 
 
-@dataclasses.dataclass(slots=True)
+class Ending(PeakAndTotal, _EndingFields):
+    """A surge has ended. With `new_normal` the key has not come down, and its level counts as usual from now on.
+
+    Beside the tuple's items, it has the `peak` and the `total` of a Surge. They are None only if the surge had already
+    left the window when these Alarms took it over from `raised`.
+    """
+
+
+@dataclasses.dataclass
 class _Known:
-    """A surge that needs no further alarm. Pickles and `raised` hold these fields."""
+    """A surge that needs no further alarm. Pickles hold these fields, and `raised` the first three."""
 
     since: float  # where its first bucket begins
     until: float  # where its last high bucket begins
     is_open: bool = False  # it has had its alarm, and has not been seen to end
+    peak: int | None = None
+    total: int | None = None
 
 
 class Alarms:
@@ -88,6 +97,8 @@ class Alarms:
                 fresh.append(Spike(surge.key, surge.start, surge.count, surge.expected, surge.score, surge.since))
             known.since = min(known.since, surge.since)
             known.until = max(known.until, until)
+            known.peak = max(known.peak or 0, surge.peak or 0)
+            known.total = max(known.total or 0, surge.total or 0)
             if surge.end is None:
                 running.add(id(known))
             else:
@@ -141,7 +152,8 @@ class Alarms:
     def _close(self, key: str | int | None, known: _Known, new_normal: bool = False) -> None:
         if known.is_open:
             known.is_open = False
-            self._endings.append(Ending(key, known.since, known.until + self._window.bucket, new_normal))
+            end = known.until + self._window.bucket
+            self._endings.append(Ending(key, known.since, end, new_normal, peak=known.peak, total=known.total))
 
     def _forget_the_gone(self, running: set[int]) -> None:
         """End the surges that the window no longer lists, and forget those that have left it.
@@ -159,3 +171,13 @@ class Alarms:
             known[:] = (each for each in known if each.until >= start)
             if not known:
                 del self._known[key]
+
+
+def with_outcomes(spikes: Iterable[Spike], outcomes: Iterable[Surge | Ending]) -> Iterator[Surge]:
+    """Yield each spike as a Surge, with the end, the peak and the total that the last of its `outcomes` tells."""
+    known = {(outcome.key, outcome.since): outcome for outcome in outcomes}
+    for spike in spikes:
+        if outcome := known.get((spike.key, spike.since)):
+            yield Surge(*spike, outcome.end, outcome.new_normal, peak=outcome.peak, total=outcome.total)
+        else:
+            yield Surge(*spike, end=None, peak=spike.count, total=spike.count)

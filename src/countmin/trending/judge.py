@@ -49,6 +49,7 @@ class Judge:
         self._buckets_until_normal = max(math.ceil(MICROS_PER_DAY / ring.length), ring.size)
         self._runs: list[SurgeRun] = []
         self._judged_with: dict[int, _Totals] = {}  # each judged bucket's totals back then, by its number
+        self._changed_from: float = math.inf  # the first bucket whose counts the surges' tallies may lack
         self._baseline: tuple[object, Baseline] | None = None  # the latest, after what it was made from
 
     @property
@@ -99,10 +100,12 @@ class Judge:
             if has_time or number >= ring.newest - 1 or number == also:
                 self._judge(number, self._baseline_of(number, kind, hashed), hashed)
                 self._judged_with[number] = totals
+                self._changed_from = min(self._changed_from, number)
                 has_time = time.monotonic() < deadline
             else:
                 is_complete = False
         self._forget_before(oldest)
+        self._recount(oldest, hashed)
         return is_complete
 
     def new_baseline(self, number: int, kind: int, hashed: Hasher) -> Baseline:
@@ -125,6 +128,7 @@ class Judge:
         """Carry on from what `runs` and `judged` gave for a ring with the same counts."""
         self._follow_clock()
         self._runs = surges.joined(map(dataclasses.replace, runs))
+        self._changed_from = -math.inf
         all_totals = self._totals()
         numbered = enumerate(all_totals, oldest_bucket(self._ring))
         self._judged_with = dict(itertools.compress(numbered, judged[-len(all_totals) :]))
@@ -135,6 +139,7 @@ class Judge:
         mine = self._runs_beside(other, hashed)
         theirs = other._runs_beside(self, hashed)
         self._runs = surges.joined(mine + theirs)
+        self._changed_from = -math.inf
         self._keep_within_room()
 
     def _runs_beside(self, other: Self, hashed: Hasher) -> list[SurgeRun]:
@@ -156,6 +161,7 @@ class Judge:
                 run.crowd = 0
                 if twin.first == run.first:
                     run.count = min(run.count + twin.count, MAX_TOTAL)
+                    run.tally = run.tally.plus(twin.tally)
             elif ring.first < run.first and any(totals):
                 counts = totals if run.raw is None else ring.series(hashed(run.raw), oldest, ring.newest)[1]
                 run.expected += statistics.median_low(itertools.compress(counts, totals))
@@ -238,6 +244,7 @@ class Judge:
         for raw, earlier in earlier_verdicts.items():  # it may have been followed through later buckets since
             if raw in found:
                 found[raw].last = earlier.last
+                found[raw].tally = earlier.tally
             if raw in running:
                 running[raw].last = max(running[raw].last, earlier.last)
         if self._ring.first < oldest and number - oldest < self._ring.size // 2:
@@ -295,6 +302,17 @@ class Judge:
         """Return whether a surge has lasted so long that its level is the new normal."""
         return run.last - run.first + 1 >= self._buckets_until_normal
 
+    def _recount(self, oldest: int, hashed: Hasher) -> None:
+        """Bring the peaks and the totals up to date. The early part of a surge is that in the window's older half."""
+        newer_half = self._ring.newest - self._ring.size // 2
+        for run in self._runs:
+            if run.last >= self._changed_from:
+                numbers = range(max(run.first, oldest), run.last + 1)
+                early_length = max(min(newer_half, numbers.stop) - run.first, 0)
+                counts = self._counts(run.raw, numbers, hashed)
+                run.tally = run.tally.recounted(numbers.start - run.first, counts, early_length)
+        self._changed_from = math.inf
+
     def _spans(self) -> set[tuple[RawKey | None, int, int]]:
         return {(run.raw, run.first, run.last) for run in self._runs}
 
@@ -306,10 +324,14 @@ class Judge:
             sizes = itertools.accumulate(map(surges.size_of, ranked))
             self._runs = [run for run, size in zip(ranked, sizes, strict=True) if size <= surges.ROOM]
 
+    def _counts(self, raw: RawKey | None, numbers: range, hashed: Hasher) -> list[int]:
+        """Return a key's lower bounds in some buckets, so that collisions are never evidence of a surge."""
+        if raw is None:
+            return self._ring.totals(numbers[0], numbers[-1])
+        return self._ring.series(hashed(raw), numbers[0], numbers[-1])[0]
+
     def _count(self, raw: RawKey | None, number: int, hashed: Hasher) -> int:
-        """Return a key's lower bound in a bucket, so that collisions are never evidence of a surge."""
-        tracker = self._ring.tracker(number)
-        return tracker.total if raw is None else tracker.bounds(hashed(raw))[0]
+        return self._counts(raw, range(number, number + 1), hashed)[0]
 
     def _seconds(self, number: int) -> float:
         return number * self._ring.length / MICROS_PER_SECOND
@@ -325,7 +347,8 @@ class Judge:
         since = self._seconds(run.first)
         end = None if is_running else self._seconds(run.last + 1)
         is_normal = not is_running and self._is_normal(run)
-        return Surge(key, since, run.count, run.expected, run.score, since, end, is_normal)
+        peak, total = max(run.tally.peak, run.count), max(run.tally.total, run.count)  # an old file has no tally
+        return Surge(key, since, run.count, run.expected, run.score, since, end, is_normal, peak=peak, total=total)
 
 
 def _crowd(usual_leaders: Callable[[], dict[RawKey, float]], rise: float, raw: RawKey | None) -> float:

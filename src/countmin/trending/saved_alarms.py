@@ -12,12 +12,13 @@ from countmin.sketches import payloads
 from countmin.sketches.checks import MAX_TOTAL
 from countmin.sketches.ranking import RawKey
 from countmin.storage import SavedFile, pack_numbers
-from countmin.storage.envelope import Bytes
+from countmin.storage.envelope import WINDOW_VERSION, Bytes
 from countmin.text.units import MICROS_PER_DAY
 from countmin.trending import surges
 from countmin.trending.judge import Judge
 from countmin.trending.shape import CALENDAR
 from countmin.trending.surges import SurgeRun
+from countmin.trending.tallies import SurgeTally
 
 _FIGURES = struct.Struct("<5d")
 _ALL_TRAFFIC = -1  # stands in place of the size of a key
@@ -77,7 +78,8 @@ def _today(ring: Ring) -> int:
 def _dump_run(run: SurgeRun) -> bytes:
     key = run.raw.to_bytes(9, "little", signed=True) if isinstance(run.raw, int) else run.raw
     numbers = pack_numbers(run.first, run.last, run.count, _ALL_TRAFFIC if key is None else len(key))
-    return numbers + (key or b"") + _FIGURES.pack(run.expected, run.score, run.weight, run.burstiness, run.crowd)
+    figures = _FIGURES.pack(run.expected, run.score, run.weight, run.burstiness, run.crowd)
+    return numbers + (key or b"") + figures + pack_numbers(*run.tally)
 
 
 def _read_run(file: SavedFile, ring: Ring, key_type: type | None) -> SurgeRun:
@@ -93,4 +95,6 @@ def _read_run(file: SavedFile, ring: Ring, key_type: type | None) -> SurgeRun:
     expected, score, weight, burstiness, crowd = figures = _FIGURES.unpack(file.take(_FIGURES.size))
     are_sound = all(0 <= figure < math.inf for figure in figures) and weight > 0 and burstiness >= 1
     file.require(are_sound and count >= 0, "a surge is impossible")
-    return SurgeRun(raw, first, last, count, expected, score, weight, burstiness, crowd)
+    tally = SurgeTally(*file.numbers(len(SurgeTally._fields))) if file.version >= WINDOW_VERSION else SurgeTally()
+    file.require(all(0 <= figure <= MAX_TOTAL for figure in tally), "a surge is impossible")
+    return SurgeRun(raw, first, last, count, expected, score, weight, burstiness, crowd, tally)

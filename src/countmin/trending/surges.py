@@ -6,20 +6,16 @@ from typing import Any, NamedTuple, Self
 
 from countmin._kernel.window.baseline import score
 from countmin.sketches.ranking import RawKey
+from countmin.trending.tallies import PeakAndTotal, SurgeTally
 
 CALM = 3  # finished buckets with events, near the expectation, that end a surge
 SILENT = 10  # buckets after which a surge has ended even if they have no events
 ROOM = 1 << 20  # bytes that a window's surges may take
 _RUN_BYTES = 320  # what one takes besides its key
+_NOTHING_COUNTED = SurgeTally()
 
 
-class Surge(NamedTuple):
-    """A key that was far above its expectation from `since` to `end`, which is None while it lasts.
-
-    The other figures are those of its first bucket, which begins at `start`. `new_normal` says that it ended only
-    because it had lasted so long.
-    """
-
+class _SurgeFields(NamedTuple):
     key: Any  # str or int; None only for a caller who asked for all traffic
     start: float
     count: int  # type: ignore[assignment]  # hides tuple.count
@@ -28,6 +24,15 @@ class Surge(NamedTuple):
     since: float
     end: float | None
     new_normal: bool = False
+
+
+class Surge(PeakAndTotal, _SurgeFields):
+    """A key that was far above its expectation from `since` to `end`, which is None while it lasts.
+
+    `count`, `expected` and `score` are those of its first bucket, which begins at `start`. `new_normal` says that it
+    ended only because it had lasted so long. Beside the tuple's items, `peak` is the key's highest count in a bucket of
+    the surge so far, and `total` is the sum of its counts.
+    """
 
 
 @dataclasses.dataclass(slots=True)
@@ -43,6 +48,7 @@ class SurgeRun:
     weight: float  # how many buckets of the baseline stood behind `expected`
     burstiness: float
     crowd: float = 0  # the count of the median other leader when it began; 0 if that is not known
+    tally: SurgeTally = _NOTHING_COUNTED
 
     def score_of(self, count: int, growth: float = 1) -> float:
         """Return the score of a later bucket's count, when the other traffic has grown by this factor."""

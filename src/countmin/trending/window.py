@@ -301,7 +301,7 @@ class Window(Askable, ListsLeaders, Sketch):  # type: ignore[misc]  # its look_u
         threshold: float = THRESHOLD,
         lift: float = LIFT,
     ) -> list[Surge]:
-        """Each surge that ran at some time in a period, with the figures of its first bucket. The newest is first."""
+        """Each surge that ran at some time in a period, with its first bucket, peak and total. The newest is first."""
         with self._lock:
             buckets = self._numbers(last, since, until)
             start, end = self._seconds(buckets.start), self._seconds(buckets.stop)

@@ -30,7 +30,7 @@ def test_a_flood_is_running_and_a_crowd_of_spikes_hides_no_other(site, visit, ex
     site.post(USUAL | {"flood": 200})
     page = visit(site.url)
     expect(page.locator("#running .detail")).to_have_text(["Began 11:55 · 5 a second since 12:00"])
-    expect(page.locator("#earlier .detail")).to_have_text(["11:30 to 11:32 · 300 in its first minute"])
+    expect(page.locator("#earlier .detail")).to_have_text(["11:30 to 11:32 · 600 in all, 300 in its highest minute"])
     expect(page.locator("#rows .spiking .key")).to_have_text(["flood"])
     expect(page.locator("#spikes-note")).to_be_hidden()
 

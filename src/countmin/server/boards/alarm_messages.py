@@ -32,10 +32,13 @@ def beginning(board: str, spike: Spike, bucket: float) -> Content:
     }
 
 
-def ending(board: str, surge: Ending) -> Content:
-    """Return what to say of a surge that has ended."""
+def ending(board: str, surge: Ending, bucket: float) -> Content:
+    """Return what to say of a surge that has ended, in a window whose buckets have this many seconds."""
     length = format_duration(round(surge.end - surge.since, 3))
     outcome = f"has been up for {length}, which is the new normal" if surge.new_normal else f"was up for {length}"
+    size = ""
+    if surge.peak is not None:
+        size = f" It had {surge.total:,} in all, and at its peak {surge.peak:,} within {format_duration(bucket)}."
     return {
         "board": board,
         "event": "ended",
@@ -43,7 +46,9 @@ def ending(board: str, surge: Ending) -> Content:
         "start": report.iso_time(surge.since),
         "end": report.iso_time(surge.end),
         "new_normal": surge.new_normal,
-        "text": f"Surge ended on {board}: {_subject(surge.key)} {outcome}.",
+        "peak": surge.peak,
+        "total": surge.total,
+        "text": f"Surge ended on {board}: {_subject(surge.key)} {outcome}.{size}",
     }
 
 

@@ -30,6 +30,7 @@ from countmin.timeline.plan import NO_HISTORY, plan, window_for
 from countmin.timeline.query import Query
 from countmin.timeline.questions import Question, Result
 from countmin.timeline.view import Timeline
+from countmin.trending.alarms import with_outcomes
 
 MOST_SPIKES = 1000  # in each of the two lists
 
@@ -136,10 +137,12 @@ def spikes(board: Board, query: Query, total: bool = False) -> Spikes:
         numbers = timeline.numbers_of(query)
         timeline.note_if_added_within(window.numbers)
         period: dict[str, Any] = {"since": window.start_of(numbers.start), "until": window.start_of(numbers.stop)}
-        running = [countmin.Surge(*spike, end=None) for spike in window.spikes(total=total, allow_fewer=True, **period)]
+        latest = window.spikes(total=total, allow_fewer=True, **period)
         surges = window.surges(total=total, **period)
         are_all_judged = window.judge_some(0)
         note = window.long_keys_remark()
+
+    running = (surge._replace(end=None, new_normal=False) for surge in with_outcomes(latest, surges))
 
     def listed(found: Iterable[countmin.Surge]) -> list[Spike]:
         shown = (surge for surge in found if surge.key is None or not hidden.hides(surge.key))
@@ -163,7 +166,9 @@ def _spike(board: Board, surge: countmin.Surge, bucket: float, now: float) -> Sp
     seconds_so_far = min(max(now - start, 1), bucket)
     rate = float(f"{count / seconds_so_far:.4g}")
     ended = time_on(board, end) if end else None
-    return Spike(key, time_on(board, start), count, expected, score, time_on(board, since), ended, rate, new_normal)
+    figures = key, time_on(board, start), count, expected, score
+    size = surge.peak or count, surge.total or count
+    return Spike(*figures, time_on(board, since), ended, rate, new_normal, *size)
 
 
 def time_on(board: Board, seconds: float) -> str:

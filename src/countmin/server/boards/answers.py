@@ -64,7 +64,7 @@ class Public(msgspec.Struct):
 
 
 class Spike(msgspec.Struct):
-    """A surge that has lasted from `since` to `end`. The other figures are of the bucket that begins at `start`."""
+    """A surge that has lasted from `since` to `end`. `count` and its figures are of the bucket at `start`."""
 
     key: Annotated[str | None, Meta(description="Null for a surge of all traffic.")]
     start: Time
@@ -75,10 +75,12 @@ class Spike(msgspec.Struct):
     end: Annotated[Time | None, Meta(description="Null while it lasts.")]
     rate: Annotated[float, Meta(description="The count for each second that has passed of that bucket.")]
     new_normal: Annotated[bool, Meta(description="It ended only because it had lasted so long.")]
+    peak: Annotated[Whole, Meta(description="The highest count in one bucket of the surge is at least this.")]
+    total: Annotated[Whole, Meta(description="The sum of the key's counts during the surge is at least this.")]
 
 
 class Spikes(msgspec.Struct):
-    """`current` has the running surges as they are now, and `recent` each surge as it was in its first bucket."""
+    """`current` has the running surges as they are now, and `recent` each with the count of its first bucket."""
 
     current: list[Spike]
     recent: list[Spike]

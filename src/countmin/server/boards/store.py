@@ -19,6 +19,7 @@ from countmin.server.boards.events import PostCounts
 from countmin.server.boards.jumps import Jump
 from countmin.server.boards.settings import FORMAT
 from countmin.storage.offsets import Offsets
+from countmin.trending.tallies import SurgeTally
 
 MOST_RECEIPTS = 1_000_000
 MOST_SENDERS = 100_000
@@ -55,7 +56,8 @@ _COLUMNS = {"state": 3, "journal": 3, "offsets": 3, "buckets": 4, "peaks": 4, "c
 class StoredSurge(NamedTuple):
     """A surge as a checkpoint stores it. Its figures are those of a SurgeRun.
 
-    Up to release 0.2 a surge had a row for each of its buckets, without the last three fields.
+    Up to release 0.2 a surge had a row for each of its buckets, without the last four fields. Up to format 4 it
+    had no tally.
     """
 
     key: bytes | None
@@ -67,6 +69,7 @@ class StoredSurge(NamedTuple):
     weight: float = 0
     burstiness: float = 1
     crowd: float = 0
+    tally: SurgeTally = SurgeTally()
 
 
 class WindowState(NamedTuple):

@@ -192,10 +192,11 @@ def _checksums_of(days: dict[int, list[Bytes]]) -> dict[int, int]:
 def _surge_to_store(run: SurgeRun, ring: Ring) -> StoredSurge:
     assert not isinstance(run.raw, int)  # a board's keys are text
     ages = ring.newest - run.last, ring.newest - run.first
-    return StoredSurge(run.raw, run.count, run.expected, run.score, *ages, run.weight, run.burstiness, run.crowd)
+    behind = run.weight, run.burstiness, run.crowd
+    return StoredSurge(run.raw, run.count, run.expected, run.score, *ages, *behind, run.tally)
 
 
 def _restored_surge(surge: StoredSurge, ring: Ring) -> SurgeRun:
-    key, count, expected, score, last_age, first_age, weight, burstiness, crowd = surge
+    key, count, expected, score, last_age, first_age, weight, burstiness, crowd, tally = surge
     first, last = ring.newest - first_age, ring.newest - last_age
-    return SurgeRun(key, first, last, count, expected, score, weight or ring.size, burstiness, crowd)
+    return SurgeRun(key, first, last, count, expected, score, weight or ring.size, burstiness, crowd, tally)

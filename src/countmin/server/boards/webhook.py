@@ -143,7 +143,7 @@ class _Watch:
         for surge in ended:
             is_wanted = self._total or surge.key is not None
             if is_wanted and (surge.key, surge.since) not in stale:
-                news.append(ending(name, surge))
+                news.append(ending(name, surge, window.bucket))
         return news
 
 

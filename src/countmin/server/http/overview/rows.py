@@ -13,7 +13,7 @@ from countmin.timeline.encoding import Notation
 
 
 def with_text_counts(row: Json) -> Json:
-    return row | {name: str(row[name]) for name in row.keys() & {"count", "lower"}}
+    return row | {name: str(row[name]) for name in row.keys() & {"count", "lower", "peak", "total"}}
 
 
 def listed(board: Board, ranking: Ranking, courses: Iterable[Sequence[Bounds]], notes: Sequence[str]) -> Json:

@@ -25,11 +25,11 @@ export function showSpikes(overview, page) {
     lift(spike.rate * running.bucket, spike.expected),
     `Began ${page.time(spike.since)} · ${rate(spike.rate).join(" ")} ${when(spike)}`,
   ]);
-  showList("earlier", overview, page, ({ since, end, count, expected, new_normal }) => {
+  showList("earlier", overview, page, ({ since, end, peak, total, expected, new_normal }) => {
     const span = end ? `${page.time(since)} to ${page.time(end)}` : `From ${page.time(since)}`;
     const step = duration(earlier.bucket).replace(/^1 /, "");
     const ending = new_normal ? " · now the new normal" : "";
-    return [lift(count, expected), `${span} · ${whole(count)} in its first ${step}${ending}`];
+    return [lift(peak, expected), `${span} · ${whole(total)} in all, ${whole(peak)} in its highest ${step}${ending}`];
   });
 
   write("spiking", `${running.count ? counted(running) : "none"} running ${page.now()}`);

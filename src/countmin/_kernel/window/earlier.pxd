@@ -26,6 +26,8 @@ cdef class EarlierBuckets:
 
     cdef Tracker tracker(self, size_t index)
     cdef void read(self, const Key* key) noexcept
+    cdef double far_traffic(self) noexcept
+    cdef void drop_above(self, double traffic) noexcept
     cdef Usual usual(self, size_t start, size_t stop) noexcept
     cdef double usual_peak(self, const Key* key) noexcept
     cdef bint is_ordinary(self, const Key* key, double limit) noexcept

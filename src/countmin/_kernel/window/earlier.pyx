@@ -24,6 +24,8 @@ cdef enum:
     LEAST_DAYS = 2
     FIRST_SLOTS = 16
 
+cdef double RISE = 1.5  # times its usual count, up to which all traffic is not far up
+
 cdef struct Span:  # what a coarse table says of one key, so that a walk through the buckets asks each table once
     i64 last  # the number of the last bucket that the table covers
     i64 most  # that the key has in them beside its hits
@@ -88,6 +90,25 @@ cdef class EarlierBuckets:
                 self.lowers[self.n] = bounds.lower
                 self.counts[self.n] = bounds.upper
                 self.seen += bounds.lower > 0
+                self.n += 1
+        self.half = older_half(self.n)
+
+    cdef double far_traffic(self) noexcept:
+        """Return the count above which all traffic is far up, be that a surge or not. This reads its history."""
+        self.read(NULL)
+        cdef Usual usual = self.usual(0, self.n)
+        return max(usual.far, RISE * usual.count)
+
+    cdef void drop_above(self, double traffic) noexcept:
+        """Take the buckets with more traffic than this out of the history that was read last."""
+        cdef size_t i, read = self.n
+        self.n = self.seen = 0
+        for i in range(read):
+            if self.traffic[self.places[i]] <= traffic:
+                self.places[self.n] = self.places[i]
+                self.lowers[self.n] = self.lowers[i]
+                self.counts[self.n] = self.counts[i]
+                self.seen += self.lowers[i] > 0
                 self.n += 1
         self.half = older_half(self.n)
 

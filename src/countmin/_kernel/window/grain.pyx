@@ -16,19 +16,15 @@ cdef enum:
     RANK = 3  # the grain is the overshoot of this rank, so that one or two odd buckets or keys do not set it
     LIFT = 2  # times its usual count, up to which a key does not overshoot
 
-cdef double RISE = 1.5  # times its usual count, up to which all traffic is not far up
-
 
 cdef double grain_of(EarlierBuckets earlier) except -1:
     """Return the largest overshoot that RANK keys have had, each in a bucket of its own, and at least 1.
 
     Buckets in which all traffic was far up do not count, since any key may overshoot in those.
     """
-    earlier.read(NULL)
-    cdef Usual traffic = earlier.usual(0, earlier.n)
-    cdef double far = max(traffic.far, RISE * traffic.count)
+    earlier.drop_above(earlier.far_traffic())
     cdef size_t i
-    cdef list trackers = [earlier.tracker(i) for i in range(earlier.n) if earlier.counts[i] <= far]
+    cdef list trackers = [earlier.tracker(i) for i in range(earlier.n)]
     cdef list largest = [1.0] * RANK  # a heap
     for tracker in trackers:
         heappushpop(largest, largest_overshoot(earlier, tracker, largest[0]))

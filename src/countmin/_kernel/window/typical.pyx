@@ -63,7 +63,7 @@ cdef double upward_ratio(EarlierBuckets earlier) noexcept:
             above += step * step
         else:
             below += step * step
-    return above / max(below, total / 2)
+    return above / max(below, total / 2) if total else 1
 
 
 cdef double middle(list ratios) except -1:
@@ -71,9 +71,15 @@ cdef double middle(list ratios) except -1:
 
 
 cdef Typical typical_of(EarlierBuckets earlier) except *:
-    """From all the keys tracked in these buckets, or from a sample that is picked by hash."""
-    cdef list trackers = earlier.shared
-    cdef size_t i, n = len(trackers), fullest = max([(<Tracker>tracker).store.count for tracker in trackers])
+    """From all the keys tracked in these buckets, or from a sample that is picked by hash.
+
+    Buckets in which all traffic was far up are left out, or a flood from many hosts would pass for typical.
+    """
+    cdef double far = earlier.far_traffic()
+    earlier.drop_above(far)
+    cdef size_t i
+    cdef list trackers = [earlier.tracker(i) for i in range(earlier.n)]
+    cdef size_t n = len(trackers), fullest = max([(<Tracker>tracker).store.count for tracker in trackers])
     cdef size_t sample = affordable_keys(n)
     cdef Entries pool = pooled(trackers, 0, fullest // sample + 1)
     cdef size_t one_in = pool.store.count // sample + 1
@@ -84,6 +90,7 @@ cdef Typical typical_of(EarlierBuckets earlier) except *:
         key = key_of(&pool.store, pool.store.entries + i)
         if (key.hash >> 32) % one_in == 0:
             earlier.read(&key)
+            earlier.drop_above(far)
             ratio = plain_ratio(earlier)
             if 2 * earlier.seen >= earlier.n:
                 steady.append(ratio)

@@ -50,6 +50,7 @@ class Judge:
         self._runs: list[SurgeRun] = []
         self._judged_with: dict[int, _Totals] = {}  # each judged bucket's totals back then, by its number
         self._changed_from: float = math.inf  # the first bucket whose counts the surges' tallies may lack
+        self._recounted_at: int | None = None  # the oldest bucket when the tallies were last brought up to date
         self._baseline: tuple[object, Baseline] | None = None  # the latest, after what it was made from
 
     @property
@@ -303,14 +304,15 @@ class Judge:
         return run.last - run.first + 1 >= self._buckets_until_normal
 
     def _recount(self, oldest: int, hashed: Hasher) -> None:
-        """Bring the peaks and the totals up to date. The early part of a surge is that in the window's older half."""
-        newer_half = self._ring.newest - self._ring.size // 2
+        """Bring the peaks and the totals up to date: all when the window has moved, and else those with new counts."""
+        has_moved = oldest != self._recounted_at
+        stage = max(self._ring.size // 2, 1)
         for run in self._runs:
-            if run.last >= self._changed_from:
+            if has_moved or run.last >= self._changed_from:
                 numbers = range(max(run.first, oldest), run.last + 1)
-                early_length = max(min(newer_half, numbers.stop) - run.first, 0)
                 counts = self._counts(run.raw, numbers, hashed)
-                run.tally = run.tally.recounted(numbers.start - run.first, counts, early_length)
+                run.tally = run.tally.recounted(numbers.start - run.first, counts, stage)
+        self._recounted_at = oldest
         self._changed_from = math.inf
 
     def _spans(self) -> set[tuple[RawKey | None, int, int]]:

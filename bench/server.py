@@ -7,7 +7,6 @@ import json
 import os
 import re
 import shutil
-import socket
 import statistics
 import subprocess
 import sys
@@ -23,7 +22,7 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bench import workloads
+from bench import redis_server, workloads
 from bench.harness import SCRATCH, Table, against, interleave
 
 SECONDS = float(os.environ.get("COUNTMIN_BENCH_SERVER_SECONDS", 0))  # shortens every phase, for a quick look
@@ -156,8 +155,6 @@ def as_pipelines(keys: list[str]) -> list[bytes]:
 
 def redis_rate(pipelines: Sequence[bytes]) -> float:
     """The commands a second that a new redis-server answers. It keeps one sorted set, and writes nothing to disk."""
-    with socket.create_server(("127.0.0.1", 0)) as unused:
-        port = unused.getsockname()[1]
 
     async def send(supply: Iterator[bytes]) -> None:
         reader, writer = await asyncio.open_connection("127.0.0.1", port)
@@ -175,14 +172,8 @@ def redis_rate(pipelines: Sequence[bytes]) -> float:
         await asyncio.gather(*(send(supply) for _ in range(SENDERS)))
         return len(pipelines) * BATCH / (time.perf_counter() - start)
 
-    command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", "", "--appendonly", "no"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as redis:
-        try:
-            if not any("Ready to accept" in line for line in redis.stdout or ()):
-                raise RuntimeError("redis-server did not start")
-            return asyncio.run(send_all())
-        finally:
-            redis.kill()
+    with redis_server.running() as port:
+        return asyncio.run(send_all())
 
 
 def _ingestion(folder: str, searches: pa.Table) -> Table:

@@ -12,20 +12,22 @@ from bench.harness import machine
 SECTIONS = (
     *("library", "accuracy", "shapes", "family"),
     *("window", "users", "long_windows", "alarms"),
-    *("files", "exact", "distinct", "history", "server", "boards", "sending", "kafka", "clusters"),
+    *("files", "exact", "distinct", "limiter", "early"),
+    *("history", "server", "boards", "sending", "kafka", "clusters"),
 )
-PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
+PAGES = [Path(__file__).parent.parent / "docs" / name for name in ("benchmarks.md", "limiter.md")]
 
 
 def write(section: str, text: str) -> None:
     marked = re.compile(rf"(<!-- {section} -->\n).*?(<!-- /{section} -->)", re.DOTALL)
-    PAGE.write_text(marked.sub(lambda match: f"{match[1]}{text}\n{match[2]}", PAGE.read_text()))
+    for page in PAGES:
+        page.write_text(marked.sub(lambda match: f"{match[1]}{text}\n{match[2]}", page.read_text()))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"any of {', '.join(SECTIONS)}; default all")
-    parser.add_argument("--write", action="store_true", help=f"also put the tables into docs/{PAGE.name}")
+    parser.add_argument("--write", action="store_true", help="also put the tables into the manual")
     parser.add_argument("--row", action="append", help="measure only this row of `files`, such as top-csv; repeatable")
     options = parser.parse_args()
     if unknown := set(options.sections) - set(SECTIONS):

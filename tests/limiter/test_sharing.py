@@ -1,10 +1,7 @@
 """Threads, forks and unrelated processes share one limit, and a kill harms none of the others."""
 
-import mmap
 import os
 import pickle
-import random
-import signal
 import struct
 import subprocess
 import sys
@@ -13,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from bench.limiter import kills
 from countmin import Limiter
 
 PER = "3650d"  # so that no period ends during a test
@@ -65,33 +63,9 @@ print(sum(limiter.hit(key).allowed for _ in range(300) for key in {KEYS}))
 
 
 def test_kills_hang_no_worker_and_let_no_key_pass_its_limit(path):
-    limit, chance = 3000, random.Random(0)
-    limiter = Limiter(limit, PER, path=path, memory="1MiB")
-    tallies = memoryview(mmap.mmap(-1, 4 * len(KEYS) * 8)).cast("q")  # a row for each worker's place
-
-    def work(place):
-        while True:
-            for key in KEYS:
-                tallies[place * len(KEYS) + key] += limiter.hit(key).allowed
-                limiter.hit(os.urandom(20), limit + 1)  # refused, but it keeps the tracker making room
-
-    workers = [forked(lambda place=place: work(place)) for place in range(4)]
-    try:
-        for _ in range(200):
-            time.sleep(chance.uniform(0, 0.005))
-            place = chance.randrange(4)
-            os.kill(workers[place][0], signal.SIGKILL)
-            result_of(*workers[place])
-            workers[place] = forked(lambda place=place: work(place))
-        while any(limiter.hit(key, 0).remaining for key in KEYS):
-            time.sleep(0.01)
-    finally:
-        for worker in workers:
-            os.kill(worker[0], signal.SIGKILL)
-            result_of(*worker)
-    allowed = [sum(tallies[key :: len(KEYS)]) for key in KEYS]
-    assert max(allowed) == limit
-    assert sum(allowed) >= limit * len(KEYS) - 204  # each kill may lose the tally of one request
+    allowed, hung = kills.play(path)
+    assert (hung, max(allowed)) == (0, kills.LIMIT)
+    assert sum(allowed) >= kills.LIMIT * kills.KEYS - kills.KILLS  # each kill may lose the tally of one request
 
 
 def set_lock(path, ticket):

@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from countmin._kernel.limiter.periods import Periods
 from countmin.errors import missing_extra
-from countmin.limiter.folder import Folder
+from countmin.limiter.folder import LimiterFolder
 from countmin.text.units import MICROS_PER_SECOND
 
 try:
@@ -25,7 +25,7 @@ __all__ = ["AsyncStorage", "Storage"]
 _ERRORS = (OSError, ValueError)
 
 
-def _folder_of(uri: str, options: dict[str, Any]) -> Folder:
+def _folder_of(uri: str, options: dict[str, Any]) -> LimiterFolder:
     """Open the folder that a URI names. `memory` may be in its query or among the options."""
     parts = urlsplit(uri)
     given = dict(parse_qsl(parts.query, keep_blank_values=True)) | options
@@ -33,7 +33,7 @@ def _folder_of(uri: str, options: dict[str, Any]) -> Folder:
         raise ConfigurationError(f"{uri} names no folder; give its whole path, as in {parts.scheme}:///run/shop/limits")
     if unknown := given.keys() - {"memory"}:
         raise ConfigurationError(f"countmin's storage has no option {min(unknown)!r}; its only option is memory")
-    return Folder(unquote(parts.path), given.get("memory", "32MiB"))
+    return LimiterFolder(unquote(parts.path), given.get("memory", "32MiB"))
 
 
 class Storage(synchronous.Storage, synchronous.SlidingWindowCounterSupport):

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from countmin._kernel.limiter.periods import Periods
 from countmin._kernel.limiter.shared_file import SharedFile, close_descriptor
 from countmin.limiter import header as headers
-from countmin.limiter.header import Header, Settings
+from countmin.limiter.header import Header, LimiterSettings
 
 _UNFINISHED = b"countmin is making this file\n"  # stands in place of the header until all the bytes are there
 _BLOCK = 1 << 20
@@ -22,13 +22,13 @@ _opening = threading.Lock()  # a record lock keeps out other processes, but not 
 os.register_at_fork(before=_opening.acquire, after_in_parent=_opening.release, after_in_child=_opening.release)
 
 
-def open_shared(path: str, settings: Settings) -> Periods:
+def open_shared(path: str, settings: LimiterSettings) -> Periods:
     """Open the file at this path, which must have these settings, or make it."""
     with _opening, _naming(path):
         return _take_up(os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600), settings)
 
 
-def open_private(settings: Settings) -> Periods:
+def open_private(settings: LimiterSettings) -> Periods:
     """Make a file without a name, which only this process and its forks have."""
     with _opening, _naming("a limiter without a path"):
         if sys.platform == "linux":
@@ -57,7 +57,7 @@ def _naming(name: str) -> Iterator[None]:
         raise OSError(error.errno, error.strerror, name) from None
 
 
-def _take_up(descriptor: int, settings: Settings | None, *, is_private: bool = False) -> Periods:
+def _take_up(descriptor: int, settings: LimiterSettings | None, *, is_private: bool = False) -> Periods:
     """Map an open file, and first fill it if it is new. The descriptor is closed if that fails."""
     try:
         if settings and not is_private:
@@ -86,7 +86,7 @@ def _check_owner(status: os.stat_result) -> None:
         raise ValueError(f"it belongs to the user {status.st_uid}, and not to this one; give a path of its own")
 
 
-def _header_of(descriptor: int, settings: Settings | None) -> Header:
+def _header_of(descriptor: int, settings: LimiterSettings | None) -> Header:
     """Return the header of a file that is whole and fit for use. Given settings, a new file is made with them."""
     start, status = os.pread(descriptor, headers.SIZE, 0), os.fstat(descriptor)
     if settings and (not start or start.startswith(_UNFINISHED)):

@@ -4,12 +4,12 @@ import os
 
 from countmin._kernel.limiter.periods import Periods
 from countmin.limiter.file import open_shared
-from countmin.limiter.header import ANY_LIMIT, LEAST_MEMORY, Settings
+from countmin.limiter.header import ANY_LIMIT, LEAST_MEMORY, LimiterSettings
 from countmin.sketches import checks
 from countmin.storage.limiters import SUFFIX_IN_FOLDER
 
 
-class Folder(dict[int, Periods]):
+class LimiterFolder(dict[int, Periods]):
     """The open files, by the seconds of their periods. Asking for another length opens its file, or makes it."""
 
     def __init__(self, path: str, memory: int | str) -> None:
@@ -20,7 +20,7 @@ class Folder(dict[int, Periods]):
 
     def __missing__(self, seconds: int) -> Periods:
         path = os.path.join(self._path, f"{seconds}{SUFFIX_IN_FOLDER}")
-        return self.setdefault(seconds, open_shared(path, Settings.of(ANY_LIMIT, seconds, self._memory)))
+        return self.setdefault(seconds, open_shared(path, LimiterSettings.of(ANY_LIMIT, seconds, self._memory)))
 
     def open_all(self) -> list[Periods]:
         """Open the files that any process has made so far, and return them."""

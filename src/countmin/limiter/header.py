@@ -29,7 +29,7 @@ _LEAST_TRACKER = 8 << 10
 SIZE = _FIELDS.size + _CHECKSUM.size
 
 
-class Settings(NamedTuple):
+class LimiterSettings(NamedTuple):
     """What all the users of one file must agree on. `period` is in microseconds, and `memory` is the file's size."""
 
     limit: int
@@ -51,7 +51,7 @@ class Settings(NamedTuple):
 class Header(NamedTuple):
     """`width` and `credits` are those of each period's usage, and the last three fields are those of its tracker."""
 
-    settings: Settings
+    settings: LimiterSettings
     seed: int
     width: int
     credits: int
@@ -60,7 +60,7 @@ class Header(NamedTuple):
     tracker_width: int
 
     @classmethod
-    def new(cls, settings: Settings) -> Self:
+    def new(cls, settings: LimiterSettings) -> Self:
         """Return the header of a new file. Its seed is random, because strangers choose the keys."""
         seed = int.from_bytes(os.urandom(8))
         share = settings.memory // _SIDE_SHARE
@@ -81,7 +81,7 @@ class Header(NamedTuple):
         _, version, limit, period, memory, *others = _FIELDS.unpack_from(data)
         if version != VERSION:
             raise FormatError(f"it is of format version {version}, and this release reads {VERSION}; upgrade countmin")
-        return cls(Settings(limit, period, memory), *others)
+        return cls(LimiterSettings(limit, period, memory), *others)
 
     def to_bytes(self) -> bytes:
         fields = _FIELDS.pack(LIMITER_MAGIC, VERSION, *self.settings, *self[1:])

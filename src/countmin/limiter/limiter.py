@@ -5,7 +5,7 @@ import os
 from typing import Any, NamedTuple
 
 from countmin.limiter.file import open_private, open_shared
-from countmin.limiter.header import Settings
+from countmin.limiter.header import LimiterSettings
 from countmin.limiter.leaders import leaders_of
 from countmin.sketches import checks
 from countmin.sketches.ranking import Ranking
@@ -46,7 +46,7 @@ class Limiter:
     def __init__(
         self, limit: int, per: Duration, *, path: str | os.PathLike[str] | None = None, memory: int | str = "32MiB"
     ) -> None:
-        self._settings = Settings.of(checks.whole("limit", limit, 1, HIGHEST_LIMIT), per, memory)
+        self._settings = LimiterSettings.of(checks.whole("limit", limit, 1, HIGHEST_LIMIT), per, memory)
         self._limit, self._length = self._settings.limit, self._settings.period
         self._path = None if path is None else os.path.abspath(path)
         self._periods = open_private(self._settings) if self._path is None else open_shared(self._path, self._settings)

@@ -1,5 +1,6 @@
 import importlib.util
 import os
+import signal
 import time
 from pathlib import Path
 
@@ -11,6 +12,9 @@ from countmin._kernel.core import clock
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# A job in the background ignores Ctrl-C, and so would every command that a test starts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

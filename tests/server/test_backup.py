@@ -10,7 +10,6 @@ import tarfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 import pytest
 from server.senders import stand_in
@@ -132,8 +131,7 @@ def under_way(server, folder, tmp_path):
     with open(folder / "users-1", "wb") as file:
         file.truncate(1 << 32)
     arguments = [sys.executable, "-m", "countmin", "backup", server.url, tmp_path / "backups" / "copy"]
-    hear_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a job in the background ignores it
-    options = {"env": environment(), "process_group": 0, "preexec_fn": hear_ctrl_c}
+    options = {"env": environment(), "process_group": 0}
     with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, **options) as process:
         try:
             eventually(lambda: list(tmp_path.glob("backups/*/users-1")))

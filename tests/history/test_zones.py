@@ -11,6 +11,7 @@ from history.pasts import DAY, HOUR, at
 
 from countmin import FormatError, History
 from countmin.history import partials
+from countmin.text import zones
 from countmin.timeline import calendar
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -75,5 +76,6 @@ def test_a_machine_without_a_zone_database_opens_it(tmp_path):
 def test_a_zone_that_is_unknown_here_is_no_damage(tmp_path, monkeypatch):
     History(tmp_path, timezone=ZONE)
     monkeypatch.setattr("zoneinfo.ZoneInfo", {}.__getitem__)
+    zones._zone_of_text.cache_clear()
     with pytest.raises(FormatError, match="which this machine does not know; upgrade tzdata"):
         History(tmp_path)

@@ -11,18 +11,24 @@ from countmin.text.units import format_duration
 
 cdef double TOLERANCE = 2  # seconds; a smaller step is followed at once
 cdef double PATIENCE = 180
+cdef double UNCHECKED = 0.001  # seconds after a sound reading, within which the next is believed
 
 cdef double offset = time.time() - time.monotonic()  # from the count of seconds that never steps, to the time
 cdef double doubted_offset = NAN, doubted_since = 0
+cdef double sound_reading = NAN
 
 
-def now():
-    """In epoch seconds."""
-    global offset, doubted_offset, doubted_since
-    cdef double elapsed = time.monotonic(), wall = time.time()
+cpdef double now() except? -1:
+    """Return the time in epoch seconds."""
+    global offset, doubted_offset, doubted_since, sound_reading
+    cdef double wall = time.time()
+    if 0 <= wall - sound_reading < UNCHECKED:
+        return wall
+    cdef double elapsed = time.monotonic()
     cdef double step = wall - elapsed - offset
+    sound_reading = NAN
     if fabs(step) <= TOLERANCE:
-        offset = wall - elapsed
+        offset, sound_reading = wall - elapsed, wall
         if doubted_offset == doubted_offset:
             doubted_offset = NAN
             log("the machine's clock is back where it was")

@@ -4,13 +4,12 @@ cimport cython
 
 from .ring cimport LEEWAY, Ring
 from ..core.base cimport SketchBase
+from ..core.clock cimport now as present_time
 from ..core.items cimport NO_ITEM, hash_user
 from ..core.key cimport BATCH, Event
 from ..core.native cimport MAX_TOTAL, floor_divide, i64, u64
 from ..core.pending cimport drain_for
-from ..core.values cimport NO_TIME, to_count, to_time
-
-from ..core.clock import now as present_time
+from ..core.values cimport NO_TIME, seconds_to_time, to_count, to_time
 
 cdef enum Clock:
     UNDECIDED = 0
@@ -26,6 +25,7 @@ cdef class ClockedRing(Ring):
     cdef public Clock clock
     cdef public bint paused
     cdef i64 now
+    cdef i64 millisecond  # in which the events that wait in the queue came
 
     cdef void consume(self, const Event* events, size_t n) noexcept nogil:
         cdef i64 number
@@ -81,15 +81,19 @@ cdef class TimedBase(SketchBase):
             raise ValueError(f"an event with a user counts 1, not {count}; leave out the count, or the user")
         self.begin_slice(at is not None, item != NO_ITEM)
         self.push(key, count, moment, item)
-        drain_for(self.sink)  # the event is judged by the time that it came at
         return 0
 
     cdef int begin_slice(self, bint timed, bint paired) except -1:
         cdef ClockedRing ring = self.sink
+        cdef i64 now = 0
+        seconds_to_time(present_time(), &now)
+        if now // 1000 != ring.millisecond or ring.clock == UNDECIDED:
+            drain_for(ring)  # so that an event is judged by the time that it came at
+            ring.millisecond = now // 1000
         if ring.clock == EVENT and not timed:
             raise ValueError("this window runs on event time, so every event needs its time: give at=")
         if paired and ring.filter is None:
             with self._lock:
                 ring.start_filter()
-        ring.now = to_time(present_time())
+        ring.now = now
         return 0

@@ -145,7 +145,7 @@ def without_lines(
             while last < rows.size and <size_t>rows.values[last] == i:
                 last += 1
             if field.size:
-                escaped = has_escapes and field.data > record.data and field.data[-1] == b'"'
+                escaped = has_escapes and field.data > record.data and (field.data - 1)[0] == b'"'
                 out = copy(out, record.data, field.data)
                 out = write_without(out, field, Cuts(numbers.values + first, last - first), escaped)
                 out = copy(out, field.data + field.size, record.data + record.size)

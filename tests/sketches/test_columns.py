@@ -54,6 +54,16 @@ def test_other_arrow_layouts():
     check(pa.nulls(70), [None] * 70)
 
 
+@pytest.mark.parametrize("column_of", [pd.Series, pl.Series])
+def test_a_categorical_column_that_is_added_up_keeps_true_bounds(column_of):
+    values = [None if number == 3 else f"k{number % 5000}" for number in np.random.default_rng(0).zipf(1.1, 50_000)]
+    sketch, truth = TopK("16KiB"), Counter(filter(None, values))
+    sketch.update(column_of(values, dtype="category" if column_of is pd.Series else pl.Categorical))
+    assert sketch.total == truth.total()
+    assert all(sketch.bounds(key)[0] <= count <= sketch.bounds(key)[1] for key, count in truth.items())
+    assert [entry.key for entry in sketch.top(3)] == [key for key, _ in truth.most_common(3)]
+
+
 def test_a_dictionary_index_out_of_range_is_refused():
     broken = pa.DictionaryArray.from_arrays([0, 0, -3], pa.array(["a"]), safe=False)
     with pytest.raises(ValueError, match="dictionary"):

@@ -83,7 +83,7 @@ class Sketch(Ruled):
 
         Null rows of a column are skipped. A bad item raises an error with its position, after those before it count.
         """
-        feed(self, keys, counts)
+        feed(self, keys, counts, may_add_up=self._key_type is not int)
 
     def estimate(self, key: Key) -> int:
         """The same as `sketch[key]`."""
@@ -109,7 +109,7 @@ class Sketch(Ruled):
             )
 
     def estimate_many(self, keys: Any) -> Any:
-        """The estimate of each key, in order. A null row gets 0.
+        """The estimate of each key, in order. A null row gets 0, and so does a key that the rules leave empty.
 
         A NumPy array, an Arrow array or a pandas or Polars Series gives one of the same kind. Others give a list.
         """

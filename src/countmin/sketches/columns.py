@@ -137,9 +137,11 @@ def feed(
     users: Any = None,
     groups: Any = None,
     are_shaped: bool = False,
+    may_add_up: bool = False,
 ) -> None:
     """Count a batch. Keys that `are_shaped` have been through the sketch's rules already.
 
+    With `may_add_up`, each value of a categorical column is counted once, with the number of its rows.
     `items` and `users` are two names for the kernel's second key. Any list of users or groups may hold None.
     """
     if isinstance(keys, RowStream):
@@ -172,6 +174,8 @@ def feed(
         if len(set(lengths.values())) > 1:
             found = " and ".join(f"{length:,} {name}" for name, length in lengths.items())
             raise ValueError(f"the lengths must agree, and there are {found}; nothing was counted")
+    elif may_add_up and isinstance(columns["keys"], ArrowColumn) and (sums := columns["keys"].added_up()):
+        columns["keys"], columns["counts"] = sums
 
     times = sketch._placed(OneTime(at) if one_time else columns.get("times"), columns.get("groups"))
     second_keys = columns.get("items", columns.get("users"))

@@ -1,13 +1,15 @@
 """Columns that lie in memory as arrays, read in place and without the GIL."""
 
+cimport cython
 from libc.math cimport fabs, floor
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
 from .column cimport NULL_SIZE
+from .numbers cimport Numbers
 from ..core.hash cimport hash_4_to_8, hash_9_to_16, hash_long
 from ..core.key cimport INTEGER, SHORT, TEXT, Event, Kind, is_usual, set_integer, set_text, set_usual_text
-from ..core.native cimport floor_divide, i128, read32, read64, swap64, u64
+from ..core.native cimport allocate_or_raise, floor_divide, i128, read32, read64, swap64, u64
 from ..core.values cimport EARLIEST_SECOND, LATEST_SECOND, MICROSECONDS, NO_TIME, seconds_to_time
 
 from datetime import UTC, datetime, timedelta
@@ -184,6 +186,18 @@ cdef size_t read_plain_times(const Chunk* source, size_t row, Event* events, siz
     return n
 
 
+cdef inline bint tally_codes(Chunk chunk, i64* tallies) noexcept nogil:
+    """Count the rows of each entry of a chunk's dictionary. False if some row points outside it."""
+    cdef size_t row, code, entries = chunk.dictionary.length
+    for row in range(chunk.length):
+        if not is_absent(&chunk, row):
+            code = raw_bits(&chunk, row)
+            if code >= entries:
+                return False
+            tallies[code] += 1
+    return True
+
+
 cdef class Chunked(Column):
     """Subclasses describe the chunks and keep their memory alive."""
 
@@ -197,6 +211,27 @@ cdef class Chunked(Column):
 
     def __len__(self):
         return sum([self.chunks[i].length for i in range(self.count)])
+
+    def added_up(self):
+        """Return the entries of a column's dictionaries of text, and the number of rows of each, as two columns.
+
+        None if the column has no such dictionaries, or fewer than two rows for each entry.
+        """
+        cdef size_t i, entries = 0
+        cdef bint sound = True
+        for i in range(self.count):
+            if self.chunks[i].dictionary == NULL or self.chunks[i].dictionary.layout <= FLOAT:
+                return None
+            entries += self.chunks[i].dictionary.length
+        if not 0 < 2 * entries <= <size_t>len(self):
+            return None
+        cdef Numbers tallies = Numbers.repeat(0, entries)
+        cdef i64* next_tallies = tallies.values
+        with nogil:
+            for i in range(self.count):
+                sound &= tally_codes(self.chunks[i], next_tallies)
+                next_tallies += self.chunks[i].dictionary.length
+        return (DictionaryEntries(self), tallies.as_counts()) if sound else None
 
     cdef size_t available(self) noexcept nogil:
         while self.current < self.count and self.row == self.chunks[self.current].length:
@@ -341,3 +376,18 @@ cdef class Chunked(Column):
         if chunk.layout == SIGNED:
             return <i64>raw_bits(chunk, row)
         return raw_bits(chunk, row)
+
+
+@cython.final
+@cython.internal
+cdef class DictionaryEntries(Chunked):
+    """The entries of another column's dictionaries, one dictionary after another."""
+
+    cdef Chunked owner
+
+    def __cinit__(self, Chunked owner not None):
+        self.owner = owner
+        self.chunks = <Chunk*>allocate_or_raise(owner.count * sizeof(Chunk))
+        self.count = owner.count
+        for i in range(owner.count):
+            self.chunks[i] = owner.chunks[i].dictionary[0]

@@ -1,14 +1,14 @@
 """What shaped a sketch's keys and counts, and which rows it has counted."""
 
 import dataclasses
+import operator
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Self
 
 from countmin.errors import IncompatibleSketchError
-from countmin.keys.compound import join_key, split_key
-from countmin.keys.networks import network
-from countmin.keys.normalize import VERSION, normalize
+from countmin.keys.normalize import VERSION
+from countmin.keys.shaping import Shaper, decoded, encoded
 from countmin.text.messages import Message, option
 from countmin.text.units import format_time
 
@@ -16,6 +16,7 @@ MOST_SPANS = 1000
 
 Span = tuple[float, float]  # the first and the last time of some rows, in epoch seconds
 
+_shaping_fields = operator.attrgetter(*Shaper._fields)
 _MUST_AGREE = {
     "key_parts": f"the number of {option('key')}",
     "ignore_case": option("ignore_case"),
@@ -68,36 +69,11 @@ class Rules:
 
     def keys_for(self, text: str) -> list[str]:
         """The keys that a row with this key counts for. A part in which nothing can be extracted stays as it is."""
-        parts = self._parts(text)
-        for part, pattern in self.extract:
-            from countmin.keys.regex import first_group
-
-            if part <= len(parts):
-                parts[part - 1] = first_group(parts[part - 1], pattern)
-        if self.subnet:
-            parts = [network(part, self.subnet) or part for part in parts]
-        if self.ngram:
-            from countmin.keys.words import ngrams_of
-
-            keys = [self.spelling(ngram) for ngram in ngrams_of(parts[0], self.ngram, self.version)]
-        elif self.lines:
-            keys = [self.spelling(line.removesuffix("\r")) for line in parts[0].split("\n")]
-        else:
-            keys = [self._spelled(parts)]
-        return [key for key in (dict.fromkeys(keys) if self.once_per_row else keys) if key]
+        return [key for key in decoded(shaper_of(self).counted(encoded(text))) if key]
 
     def spelling(self, text: str) -> str:
         """The text as `normalize` and `ignore_case` write it."""
-        return self._spelled(self._parts(text))
-
-    def _parts(self, text: str) -> list[str]:
-        return split_key(text) if (self.key_parts or 1) > 1 else [text]
-
-    def _spelled(self, parts: list[str]) -> str:
-        if self.normalize:
-            parts = [normalize(part, self.version) for part in parts]
-        key = parts[0] if len(parts) == 1 else join_key(parts)
-        return key.casefold() if self.ignore_case else key
+        return decoded(shaper_of(self).spelled(encoded(text)))[0] if self.normalize or self.ignore_case else text
 
     def amount(self, count: int) -> int | Decimal:
         """A count with its point. A sketch's counts are whole units, such as cents.
@@ -138,6 +114,10 @@ class Rules:
             first, last = format_time(shared[0][0]), format_time(shared[-1][1])
             found.append(f"both have rows from {first} to {last}; any row that both have counted is counted twice")
         return found
+
+
+def shaper_of(rules: Rules) -> Shaper:
+    return Shaper._make(_shaping_fields(rules))
 
 
 def _seconds_in(spans: list[Span] | tuple[Span, ...]) -> float:

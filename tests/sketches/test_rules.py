@@ -104,3 +104,63 @@ def test_an_id_that_a_float_has_rounded_is_refused(tmp_path):
     (tmp_path / "ids.csv").write_text("id,name\n9007199254740993,a\n,b\n")
     with pytest.raises(TypeError, match="may be a rounded id"):
         TopK().update(pandas.read_csv(tmp_path / "ids.csv")["id"])
+
+
+WORDS = [
+    "Tea",
+    "ＴＥＡ",
+    "Straße",
+    "茶叶",
+    "\u200b",
+    "192.0.2.7",
+    "[2001:db8::1]:80",
+    "",
+    "\n",
+    "\t",
+    "\udcff",
+    "x" * 40,
+]
+RULES = [
+    Rules(normalize=True),
+    Rules(ignore_case=True, subnet=(16, 32)),
+    Rules(ngram=2, normalize=True, once_per_row=True),
+    Rules(lines=True, ignore_case=True),
+    Rules(key_parts=2, normalize=True, extract=((2, r"(\w)\w"),)),
+]
+
+
+def ruled(rules):
+    sketch = TopK()
+    sketch.rules = rules
+    return sketch
+
+
+@pytest.mark.parametrize("rules", RULES, ids=range(len(RULES)))
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_long_batch_counts_as_its_keys_do_one_by_one(rules, weighted):
+    for rng in rounds(1):
+        keys = [" ".join(rng.choices(WORDS, k=rng.randint(0, 3))) for _ in range(10_000)]
+        keys.insert(5000, "Long " * 60_000)
+        counts = [rng.randint(0, 3) if weighted else 1 for _ in keys]
+        at_once, one_by_one = ruled(rules), ruled(rules)
+        at_once.update(keys, counts if weighted else None)
+        for key, count in zip(keys, counts, strict=True):
+            one_by_one.add(key, count)
+        assert at_once.most_common() == one_by_one.most_common() != []
+        if not rules.splits_keys:
+            assert at_once.estimate_many(keys) == [at_once[key] for key in keys]
+
+
+@pytest.mark.parametrize("rules", [Rules(normalize=True), Rules(ngram=1)], ids=["one key each", "words"])
+def test_a_bad_item_is_named_by_its_position_among_shaped_keys(rules):
+    sketch = ruled(rules)
+    with pytest.raises(TypeError, match="item at position 9000"):
+        sketch.update(["green tea"] * 9000 + [None, "milk"])
+    assert sketch.total == 9000 * len(rules.keys_for("green tea"))
+
+
+def test_a_bad_count_is_named_by_its_position_beside_shaped_keys():
+    sketch = ruled(Rules(ignore_case=True))
+    with pytest.raises(ValueError, match="item at position 9000"):
+        sketch.update(["Tea"] * 9002, [1] * 9000 + [0.5, 1])
+    assert sketch.most_common() == [("tea", 9000)]

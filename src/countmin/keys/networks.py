@@ -3,6 +3,9 @@
 import re
 from typing import TYPE_CHECKING
 
+from countmin._kernel.columns.texts import Texts
+from countmin._kernel.scan.networks import networks
+
 if TYPE_CHECKING:
     from ipaddress import IPv4Address, IPv6Address
 
@@ -31,3 +34,13 @@ def network(text: str, bits: tuple[int, int]) -> str | None:
     import ipaddress
 
     return str(ipaddress.ip_network((address, bits[address.version == 6]), strict=False))
+
+
+def networks_of(texts: Texts, bits: tuple[int, int]) -> tuple[Texts, int]:
+    """Return the column with each address replaced by its network, and the number of addresses in it."""
+    found, odd = networks(texts, *bits)
+    values, codes = texts.take(odd).distinct()
+    results = (network(value.decode(errors="surrogateescape"), bits) for value in values)
+    found = found.replace(odd, Texts.of(result.encode() if result else None for result in results).take(codes))
+    others = found.absent()
+    return found.replace(others, texts.take(others)), len(texts) - len(others)

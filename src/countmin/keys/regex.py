@@ -39,12 +39,6 @@ def first_groups(texts: Texts, pattern: str) -> Matches:
     return _matches(texts, matcher_for(pattern, (1,)), by_re2)
 
 
-def first_group(text: str, pattern: str) -> str:
-    """Return the pattern's first group in one text, or the text itself if the pattern is not found in it."""
-    matched, (groups,) = first_groups(Texts.of([text.encode(errors="surrogateescape")]), pattern)
-    return groups[0].decode(errors="surrogateescape") if matched[0] else text
-
-
 def named_groups(lines: Texts, pattern: str, groups: tuple[str, ...]) -> Matches:
     """Every group that captures has a name. A stray byte is a character."""
 

@@ -45,8 +45,3 @@ def split(ngrams: Ngrams, texts: Texts, place: object, final: bool = True) -> tu
     except OverflowError:
         message = f"a word is longer than 1 MiB; {option('words', True)} needs text with blanks"
         raise InputError(f"{place} or later: {message}") from None
-
-
-def ngrams_of(text: str, n: int, version: int) -> list[str]:
-    texts = Texts.of([text.encode(errors="surrogateescape")])
-    return [each.decode(errors="surrogateescape") for each in split(splitter(n, version), texts, "key, line 1")[0]]

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from countmin._kernel.columns.texts import Texts
 from countmin._kernel.core.base import ShapedKey, SketchBase, shaped
-from countmin.rules import Rules
+from countmin.rules import Rules, shaper_of
 from countmin.storage import saved_rules
 
 Key = str | bytes | int
@@ -50,6 +51,14 @@ class Ruled(SketchBase):
 
     def _doubts_about(self, rules: Rules) -> list[str]:
         return self._rules.doubts(rules)
+
+    def _shaper_for_counting(self, keys_come_alone: bool) -> Callable[[Texts], Texts] | None:
+        """Return what shapes a column of keys. None if that would put them out of step with their counts or times."""
+        return shaper_of(self._rules).counted if keys_come_alone or not self._rules.splits_keys else None
+
+    def _shaper_for_asking(self) -> Callable[[Texts], Texts] | None:
+        """Return what shapes a column of keys that are asked about. None if each needs `_keys_meant`."""
+        return None if self._rules.extract or self._rules.splits_keys else shaper_of(self._rules).counted
 
     def _keys_counted(self, key: str | bytes) -> list[bytes]:
         return [shaped(each) for each in self._rules.keys_for(as_text(key))]

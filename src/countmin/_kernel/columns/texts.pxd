@@ -1,3 +1,4 @@
+from .column cimport Column
 from ..core.native cimport u8
 
 
@@ -14,3 +15,4 @@ cdef class Texts:
 
 
 cdef Texts new_texts(size_t size, object owner)
+cdef Texts take_texts(Column keys, size_t most_rows, size_t most_bytes)

@@ -6,7 +6,7 @@ from libc.stdint cimport int32_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcmp, memcpy
 
-from ..core.key cimport TEXT, Event, Key, Kind, is_usual, set_text, set_usual_text
+from ..core.key cimport BATCH, SHORT, TEXT, Event, Key, Kind, is_usual, key_bytes, set_text, set_usual_text
 from ..core.native cimport leading_zeros, u64, unlikely
 from .column cimport NULL_SIZE, Column
 from .numbers cimport Numbers, check_rows, new_numbers
@@ -18,6 +18,35 @@ cdef Texts new_texts(size_t size, object owner):
     texts.spans, texts.size, texts.owner = <Span*>malloc((size + 1) * sizeof(Span)), size, owner
     if texts.spans == NULL:
         raise MemoryError
+    return texts
+
+
+cdef Texts take_texts(Column keys, size_t most_rows, size_t most_bytes):
+    """Copy a column's next keys, up to the first that is no plain text or does not fit. A null becomes missing."""
+    most_rows = min(most_rows, keys.available())
+    if not most_rows:
+        return new_texts(0, None)
+    cdef Texts texts = new_texts(most_rows, PyBytes_FromStringAndSize(NULL, most_bytes + SHORT))
+    cdef u8* out = <u8*>PyBytes_AS_STRING(texts.owner)
+    cdef const u8* end = out + most_bytes
+    cdef Event[BATCH] events
+    cdef size_t i, size, n = 1, taken = 0
+    while n and taken < most_rows:
+        n = keys.read_keys(events, min(<size_t>BATCH, most_rows - taken, keys.available()), TEXT, 0)
+        for i in range(n):
+            size = 0 if events[i].key.size == NULL_SIZE else events[i].key.size
+            if size > <size_t>(end - out):
+                n = i
+                break
+            if size > SHORT:
+                memcpy(out, events[i].key.data, size)
+            elif size:
+                key_bytes(&events[i].key, out)
+            texts.spans[taken + i] = Span(out, size)
+            out += size
+        keys.advance(n)
+        taken += n
+    texts.size = taken
     return texts
 
 

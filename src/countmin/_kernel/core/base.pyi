@@ -49,7 +49,13 @@ class SketchBase:
     def _refuse_negative(self, count: object) -> NoReturn: ...
     def _hashed(self, source: object) -> HashedKey: ...
     def _feed(
-        self, keys: Column, counts: Column | None, times: Column | None, items: Column | None, are_shaped: bool
+        self,
+        keys: Column,
+        counts: Column | None,
+        times: Column | None,
+        items: Column | None,
+        are_shaped: bool,
+        position: int = 0,
     ) -> tuple[int, bool]: ...
     def _estimates(self, keys: Column, first_position: int = 0) -> memoryview: ...
 

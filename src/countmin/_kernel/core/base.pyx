@@ -5,6 +5,7 @@ from cpython.bytearray cimport PyByteArray_Resize
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.object cimport PyObject
 
+from ..columns.texts cimport Texts, take_texts
 from .items cimport NO_ITEM, hash_item
 from .key cimport TEXT, UNKNOWN, Event
 from .native cimport u8, u64, unlikely
@@ -23,6 +24,8 @@ cdef enum:
     AFTER_ODD = 64  # rows taken one by one after a slice could take none
     QUERY_SLICE = 1 << 15
     KEY_SCRATCH = 1024
+    PART_ROWS = 1 << 13  # the most keys that go through a sketch's rules at once, and their bytes
+    PART_BYTES = 1 << 18
 
 cdef object ONE = 1, END = object()
 cdef tuple KEY_TYPES = (None, str, int), REFUSALS = (TypeError, OverflowError, ValueError)
@@ -251,14 +254,28 @@ cdef class SketchBase:
         check_kind(self, hashed.kind, source)
         return hashed
 
-    def _feed(self, Column keys not None, Column counts, Column times, Column items, bint are_shaped):
-        """Count rows until a column ends. Return how many, and whether it was `keys` that ended."""
+    def _feed(
+        self, Column keys not None, Column counts, Column times, Column items, bint are_shaped, size_t position=0
+    ):
+        """Count rows until a column ends. Return the position that was reached, and whether `keys` ended there."""
         cdef bint batched = keys.batched and is_batched(counts) and is_batched(times) and is_batched(items)
-        cdef size_t position = 0, done, limit = TRIAL, next_slice = 0
-        batched &= are_shaped or not self._shapes_keys
+        cdef size_t done, limit = TRIAL, next_slice = 0
+        cdef Texts part
+        shape = None
+        if self._shapes_keys and not are_shaped:
+            shape = self._shaper_for_counting(counts is None and times is None and items is None)
+            batched &= shape is not None
         while True:
             PyErr_CheckSignals()
-            if batched and self.checks.kind != UNKNOWN and position >= next_slice:
+            if batched and self.checks.kind == TEXT and shape is not None:
+                part = take_texts(keys, PART_ROWS, PART_BYTES)
+                if part.size:
+                    end, keys_ended = SketchBase._feed(self, shape(part).as_keys(), counts, times, items, True, position)
+                    if not keys_ended:
+                        return end, False
+                    position += part.size
+                    continue
+            elif batched and self.checks.kind != UNKNOWN and position >= next_slice:
                 done = count_slice(self, keys, counts, times, items, limit)
                 position += done
                 if done == SLICE:
@@ -293,6 +310,8 @@ cdef class SketchBase:
         cdef bytearray estimates = bytearray()
         cdef size_t done = 0
         cdef i64* found
+        cdef Texts part
+        shape = self._shaper_for_asking() if self._shapes_keys else None
         while True:
             PyErr_CheckSignals()
             if <size_t>len(estimates) <= (done + QUERY_SLICE) * sizeof(i64):
@@ -300,6 +319,11 @@ cdef class SketchBase:
             found = <i64*><char*>estimates
             if keys.batched and self.checks.kind != UNKNOWN and not self._shapes_keys:
                 done += estimate_slice(self, keys, found + done)
+            elif keys.batched and self.checks.kind == TEXT and shape is not None:
+                part = take_texts(keys, PART_ROWS, PART_BYTES)
+                if part.size:
+                    done += estimate_slice(self, shape(part).as_keys(), found + done)
+                    continue
             key = keys.pop_key(END)
             if key is END:
                 PyByteArray_Resize(estimates, done * sizeof(i64))

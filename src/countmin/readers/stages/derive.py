@@ -2,14 +2,11 @@
 
 from collections.abc import Iterable
 
-from countmin._kernel.columns.texts import Texts
-from countmin._kernel.scan.networks import networks
-from countmin.keys.networks import network
+from countmin.keys.networks import networks_of
 from countmin.readers.batch import Batch, Role
 from countmin.readers.conditions import Extraction
 from countmin.readers.faults import NoEffect
 from countmin.readers.options import Options
-from countmin.readers.stages.values import convert_distinct
 from countmin.text.messages import option
 
 NO_ADDRESS = NoEffect(
@@ -31,13 +28,9 @@ def to_networks(batch: Batch, options: Options) -> Batch:
     """Each part of the key that is an IP address becomes its network. Any other stays as it is."""
     if options.subnet is None:
         return batch
-    bits, addresses = options.subnet, 0
+    addresses = 0
     for name in options.key or [Role.KEY]:
-        texts = batch.texts(name)
-        found, odd = networks(texts, *bits)
-        results, codes = convert_distinct(batch, texts, odd, lambda text: network(text, bits))
-        found = found.replace(odd, Texts.of(result.encode() if result else None for result in results).take(codes))
-        others = found.absent()
-        addresses += batch.size - len(others)
-        batch = batch.with_column(name, found.replace(others, texts.take(others)))
+        networks, found = networks_of(batch.texts(name), options.subnet)
+        addresses += found
+        batch = batch.with_column(name, networks)
     return batch if addresses else batch._replace(no_effect=(*batch.no_effect, NO_ADDRESS))

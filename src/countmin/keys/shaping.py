@@ -1,0 +1,84 @@
+"""A sketch's rules, applied to a column of keys that a program gives it."""
+
+from collections.abc import Callable
+from itertools import zip_longest
+from typing import NamedTuple
+
+from countmin._kernel.columns.numbers import Numbers
+from countmin._kernel.columns.texts import Texts
+from countmin._kernel.scan.row_keys import first_in_rows, split_lines
+from countmin.keys.compound import join_key, split_key
+from countmin.keys.networks import networks_of
+from countmin.keys.spellings import case_folded, normalized
+
+PartShaper = Callable[[Texts, int], Texts]  # takes one part of each key, and the number of that part, from 1
+
+
+class Shaper(NamedTuple):
+    """Its fields are those of `Rules` that shape a key. A key that they leave empty becomes missing."""
+
+    key_parts: int | None
+    ignore_case: bool
+    normalize: bool
+    ngram: int | None
+    lines: bool
+    once_per_row: bool
+    subnet: tuple[int, int] | None
+    extract: tuple[tuple[int, str], ...]
+    version: int
+
+    def counted(self, texts: Texts) -> Texts:
+        """Return the keys that these texts count for: one for each, unless they are split into words or lines."""
+        if not (self.ngram or self.lines):
+            return self._folded(self._by_part(texts, self._shaped_part))
+        pieces, rows = self._split(self._derived(texts, 1))
+        keys = self.spelled(pieces)
+        return keys.take(first_in_rows(keys, rows)) if self.once_per_row else keys
+
+    def spelled(self, texts: Texts) -> Texts:
+        """Return the texts as `normalize` and `ignore_case` write them."""
+        return self._folded(self._by_part(texts, self._normalized))
+
+    def _by_part(self, texts: Texts, shape: PartShaper) -> Texts:
+        if (self.key_parts or 1) == 1:
+            return shape(texts, 1)
+        rows = [split_key(text) for text in decoded(texts)]
+        columns = zip_longest(*rows, fillvalue="")
+        shaped = [decoded(shape(encoded(*column), number)) for number, column in enumerate(columns, 1)]
+        return encoded(*(join_key(parts[: len(row)]) for row, *parts in zip(rows, *shaped, strict=True)))
+
+    def _shaped_part(self, texts: Texts, number: int) -> Texts:
+        return self._normalized(self._derived(texts, number), number)
+
+    def _derived(self, texts: Texts, number: int) -> Texts:
+        """Apply `extract` and `subnet`. A text in which they find nothing stays as it is."""
+        for part, pattern in self.extract:
+            if part == number:
+                from countmin.keys.regex import first_groups
+
+                matched, (groups,) = first_groups(texts, pattern)
+                found = matched.other_than(0)
+                texts = texts.replace(found, groups.take(found))
+        return networks_of(texts, self.subnet)[0] if self.subnet else texts
+
+    def _split(self, texts: Texts) -> tuple[Texts, Numbers]:
+        """Return the texts' n-grams or lines, and the row of each."""
+        if not self.ngram:
+            return split_lines(texts)[:2]
+        from countmin.keys.words import split, splitter
+
+        return split(splitter(self.ngram, self.version), texts, "key, line 1")[:2]
+
+    def _normalized(self, texts: Texts, number: int) -> Texts:
+        return normalized(texts, self.version) if self.normalize else texts
+
+    def _folded(self, texts: Texts) -> Texts:
+        return case_folded(texts) if self.ignore_case else texts
+
+
+def encoded(*texts: str) -> Texts:
+    return Texts.of([text.encode(errors="surrogateescape") for text in texts])
+
+
+def decoded(texts: Texts) -> list[str]:
+    return [text.decode(errors="surrogateescape") for text in texts]

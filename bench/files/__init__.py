@@ -1,4 +1,4 @@
-"""The commands as whole processes, beside DuckDB, ClickHouse and the shell, on files in the page cache.
+"""The commands as whole processes, beside DuckDB, ClickHouse, Polars, xan and the shell, on files in the page cache.
 
 `inputs` writes the files, `commands` runs and times the contenders, and each other module measures one job.
 """
@@ -16,7 +16,7 @@ ROWS = tuple(name for job in JOBS for name in job.ROWS)
 
 def compile_packages() -> None:
     """Compile the contenders' Python files, as pip does when it installs them."""
-    for package in ("countmin", "click", "pyarrow", "duckdb", "chdb"):
+    for package in ("countmin", "click", "pyarrow", "duckdb", "chdb", "polars"):
         compileall.compile_dir(str(importlib.resources.files(package)), quiet=2)
 
 

@@ -1,5 +1,6 @@
 """The contenders as commands, a race between them, and the lists that they print."""
 
+import csv
 import functools
 import json
 import sys
@@ -16,6 +17,11 @@ print(json.dumps(duckdb.sql(sys.argv[1]).fetchall()))
 CLICKHOUSE = """
 import chdb, sys
 sys.stdout.buffer.write(b"[" + b",".join(chdb.query(sys.argv[1], "JSONCompactEachRow").bytes().splitlines()) + b"]")
+"""
+POLARS = """
+import json, polars as pl, sys
+counts = eval(sys.argv[2]).group_by(sys.argv[1]).len().top_k(100, by="len")
+print(json.dumps(counts.collect(engine="streaming").rows()))
 """
 
 Command = Sequence[str | Path]
@@ -36,6 +42,14 @@ def duckdb_exact(key: str, rows: str) -> Command:
 
 def clickhouse(query: str) -> Command:
     return [sys.executable, "-c", CLICKHOUSE, query]
+
+
+def polars_exact(key: str, scan: str) -> Command:
+    return [sys.executable, "-c", POLARS, key, scan]
+
+
+def xan(*arguments: str | Path) -> Command:
+    return ["xan", "frequency", "--approx", "--limit", "100", "--no-extra", *arguments]
 
 
 def sort_and_count(keys: str) -> Command:
@@ -61,6 +75,8 @@ def counts_of(process: Process) -> dict[str, int | None]:
     if process.output.startswith(b"["):
         rows = json.loads(process.output)
         return dict.fromkeys(rows[0][0]) if len(rows) == 1 else dict(rows)
+    if process.output.startswith(b"field,value,count"):
+        return {row["value"]: int(row["count"]) for row in csv.DictReader(process.output.decode().splitlines())}
     return {key: int(count) for count, key in map(str.split, process.output.decode().splitlines())}
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -112,6 +113,12 @@ def nested_json(path: Path) -> None:
 @kept("searches.parquet")
 def parquet(path: Path) -> None:
     write_parquet(path, hours=1)
+
+
+@kept("searches-duckdb.parquet")
+def duckdb_parquet(path: Path) -> None:
+    """Its row groups are an eighth as long as pyarrow's."""
+    duckdb.sql(f"COPY (FROM '{parquet()}') TO '{path}' (FORMAT parquet)")
 
 
 @kept("access.log")

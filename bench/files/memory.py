@@ -9,7 +9,11 @@ from bench.files import inputs, top
 from bench.files.commands import countmin, megabytes
 from bench.harness import SCRATCH, Table, against, run_process
 
-FILES = {name.replace("top", "memory"): (file.title, file.path, file.options) for name, file in top.FILES.items()}
+FILES = {
+    name.replace("top", "memory"): (file.title, file.path, file.options)
+    for name, file in top.FILES.items()
+    if file.path is not inputs.duckdb_parquet
+}
 FILES["memory-log"] = ("Access log, 5 million lines", inputs.access_log, ())
 MOST_MEGABYTES = {"memory-lines": 64, "memory-parquet": 150}  # and 100 for the others
 ROWS = tuple(FILES)

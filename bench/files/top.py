@@ -14,18 +14,23 @@ from bench.files.commands import (
     duckdb,
     duckdb_exact,
     megabytes,
+    polars_exact,
     race,
     sort_and_count,
+    xan,
 )
 from bench.harness import Process, Table, against
 
-OURS, EXACT, APPROXIMATE, CLICKHOUSE = (
-    "`countmin top`",
-    "DuckDB `GROUP BY`",
-    "DuckDB `approx_top_k`",
-    "ClickHouse `topK`",
-)
+OURS = "`countmin top`"
+EXACT = "DuckDB `GROUP BY`"
+APPROXIMATE = "DuckDB `approx_top_k`"
+CLICKHOUSE = "ClickHouse `topK`"
+POLARS = "Polars `group_by`"
+XAN = "xan `frequency --approx`"
 FASTEST = "the fastest"
+
+SCAN_CSV, SCAN_JSON, SCAN_PARQUET = "pl.scan_csv('{}')", "pl.scan_ndjson('{}')", "pl.scan_parquet('{}')"
+XAN_CSV = ("--select", "query", "--parallel")
 
 
 class File(NamedTuple):
@@ -34,6 +39,8 @@ class File(NamedTuple):
     key: str | None
     clickhouse_format: str
     targets: dict[str, float]  # the least speed-up over a peer
+    polars_scan: str
+    xan_options: tuple[str, ...] | None = None  # if it reads the format
     duckdb_rows: str = "'{}'"
 
     @property
@@ -42,18 +49,43 @@ class File(NamedTuple):
 
 
 FILES = {
-    "top-csv": File("CSV", inputs.plain_csv, "query", "CSVWithNames", {FASTEST: 1.8}),
-    "top-quoted": File("CSV, all quoted, Chinese keys", inputs.quoted_csv, "query", "CSVWithNames", {EXACT: 1}),
-    "top-gzip": File("CSV, gzipped", inputs.gzipped_csv, "query", "CSVWithNames", {FASTEST: 1.2}),
-    "top-jsonl": File("JSON Lines", inputs.json_lines, "query", "JSONEachRow", {FASTEST: 1.5}),
-    "top-nested": File("Nested JSON, 2 million rows", inputs.nested_json, "request.query", "JSONEachRow", {EXACT: 1}),
-    "top-parquet": File("Parquet", inputs.parquet, "query", "Parquet", {FASTEST: 1}),
+    "top-csv": File("CSV", inputs.plain_csv, "query", "CSVWithNames", {FASTEST: 2}, SCAN_CSV, XAN_CSV),
+    "top-quoted": File(
+        "CSV, all quoted, Chinese keys", inputs.quoted_csv, "query", "CSVWithNames", {EXACT: 1}, SCAN_CSV, XAN_CSV
+    ),
+    "top-gzip": File(
+        "CSV, gzipped",
+        inputs.gzipped_csv,
+        "query",
+        "CSVWithNames",
+        {FASTEST: 1.2},
+        SCAN_CSV,
+        ("--select", "query"),  # it cannot read a gzipped file in parallel
+    ),
+    "top-jsonl": File("JSON Lines", inputs.json_lines, "query", "JSONEachRow", {FASTEST: 1.5}, SCAN_JSON),
+    "top-nested": File(
+        "Nested JSON, 2 million rows",
+        inputs.nested_json,
+        "request.query",
+        "JSONEachRow",
+        {EXACT: 1},
+        SCAN_JSON + ".select(pl.col('request').struct.field('query').alias('request.query'))",
+    ),
+    "top-parquet": File("Parquet, by pyarrow", inputs.parquet, "query", "Parquet", {FASTEST: 1}, SCAN_PARQUET),
+    "top-parquet-duckdb": File(
+        "Parquet, by DuckDB", inputs.duckdb_parquet, "query", "Parquet", {CLICKHOUSE: 1}, SCAN_PARQUET
+    ),
+    "top-parquet-few": File(
+        "The same, a column of 30 values", inputs.duckdb_parquet, "region", "Parquet", {EXACT: 1}, SCAN_PARQUET
+    ),
     "top-lines": File(
         "50 million lines",
         inputs.lines,
         None,
         "LineAsString",
         {FASTEST: 2, APPROXIMATE: 2.5},
+        "pl.scan_csv('{}', has_header=False, new_columns=['line'])",
+        ("--no-headers", "--parallel"),
         "read_csv('{}', header = false, columns = {{'line': 'VARCHAR'}})",
     ),
 }
@@ -67,6 +99,8 @@ def against_databases(file: File) -> tuple[dict[str, Process], dict[str, float]]
         {
             OURS: countmin("top", path, *file.options),
             CLICKHOUSE: clickhouse(f"SELECT topK(100)({key}) FROM file('{path}', {file.clickhouse_format})"),
+            **({} if file.xan_options is None else {XAN: xan(*file.xan_options, path)}),
+            POLARS: polars_exact(key, file.polars_scan.format(path)),
             APPROXIMATE: duckdb(f"SELECT approx_top_k({key}, 100) FROM {rows}"),
             EXACT: duckdb_exact(key, rows),
         }

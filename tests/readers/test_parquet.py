@@ -98,6 +98,15 @@ def test_places_and_counts_across_batches_and_row_groups(read):
     assert "at t.parquet, row 170001" in result.notes[0]
 
 
+def test_short_row_groups_are_decoded_side_by_side(tmp_path):
+    keys = [f"key {row % 997}" for row in range(60_000)]
+    pq.write_table(pa.table({"k": keys}), tmp_path / "t.parquet", row_group_size=500)
+    for threads in (1, 4):
+        sketch = countmin.TopK()
+        sketch.update(countmin.read(tmp_path / "t.parquet", key="k", threads=threads))
+        assert dict(sketch.most_common(1000)) == Counter(keys)
+
+
 def test_batches_of_long_values_from_a_dictionary_stay_small(tmp_path):
     column = pa.DictionaryArray.from_arrays([0] * 20_000, ["x" * 2000])
     pq.write_table(pa.table({"k": column}), tmp_path / "t.parquet", store_schema=False)

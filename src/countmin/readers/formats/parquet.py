@@ -1,14 +1,18 @@
-"""Parquet, in small batches. One thread decodes the next batch while the others count theirs."""
+"""Parquet, in small batches.
+
+A short row group is one batch, which the thread that counts it also decodes. A long one is decoded batch after batch,
+by one thread at a time, while the others count theirs.
+"""
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
 
 import pyarrow as pa
-from pyarrow._parquet import ParquetReader  # `pyarrow.parquet` has it too, but first loads every cloud's file system
+from pyarrow._parquet import FileMetaData, ParquetReader  # `pyarrow.parquet` first loads every cloud's file system
 
 from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
@@ -24,6 +28,7 @@ from countmin.text.messages import option, quote
 
 FIRST_ROWS = 1024
 BATCH_BYTES = 3 * 1024 * 1024
+SHORT_GROUP_BYTES = 4 * 1024 * 1024
 VALUE_BYTES = 16  # that a column of Texts takes for each value, beside its text
 BUFFER = 256 * 1024
 
@@ -35,52 +40,85 @@ class ParquetColumn(NamedTuple):
     extension: str = ""  # the name of the type that gives its stored values their meaning
 
 
+Decoder = Callable[[], pa.RecordBatch]
+
+
 @contextmanager
 def opened(source: Source) -> Iterator[ParquetReader]:
     """Open a file for a block, in which pyarrow's errors become InputErrors."""
     with _errors(source), _seekable(source) as file:
-        reader = ParquetReader()
-        reader.open(
-            file,
-            buffer_size=BUFFER,
-            pre_buffer=False,
-            coerce_int96_timestamp_unit="us",  # nanoseconds reach only from 1677 to 2262
-            page_checksum_verification=True,
-        )
-        yield reader
+        yield _reader_of(file)
+
+
+def _reader_of(file: pa.NativeFile, metadata: FileMetaData | None = None) -> ParquetReader:
+    reader = ParquetReader()
+    reader.open(
+        file,
+        metadata=metadata,
+        buffer_size=BUFFER,
+        pre_buffer=False,
+        coerce_int96_timestamp_unit="us",  # nanoseconds reach only from 1677 to 2262
+        page_checksum_verification=True,
+    )
+    return reader
 
 
 def whole_rows(source: Source) -> Iterator[pa.RecordBatch]:
     """Yield a file's rows with all their columns."""
-    with opened(source) as reader:
-        yield from _batches(reader, list(range(reader.metadata.num_columns)))
+    with _errors(source), _seekable(source) as file:
+        reader = _reader_of(file)
+        for _, decode in _decoders(file, reader, list(range(reader.metadata.num_columns))):
+            yield decode()
 
 
 def parts(source: Source, options: Options) -> Iterator[Part]:
-    with opened(source) as reader:
+    with _errors(source):
+        file = _seekable(source)  # it closes itself when the last part that needs it has been read
+        reader = _reader_of(file)
         wanted = wanted_columns(source.name, reader, options)
         leaves = sorted({column.leaf for column in wanted.values()})
         origin, total = source.origin._replace(unit="row"), reader.metadata.num_rows
-        for turn, batch in enumerate(_batches(reader, leaves)):
-            arrays = dict(zip(leaves, _flattened(batch.columns), strict=True))
-            yield Part(turn, partial(_read, source, arrays, batch.num_rows, wanted, origin, options))
-            origin = origin.after(batch.num_rows)
+        for turn, (size, decode) in enumerate(_decoders(file, reader, leaves)):
+            yield Part(turn, partial(_read, source, decode, leaves, wanted, origin, options))
+            origin = origin.after(size)
             source.position = source.size * (origin.number - 1) // max(total, 1)
     source.position = source.size
 
 
-def _batches(reader: ParquetReader, leaves: list[int]) -> Iterator[pa.RecordBatch]:
-    """Each is sized by the one before it. The stored size says little, since a dictionary holds a long value once."""
-    rows = FIRST_ROWS
-    for group in range(reader.num_row_groups):
-        left = reader.metadata.row_group(group).num_rows
-        for batch in reader.iter_batches(rows, [group], leaves, use_threads=False):
-            yield batch
+def _decoders(file: pa.NativeFile, reader: ParquetReader, leaves: list[int]) -> Iterator[tuple[int, Decoder]]:
+    """Yield the number of rows of each batch, and a function that any thread may call to get that batch.
+
+    Batches are sized by the last one that was decoded here. The stored size says too little, since a dictionary holds
+    a long value once. It serves only to tell that a row group is much larger than the one that was measured.
+    """
+    rows, row_bytes = FIRST_ROWS, 0
+    measured_size = 0
+    for number in range(reader.num_row_groups):
+        group = reader.metadata.row_group(number)
+        left = group.num_rows
+        if 0 < left * row_bytes <= SHORT_GROUP_BYTES and group.total_byte_size <= 2 * measured_size:
+            yield left, partial(_whole_group, file, reader.metadata, number, leaves)
+            continue
+        measured_size = group.total_byte_size
+        for batch in reader.iter_batches(rows, [number], leaves, use_threads=False):
+            yield batch.num_rows, partial(lambda decoded: decoded, batch)
             left -= batch.num_rows
             row_bytes = batch.get_total_buffer_size() // max(batch.num_rows, 1) + VALUE_BYTES * max(len(leaves), 1)
             reader.set_batch_size(rows := max(1, BATCH_BYTES // row_bytes))
         if left:
-            raise pa.ArrowInvalid(f"row group {group + 1} does not have as many rows as it lists")
+            raise _miscounted(number)
+
+
+def _whole_group(file: pa.NativeFile, metadata: FileMetaData, number: int, leaves: list[int]) -> pa.RecordBatch:
+    rows = metadata.row_group(number).num_rows
+    batches = list(_reader_of(file, metadata).iter_batches(rows, [number], leaves, use_threads=False))
+    if [batch.num_rows for batch in batches] != [rows]:
+        raise _miscounted(number)
+    return batches[0]
+
+
+def _miscounted(group: int) -> pa.ArrowInvalid:
+    return pa.ArrowInvalid(f"row group {group + 1} does not have as many rows as it lists")
 
 
 def _seekable(source: Source) -> pa.NativeFile:
@@ -170,14 +208,16 @@ def _flattened(arrays: list[pa.Array]) -> Iterator[pa.Array]:
 
 def _read(
     source: Source,
-    arrays: dict[int, pa.Array],
-    size: int,
+    decode: Decoder,
+    leaves: list[int],
     wanted: dict[str | Role, ParquetColumn],
     origin: Place,
     options: Options,
 ) -> Batch:
     columns: dict[str | Role, Texts | Numbers] = {}
     with _errors(source):
+        decoded = decode()
+        arrays = dict(zip(leaves, _flattened(decoded.columns), strict=True))
         for name, column in wanted.items():
             array, needs_text = arrays[column.leaf], name is Role.KEY or name in options.text_columns
             if name == options.weight:
@@ -195,7 +235,7 @@ def _read(
                     columns[Role.TIME if has_zone else Role.LOCAL_TIME] = times
             if needs_text:
                 columns[name] = parquet_values.as_texts(array, column.type)
-    return Batch(columns, size, origin)
+    return Batch(columns, decoded.num_rows, origin)
 
 
 @contextmanager

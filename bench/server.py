@@ -203,8 +203,9 @@ def _ingestion(folder: str, searches: pa.Table) -> Table:
 
     title = f"Posting events from {SENDERS} senders, each request with an Idempotency-Key"
     table, redis = Table(title, ["", "Events a second", "Ratio", "Target"]), rates.pop("redis", None)
+    targets = {name: 3, WITH_HISTORY: 3.3}
     for label, rate in rates.items():
-        verdict = against(rate / redis, 3, "x") if redis and label in (name, WITH_HISTORY) else ""
+        verdict = against(rate / redis, targets[label], "x") if redis and label in targets else ""
         table.add(label, f"{rate:,.0f}", f"{rate / redis:.2f}x Redis" if redis else "", verdict)
     if redis:
         table.add(f"Redis: `ZINCRBY` on one set, in pipelines of {BATCH:,}, not durable", f"{redis:,.0f}", "", "")

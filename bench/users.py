@@ -1,4 +1,7 @@
-"""The hour workload with a user on every event, a bot that repeats one rare term, and a crowd that takes up another."""
+"""The hour workload with a user on every event, a bot that repeats one rare term, and a crowd that takes up another.
+
+The stream goes on for a second hour, in which the window takes the last of its memory.
+"""
 
 import itertools
 import time
@@ -18,9 +21,9 @@ CROWD_TERM, CROWD_FROM, CROWD_RATE = workloads.KEYS - 2, 30 * 60 + 40, 1000 / 60
 COMPARED_MINUTES = 20
 
 
-def hour() -> Iterator[pa.RecordBatch]:
+def two_hours() -> Iterator[pa.RecordBatch]:
     names, source = pa.array([f"user{number}" for number in range(USERS + 1)]), np.random.default_rng(0)
-    for second in range(3600):
+    for second in range(2 * 3600):
         bots, crowd = BOT_RATE * (second >= BOT_FROM), source.poisson(CROWD_RATE) * (second >= CROWD_FROM)
         places = source.integers(0, RATE, bots + crowd)
         keys = np.insert(workloads.zipf_numbers(RATE, seed=second), places, [BOT_TERM] * bots + [CROWD_TERM] * crowd)
@@ -32,7 +35,7 @@ def hour() -> Iterator[pa.RecordBatch]:
 def speed_against_no_users() -> float:
     """Two windows take turns to count each second, one with its users and one without, so both meet the same noise."""
     windows, seconds = {True: Trending(), False: Trending()}, {True: 0.0, False: 0.0}
-    for second, whole in enumerate(itertools.islice(hour(), 60 * COMPARED_MINUTES)):
+    for second, whole in enumerate(itertools.islice(two_hours(), 60 * COMPARED_MINUTES)):
         batches = [whole.slice(start, BATCH) for start in range(0, len(whole), BATCH)]
         for has_users in (True, False) if second % 2 else (False, True):
             start = time.perf_counter()
@@ -44,8 +47,8 @@ def speed_against_no_users() -> float:
 
 def run() -> Iterator[Table]:
     bot, crowd = workloads.vocabulary().take([BOT_TERM, CROWD_TERM]).to_pylist()
-    ours = measure("sketch", hour(), [bot])
-    rate, peak = ours["events"] / ours["seconds"] / 1e6, ours["peaks"][0] / 1e6
+    ours = measure("sketch", two_hours(), [])
+    rate = ours["events"] / ours["seconds"] / 1e6
     ratio = speed_against_no_users()
     listed = sum(key == bot for key, *_ in ours["top"])
     bot_spikes = sum(key == bot for key, _ in ours["alarms"])
@@ -56,7 +59,8 @@ def run() -> Iterator[Table]:
     table.add("Million events a second, Arrow keys, times and users", f"{rate:.1f}", against(rate, 15))
     name = f"Speed against the same events without users, in the first {COMPARED_MINUTES} minutes"
     table.add(name, f"{ratio:.2f}x", against(ratio, 0.6, "x"))
-    table.add("Peak resident MB", f"{peak:.1f}", against(peak, 100, at_most=True))
+    for name, peak in zip(("first", "second"), ours["peaks"], strict=True):
+        table.add(f"Peak resident MB, {name} hour", f"{peak / 1e6:.1f}", against(peak / 1e6, 100, at_most=True))
     verdict = against(listed, 0, at_most=True)
     table.add("A rare term that one user sends 1,000 times a second: places in the top 100", listed, verdict)
     table.add("Its spikes, asked every 5 s", bot_spikes, against(bot_spikes, 0, at_most=True))

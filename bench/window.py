@@ -81,12 +81,14 @@ def run() -> Iterator[Table]:
     certain = sum(entry[3] for entry in ours["top"])
     true_means = [[minutes[end - length : end].sum(axis=0) for length in (60, 5)] for end in range(61, 121)]
     (rare_over, middling_over), (recent_over, _) = (np.array(ours["second_hour"]) - true_means).max(axis=0)
-    rate, first, third = ours["events"] / ours["seconds"] / 1e6, ours["peaks"][0] / 1e6, ours["peaks"][2] / 1e6
+    rate = ours["events"] / ours["seconds"] / 1e6
+    first, second, third = (peak / 1e6 for peak in ours["peaks"])
 
     table = Table(f"The hour workload: {ours['events']:,} events", ["Measure", "Result", "Target"])
     table.add("Million events a second, Arrow keys and times", f"{rate:.1f}", against(rate, 15))
     table.add("Peak resident MB, first hour", f"{first:.1f}", against(first, 100, at_most=True))
-    table.add("Peak resident MB, after three hours", f"{third:.1f}", against(third / first, 1.01, "x", at_most=True))
+    table.add("Peak resident MB, second hour", f"{second:.1f}", against(second, 100, at_most=True))
+    table.add("Peak resident MB, third hour", f"{third:.1f}", against(third / second, 1.01, "x", at_most=True))
     table.add("True top 100 listed, with the truth in bounds", contained, against(contained, 100))
     table.add("Widest bounds among them", f"{widest:.4f}%", against(widest, 0.1, "%", at_most=True))
     table.add("Certain", certain, against(certain, 95))

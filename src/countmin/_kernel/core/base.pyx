@@ -270,7 +270,8 @@ cdef class SketchBase:
             if batched and self.checks.kind == TEXT and shape is not None:
                 part = take_texts(keys, PART_ROWS, PART_BYTES)
                 if part.size:
-                    end, keys_ended = SketchBase._feed(self, shape(part).as_keys(), counts, times, items, True, position)
+                    shaped_keys = shape(part).as_keys()
+                    end, keys_ended = SketchBase._feed(self, shaped_keys, counts, times, items, True, position)
                     if not keys_ended:
                         return end, False
                     position += part.size

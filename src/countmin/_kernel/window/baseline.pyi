@@ -3,6 +3,8 @@ from typing import final
 from countmin._kernel.core.base import HashedKey
 from countmin._kernel.window.ring import Ring
 
+LEAST_HISTORY: int
+
 def score(count: float, expected: float, weight: float, burstiness: float) -> float: ...
 
 @final

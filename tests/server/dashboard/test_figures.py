@@ -136,7 +136,7 @@ def test_counts_have_all_their_digits(site, visit, expect):
 
 def test_a_count_that_may_be_too_high_is_not_called_exact(start, visit, expect):
     site = start(memory=300 << 10)
-    site.post("".join(f"k{number}\n" for number in range(1000)).encode() * 20)
+    site.post("".join(f"k{number}\n" for number in range(10_000)).encode() * 20)
     first, page = site.get("/top")["entries"][0], visit(site.url)
     expect(page.locator("#rows .rank").first).to_have_text("1?")
     expect(page.locator("#rows .doubt").first).to_have_text(f"at least {first['lower']}")

@@ -1,7 +1,7 @@
 """A sketch's rules, applied to a column of keys that a program gives it."""
 
 from collections.abc import Callable
-from itertools import zip_longest
+from itertools import islice
 from typing import NamedTuple
 
 from countmin._kernel.columns.numbers import Numbers
@@ -10,8 +10,6 @@ from countmin._kernel.scan.row_keys import first_in_rows, split_lines
 from countmin.keys.compound import join_key, split_key
 from countmin.keys.networks import networks_of
 from countmin.keys.spellings import case_folded, normalized
-
-PartShaper = Callable[[Texts, int], Texts]  # takes one part of each key, and the number of that part, from 1
 
 
 class Shaper(NamedTuple):
@@ -30,36 +28,38 @@ class Shaper(NamedTuple):
     def counted(self, texts: Texts) -> Texts:
         """Return the keys that these texts count for: one for each, unless they are split into words or lines."""
         if not (self.ngram or self.lines):
-            return self._folded(self._by_part(texts, self._shaped_part))
-        pieces, rows = self._split(self._derived(texts, 1))
+            return self._folded(self._by_part(texts, self._shaped_parts))
+        pieces, rows = self._split(self._derived(texts, Numbers.repeat(1, len(texts))))
         keys = self.spelled(pieces)
         return keys.take(first_in_rows(keys, rows)) if self.once_per_row else keys
 
     def spelled(self, texts: Texts) -> Texts:
         """Return the texts as `normalize` and `ignore_case` write them."""
-        return self._folded(self._by_part(texts, self._normalized))
+        return self._folded(self._by_part(texts, lambda parts, _: self._normalized(parts)))
 
-    def _by_part(self, texts: Texts, shape: PartShaper) -> Texts:
+    def _by_part(self, texts: Texts, shape: Callable[[Texts, Numbers], Texts]) -> Texts:
+        """Give `shape` the parts of all the keys as one column, with the number of each in its key, from 1."""
         if (self.key_parts or 1) == 1:
-            return shape(texts, 1)
+            return shape(texts, Numbers.repeat(1, len(texts)))
         rows = [split_key(text) for text in decoded(texts)]
-        columns = zip_longest(*rows, fillvalue="")
-        shaped = [decoded(shape(encoded(*column), number)) for number, column in enumerate(columns, 1)]
-        return encoded(*(join_key(parts[: len(row)]) for row, *parts in zip(rows, *shaped, strict=True)))
+        parts = encoded(*(part for row in rows for part in row))
+        numbers = Numbers.of(number for row in rows for number in range(1, len(row) + 1))
+        shaped = iter(decoded(shape(parts, numbers)))
+        return encoded(*(join_key(islice(shaped, len(row))) for row in rows))
 
-    def _shaped_part(self, texts: Texts, number: int) -> Texts:
-        return self._normalized(self._derived(texts, number), number)
+    def _shaped_parts(self, parts: Texts, numbers: Numbers) -> Texts:
+        return self._normalized(self._derived(parts, numbers))
 
-    def _derived(self, texts: Texts, number: int) -> Texts:
-        """Apply `extract` and `subnet`. A text in which they find nothing stays as it is."""
-        for part, pattern in self.extract:
-            if part == number:
-                from countmin.keys.regex import first_groups
+    def _derived(self, parts: Texts, numbers: Numbers) -> Texts:
+        """Apply `extract` and `subnet`. A part in which they find nothing stays as it is."""
+        for number, pattern in self.extract:
+            from countmin.keys.regex import first_groups
 
-                matched, (groups,) = first_groups(texts, pattern)
-                found = matched.other_than(0)
-                texts = texts.replace(found, groups.take(found))
-        return networks_of(texts, self.subnet)[0] if self.subnet else texts
+            chosen = numbers.between(number, number)
+            matched, (groups,) = first_groups(parts.take(chosen), pattern)
+            found = matched.other_than(0)
+            parts = parts.replace(chosen.take(found), groups.take(found))
+        return networks_of(parts, self.subnet)[0] if self.subnet else parts
 
     def _split(self, texts: Texts) -> tuple[Texts, Numbers]:
         """Return the texts' n-grams or lines, and the row of each."""
@@ -69,7 +69,7 @@ class Shaper(NamedTuple):
 
         return split(splitter(self.ngram, self.version), texts, "key, line 1")[:2]
 
-    def _normalized(self, texts: Texts, number: int) -> Texts:
+    def _normalized(self, texts: Texts) -> Texts:
         return normalized(texts, self.version) if self.normalize else texts
 
     def _folded(self, texts: Texts) -> Texts:

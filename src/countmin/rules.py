@@ -8,7 +8,8 @@ from typing import Self
 
 from countmin.errors import IncompatibleSketchError
 from countmin.keys.normalize import VERSION
-from countmin.keys.shaping import Shaper, decoded, encoded
+from countmin.keys.shaping import Shaper
+from countmin.keys.strings import decoded, encoded
 from countmin.text.messages import Message, option
 from countmin.text.units import format_time
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from countmin._kernel.columns.texts import Texts
 from countmin._kernel.scan.networks import networks
+from countmin.keys.strings import with_odd_rows
 
 if TYPE_CHECKING:
     from ipaddress import IPv4Address, IPv6Address
@@ -39,8 +40,6 @@ def network(text: str, bits: tuple[int, int]) -> str | None:
 def networks_of(texts: Texts, bits: tuple[int, int]) -> tuple[Texts, int]:
     """Return the column with each address replaced by its network, and the number of addresses in it."""
     found, odd = networks(texts, *bits)
-    values, codes = texts.take(odd).distinct()
-    results = (network(value.decode(errors="surrogateescape"), bits) for value in values)
-    found = found.replace(odd, Texts.of(result.encode() if result else None for result in results).take(codes))
+    found = with_odd_rows(found, texts, odd, lambda text: network(text, bits) or "")
     others = found.absent()
     return found.replace(others, texts.take(others)), len(texts) - len(others)

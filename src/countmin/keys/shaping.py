@@ -10,6 +10,7 @@ from countmin._kernel.scan.row_keys import first_in_rows, split_lines
 from countmin.keys.compound import join_key, split_key
 from countmin.keys.networks import networks_of
 from countmin.keys.spellings import case_folded, normalized
+from countmin.keys.strings import decoded, encoded
 
 
 class Shaper(NamedTuple):
@@ -74,11 +75,3 @@ class Shaper(NamedTuple):
 
     def _folded(self, texts: Texts) -> Texts:
         return case_folded(texts) if self.ignore_case else texts
-
-
-def encoded(*texts: str) -> Texts:
-    return Texts.of([text.encode(errors="surrogateescape") for text in texts])
-
-
-def decoded(texts: Texts) -> list[str]:
-    return [text.decode(errors="surrogateescape") for text in texts]

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from countmin._kernel.columns.texts import Texts
 from countmin._kernel.scan.spellings import Speller
 from countmin.keys.normalize import ACCENTS, IN_EMOJI, VERSION, normalize, plain
+from countmin.keys.strings import with_odd_rows
 
 _VOWELS_AND_ENDINGS = range(0x1161, 0x11C3)  # of Hangul, whose syllables are composed by a formula
 _SECOND_PLANE = range(0x10000, 0x20000)
@@ -31,11 +32,7 @@ def case_folded(texts: Texts) -> Texts:
 
 def _spelled(texts: Texts, speller: Speller, definition: Callable[[str], str]) -> Texts:
     spelled, odd = speller.spell(texts)
-    if not odd:
-        return spelled
-    values, codes = texts.take(odd).distinct()
-    results = (definition(value.decode(errors="surrogateescape")).encode(errors="surrogateescape") for value in values)
-    return spelled.replace(odd, Texts.of(results).take(codes))
+    return with_odd_rows(spelled, texts, odd, definition)
 
 
 @functools.cache

@@ -146,12 +146,11 @@ def test_real_gaps_move_the_window(run):
     assert (counts(json.loads(result.stdout)), result.stderr) == ({"29": 1}, "")
 
 
-def test_future_and_negative_rows_are_reported(run):
+def test_future_rows_are_reported_and_negative_ones_count(run):
     rows = [(T0, "a", 1)] * 30 + [(T0 - 7200, "late", 1)] * 2 + [(2**33, "future", 1), (T0, "a", -1)]
     result = run("trending", write(rows), *TIMED, "-w", 3)
-    assert counts(json.loads(result.stdout)) == {"a": 30}
-    for report in ("1 future event, at log, line 33", "1 malformed row, at log, line 34"):
-        assert report in result.stderr
+    assert counts(json.loads(result.stdout)) == {"a": 29}
+    assert "1 future event, at log, line 33" in result.stderr
 
 
 @pytest.mark.parametrize("command", ["top", "trending"])

@@ -39,7 +39,7 @@ def record(folder: str, rows: Rows, keep: float | None, memory: int | None, rena
     """
     is_new = not is_history(folder) or countmin.History(folder).key_type is None
     zone = rows.options.timezone if is_new else None
-    history = countmin.History(folder, timezone=zone, keep=keep, memory=memory)
+    history = countmin.History(folder, timezone=zone, keep=keep, memory=memory, signed=bool(rows.options.weight))
     with Display(rows, "recording"):
         history.record(rows, renamed=renamed)
     history.close()  # not after a failure, since it stores --keep

@@ -79,14 +79,14 @@ def keys_table(spelling: Spelling, numbers: Sequence[str], one_line: bool = Fals
 
 
 def sparkline(counts: Sequence[int]) -> str:
-    """Counts as at most BAR bars from zero to their peak, the newest last.
+    """Counts as at most BAR bars from zero to their peak, the newest last. A net loss has no bar.
 
     >>> sparkline([0, 1, 4, 8])
     ' ▁▄█'
     """
     step = ceil(len(counts) / BAR) or 1
     groups = [counts[max(0, end - step) : end] for end in range(len(counts), 0, -step)][::-1]
-    means = [sum(group) / len(group) for group in groups]
+    means = [max(sum(group), 0) / len(group) for group in groups]
     return "".join(LEVELS[ceil(mean / max(means) * len(LEVELS)) - 1] if mean else " " for mean in means)
 
 

@@ -63,6 +63,8 @@ class Run:
         if window is not None and self.rows.sources:
             saved.check_rules(window, self.rows)
         self.period = {} if self.rows.sources else saved.period_asked(window, rows)
+        if self.rows.sources and rows.options.weight:
+            self.window.signed = True
         if once_per is not None:
             self.window.once_per = once_per
         self._save, self._said = save, set[str]()

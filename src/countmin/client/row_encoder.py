@@ -25,6 +25,7 @@ from countmin.readers.dates import microseconds
 from countmin.readers.faults import Fault
 from countmin.readers.source import Source
 from countmin.readers.stages.times import AHEAD, cap_times, latest_believable
+from countmin.readers.stages.weights import refuse_negative
 from countmin.server.boards.limits import END_OF_SECONDS, LARGEST_COUNT, LONGEST_GROUP, LONGEST_KEY, count_too_large
 from countmin.storage.offsets import Offsets
 from countmin.text.messages import option, quote
@@ -154,6 +155,7 @@ class RowEncoder:
                 f"the times of {batch.origin.name} have no date; give the date's column with another {option('time')}, "
                 f"or leave out {option('time')} to count the rows as of now"
             )
+        batch = refuse_negative(batch, self.reader.shared_options, "a board holds only gains")
         for role, longest in _LONGEST_BYTES.items():
             if role in batch.columns:
                 texts = batch.texts(role)

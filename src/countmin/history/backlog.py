@@ -57,8 +57,9 @@ class Backlog:
     each lot. Those are not counted in an hour until the writer has `put` them among the others.
     """
 
-    def __init__(self, folder: HistoryFolder, stored: StoredFile | None) -> None:
+    def __init__(self, folder: HistoryFolder, stored: StoredFile | None, signed: bool) -> None:
         self._folder = folder
+        self._signed = signed
         self._reader = folder.reader(stored) if stored else None
         root: _Root | None = self._reader.take_value(stored.root, _Root) if self._reader and stored else None
         self._group_names = root.group_names if root else None
@@ -114,7 +115,7 @@ class Backlog:
     def _checked(self, chunk: bytes) -> bytes:
         """Return a stored chunk, unless it is damaged in a way that would mislead the kernel."""
         if self._reader:
-            self._reader.require(weight_of(chunk) is not None, "an event is impossible")
+            self._reader.require(weight_of(chunk, self._signed) is not None, "an event is impossible")
         return chunk
 
     def drop(self, start: int) -> None:
@@ -137,9 +138,9 @@ class Backlog:
         return whole
 
     def weight(self) -> int:
-        """Return the sum of the counts of all its events, held ones included."""
+        """Return the sum of the counts of all its events, held ones included, without their signs."""
         whole = self.with_all({})
-        return sum(weight_of(chunk) or 0 for start in whole.sizes for chunk in whole.chunks(start))
+        return sum(weight_of(chunk, self._signed) or 0 for start in whole.sizes for chunk in whole.chunks(start))
 
     def write(self, group_names: Mapping[int, bytes]) -> StoredFile | None:
         """Write all that waits to a new file of the history. Return that file, or None if nothing waits."""

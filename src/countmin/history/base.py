@@ -8,7 +8,7 @@ import os
 import weakref
 from collections.abc import Iterable
 from datetime import date, tzinfo
-from typing import Any, Self, cast
+from typing import Any, NoReturn, Self, cast
 
 from countmin._kernel.columns.column import Column, OneTime
 from countmin._kernel.core.clock import now
@@ -48,9 +48,10 @@ class HistoryBase(RecorderBase, Ruled):
         timezone: str | tzinfo | None = None,
         keep: Duration | None = None,
         memory: int | str | None = None,
+        signed: bool = False,
         seed: int | None = None,
     ) -> None:
-        self._options = HistoryOptions.checked(timezone, keep, memory, seed)
+        self._options = HistoryOptions.checked(timezone, keep, memory, seed, signed)
         self._folder = HistoryFolder(os.fspath(path))
         self._folder.create(self._options.new_manifest)
         self._sink = OpenBuckets()
@@ -76,7 +77,7 @@ class HistoryBase(RecorderBase, Ruled):
         self.metadata = stored.metadata | dict(self.metadata.items() - earlier_metadata.items())
         if stored.keys or self._stored_manifest is None:
             self.rules = saved_rules.read_rules(stored.rules)
-        self._attach(self._sink, manifest.seed, optional_items=True)
+        self._attach(self._sink, manifest.seed, negative_counts=manifest.signed, optional_items=True)
         self._key_type = KEY_TYPES[stored.keys]
         self._calendar = manifest.calendar()
         self._manifest = manifest
@@ -193,6 +194,11 @@ class HistoryBase(RecorderBase, Ruled):
         return float(self._refresh().keep)
 
     @property
+    def signed(self) -> bool:
+        """Whether it takes negative counts."""
+        return self._refresh().signed
+
+    @property
     def key_type(self) -> type | None:
         """`str` or `int`, as the first key decided; None before it."""
         self._refresh()
@@ -223,6 +229,9 @@ class HistoryBase(RecorderBase, Ruled):
     @property
     def _is_empty(self) -> bool:
         return self.key_type is None
+
+    def _refuse_negative(self, count: object) -> NoReturn:
+        raise ValueError(f"a count cannot be negative: {count}; for net counts open the History with signed=True")
 
     def _epoch_seconds(self, at: Any) -> float:
         if isinstance(at, str | date) or is_instance(at, "numpy", "datetime64"):

@@ -24,6 +24,7 @@ class BucketIndex(msgspec.Struct, array_like=True, gc=False):
 
     counts: CountsIndex
     groups: Section | None  # leads to a GroupIndex for each name
+    losses: Section | None = None  # leads to the BucketIndex of the negative counts
 
 
 class GroupedBucket(Protocol):
@@ -35,10 +36,15 @@ class GroupedBucket(Protocol):
     @property
     def group_totals(self) -> dict[bytes, int]: ...
 
+    @property
+    def losses(self) -> "GroupedBucket | None":
+        """The same for the negative counts, without their sign, if it has any."""
+
 
 class BucketInMemory(NamedTuple):
     counts: Counts | None
     group_totals: dict[bytes, int]
+    losses: GroupedBucket | None = None
 
 
 class BucketOnDisk:
@@ -79,6 +85,18 @@ class BucketOnDisk:
     @property
     def group_totals(self) -> dict[bytes, int]:
         return {name: group.total for name, group in self.groups().items()}
+
+    @property
+    def losses(self) -> "BucketOnDisk | None":
+        return BucketOnDisk(self.file, self._index.losses, self._group) if self._index.losses else None
+
+    def group_names(self) -> set[bytes]:
+        """Return the groups that have gains or losses."""
+        return {name for side in (self, self.losses) if side for name in side.groups()}
+
+
+def losses_in(buckets: Iterable[GroupedBucket]) -> list[GroupedBucket]:
+    return [losses for bucket in buckets if (losses := bucket.losses) is not None]
 
 
 def counts_in(buckets: Iterable[GroupedBucket]) -> list[Counts]:

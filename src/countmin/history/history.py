@@ -22,6 +22,8 @@ class History(ReadableHistory, Askable):
     hours for 35 days, both back from the newest event. `memory` is for the hour and the day being written, and is
     32MiB by default. There may be one writer, and any number of readers. `metadata` is saved with each flush.
 
+    With `signed`, it takes negative counts from then on, and every answer is net. Losses take memory of their own.
+
     A question is about all of it, its `last` part, one `day`, or the time from `since` to just before `until`, and
     about all events or one `group`. A warning says if the period was widened to whole hours or days, or if it reaches
     back before what the history holds.
@@ -83,6 +85,7 @@ class History(ReadableHistory, Askable):
                 "timezone": manifest.timezone,
                 "keep": format_duration(manifest.keep),
                 "memory": format_size(manifest.memory),
+                "signed": manifest.signed,
                 "disk_bytes": self._folder.disk_bytes(),
                 "days": len(manifest.days),
                 "hours": sum(len(day.hours or ()) for day in in_hours),

@@ -97,20 +97,29 @@ class LateCounts:
 
     def _counted(self, day: StoredDay, hour: StoredHour | None, group: bytes | None) -> BucketInMemory:
         names, starts = self._group_names(), self._starts_in(day, hour)
-        tracker = self._tracker_for(sum(self._backlog.sizes[start] for start in starts))
+        size = sum(self._backlog.sizes[start] for start in starts)
         chosen = next((number for number, name in names.items() if name == group), _NO_SUCH_GROUP)
-        of_all, of_groups = tracker if group is None else Sink(), GroupTotals(chosen, tracker)
         sink, seen = self._new_sink()
-        if hour is None:
-            sink.day, sink.day_groups = of_all, of_groups
-        else:
-            sink.hour, sink.hour_groups = of_all, of_groups
+        counters = []  # of the gains, and in a signed history of the losses
+        for side in filter(None, (sink, sink.losses)):
+            tracker = self._tracker_for(size)
+            of_all, of_groups = tracker if group is None else Sink(), GroupTotals(chosen, tracker)
+            if hour is None:
+                side.day, side.day_groups = of_all, of_groups
+            else:
+                side.hour, side.hour_groups = of_all, of_groups
+            counters.append((tracker, of_groups))
         known = self._users_among_waiting(day)
         seen.restore(len(known) // ENTRY_BYTES, [known])
         seen.forgot |= day.forgot_users
         self._count(sink, day, starts)
         if seen.may_repeat:
             self.may_repeat.add(day.start)
+        gains, *losses = (self._as_bucket(*each) for each in counters)
+        return gains._replace(losses=next((each for each in losses if each.counts or each.group_totals), None))
+
+    def _as_bucket(self, tracker: Tracker, of_groups: GroupTotals) -> BucketInMemory:
+        names = self._group_names()
         totals = {names.get(number, b""): total for number, total in of_groups.by_number().items()}
         return BucketInMemory(CountsInMemory(tracker, self._kind) if tracker.total else None, totals)
 
@@ -129,7 +138,9 @@ class LateCounts:
 
     def _new_sink(self) -> tuple[OpenBuckets, SeenUsers]:
         sink, seen = OpenBuckets(), SeenUsers(int(self.manifest.memory * USERS_SHARE))
-        sink.day, sink.day_groups, sink.seen = Sink(), Sink(), seen
+        sink.losses = OpenBuckets() if self.manifest.signed else None
+        for side in filter(None, (sink, sink.losses)):
+            side.day, side.day_groups, side.seen = Sink(), Sink(), seen
         for number, name in self._group_names().items():
             sink.name_group(number, name)
         return sink, seen

@@ -28,7 +28,7 @@ class StoredFile(msgspec.Struct, array_like=True, frozen=True, gc=False):
 
 
 class StoredHour(msgspec.Struct, array_like=True, frozen=True, gc=False):
-    """The manifest's entry for an hour that has events."""
+    """The manifest's entry for an hour that has events. `total` is that of its gains."""
 
     start: Second
     end: Second
@@ -50,6 +50,7 @@ class StoredDay(msgspec.Struct, array_like=True, frozen=True, gc=False):
     users: StoredFile | None
     forgot_users: bool  # some of its users are no longer remembered
     may_repeat: bool  # a user was taken for new after some had been forgotten
+    losses: Whole = 0  # the sum of its negative counts, without the sign; `total` is that of the others
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
@@ -61,6 +62,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     shape: dict[str, int]  # kept, not worked out anew: another release may divide the memory differently
     seed: int
     rules: dict[str, Any]
+    signed: bool = False
     keys: Literal["text", "integer"] | None = None
     metadata: dict[str, str] = {}
     columns: tuple[CountedColumns, ...] = ()  # each set of names under which its rows have come

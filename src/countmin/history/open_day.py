@@ -118,17 +118,19 @@ class OpenDay:
     def as_of_now(self) -> StoredDay | None:
         """Return the day's entry for a question, in which OPEN_DAY and OPEN_HOUR stand for what is in memory."""
         hours = self.hours
-        if hours is not None and self.hour and (total := self.hour.tracker.total):
-            hours = hours | {self.hour.times.start: StoredHour(*self.hour.times, total, OPEN_HOUR)}
-        if not self.bucket.tracker.total:
+        if hours is not None and self.hour and self.hour.has_events:
+            hours = hours | {self.hour.times.start: StoredHour(*self.hour.times, self.hour.tracker.total, OPEN_HOUR)}
+        if not self.bucket.has_events:
             return None
         day = self._described(OPEN_DAY, hours)
         return replace(day, users=OPEN_DAY) if self.seen.additions and day.users is None else day
 
     def _described(self, file: StoredFile, hours: dict[int, StoredHour] | None) -> StoredDay:
         listed = None if hours is None else tuple(hours[start] for start in sorted(hours))
-        total = self.bucket.tracker.total
-        return StoredDay(*self.times, total, file, listed, self._users_file, self.seen.forgot, self.seen.may_repeat)
+        total, seen = self.bucket.tracker.total, self.seen
+        return StoredDay(
+            *self.times, total, file, listed, self._users_file, seen.forgot, seen.may_repeat, self.bucket.lost
+        )
 
 
 def _tables_of_users(folder: HistoryFolder, day: StoredDay) -> list[tuple[SectionReader, list[Section]]]:

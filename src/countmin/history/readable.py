@@ -50,6 +50,6 @@ class ReadableHistory(HistoryBase):
 
     def _stored_late_counts(self) -> LateCounts:
         manifest = self._refresh()
-        backlog = Backlog(self._folder, manifest.waiting).with_all({})
+        backlog = Backlog(self._folder, manifest.waiting, manifest.signed).with_all({})
         users_of = partial(stored_users, self._folder)
         return LateCounts(backlog, manifest, self._calendar, self._kind, backlog.stored_group_names, users_of)

@@ -28,16 +28,23 @@ class HistoryOptions(NamedTuple):
     keep: int | None = None
     memory: int | None = None
     seed: int | None = None
+    signed: bool | None = None
 
     @classmethod
     def checked(
-        cls, timezone: str | tzinfo | None, keep: Duration | None, memory: int | str | None, seed: int | None
+        cls,
+        timezone: str | tzinfo | None,
+        keep: Duration | None,
+        memory: int | str | None,
+        seed: int | None,
+        signed: bool,
     ) -> "HistoryOptions":
         return cls(
             None if timezone is None else name_of_zone(timezone),
             None if keep is None else keep_seconds(keep),
             None if memory is None else checks.memory(memory, LEAST_MEMORY),
             None if seed is None else checks.seed(seed),
+            True if signed else None,
         )
 
     def new_manifest(self) -> Manifest:
@@ -53,7 +60,7 @@ class HistoryOptions(NamedTuple):
         return self.applied(defaults, path="")
 
     def applied(self, manifest: Manifest, path: str) -> Manifest:
-        """Return the manifest with these options. `keep` may always change, and the others until the first event."""
+        """Return the manifest with these options. `keep` and `signed` may always change, the others until an event."""
         changes = {
             name: value for name, value in self._asdict().items() if value not in (None, getattr(manifest, name))
         }
@@ -61,7 +68,7 @@ class HistoryOptions(NamedTuple):
             bucket_bytes = int((self.memory or manifest.memory) * BUCKET_SHARE)
             # Most keys of an hour are not tracked, and it is the table that bounds those.
             changes["shape"] = layout.divide(bucket_bytes, bytes_a_slot=400, key_share=0.2)
-        elif name := min(changes.keys() - {"keep"}, default=None):
+        elif name := min(changes.keys() - {"keep", "signed"}, default=None):
             made, asked = option(name, getattr(manifest, name)), changes[name]
             raise ValueError(
                 Message(f"{path} was made with {made}, not {asked}; leave that out, or use another folder")

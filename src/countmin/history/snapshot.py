@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from countmin._kernel.core import clock
 from countmin.errors import FormatError
-from countmin.history.buckets import BucketOnDisk, GroupedBucket, total_of
+from countmin.history.buckets import BucketOnDisk, GroupedBucket, losses_in, total_of
 from countmin.history.folder import HistoryFolder
 from countmin.history.late_counts import NOT_STORED, LateCounts
 from countmin.history.manifest import StoredDay, StoredFile, StoredHour
@@ -100,7 +100,9 @@ class Snapshot:
     @property
     def total(self) -> int:
         """The sum of the counts of all days."""
-        return sum(self._total_of(day, None) for day in self.manifest.days)
+        days = self.manifest.days
+        waiting = losses_in(self._late.bucket(day, None, None) for day in days if self._late.has_events(day))
+        return sum(self._total_of(day, None) - day.losses for day in days) - total_of(waiting)
 
     @property
     def expired_before(self) -> int | None:
@@ -242,7 +244,10 @@ class Snapshot:
                 used += [(day, hour) for hour in hours]
         self._remark_on_users(days)
         period = StoredPeriod(whole, parts, self._stored_keys)
-        return View(float(start), float(end), period, self.keys, self._unchanging_files(used))
+        view = View(float(start), float(end), period, self.keys, self._unchanging_files(used))
+        buckets = [*whole, *(bucket for part in parts for bucket in part.buckets)]
+        losses = losses_in(buckets) if self.manifest.signed else []
+        return view.less(StoredPeriod(losses, [], self._stored_keys)) if losses else view
 
     def _days_touched(self, times: TimeRange) -> list[StoredDay]:
         nearby = slice(bisect(self._day_starts, times.start - 2 * DAY), bisect(self._day_starts, times.end - 1))
@@ -274,7 +279,7 @@ class Snapshot:
         )
 
     def _total_of(self, day: StoredDay, hour: StoredHour | None) -> int:
-        """Return the total of all groups in a day, or in one of its hours."""
+        """Return the gains of all groups in a day, or in one of its hours."""
         late = [self._late.bucket(day, hour, None)] if self._late.has_events(day, hour) else []
         return (hour or day).total + total_of(late)
 

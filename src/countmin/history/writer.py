@@ -17,6 +17,7 @@ from msgspec.structs import replace
 
 from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.history.open_buckets import MOST_WAITING, OpenBuckets
+from countmin._kernel.history.seen import SeenUsers
 from countmin._kernel.leaders.refit import refitted
 from countmin._kernel.leaders.tracker import Tracker
 from countmin._kernel.tables.table import Table
@@ -64,9 +65,10 @@ class HistoryWriter:
         self._day: OpenDay | None = None
         self._late_counts: LateCounts | None = None  # kept from one question to the next
         self._late_counts_version = 0  # the sink's total and late events when those were made
-        self.backlog = Backlog(folder, manifest.waiting)
+        self.backlog = Backlog(folder, manifest.waiting, manifest.signed)
         self.groups = GroupNames(folder, manifest.groups, sink, self.backlog.stored_group_names())
         self._add_up_total()
+        sink.losses = OpenBuckets() if manifest.signed else None
         sink.newest = NO_TIME if manifest.newest is None else manifest.newest
         sink.oldest = NO_TIME
         self._late_noted = sink.late  # how many late events the manifest has taken note of
@@ -79,8 +81,9 @@ class HistoryWriter:
 
     def _add_up_total(self) -> None:
         """Give the sink the history's total, by which it refuses an event that would overflow."""
-        days = (max(day.total, sum(hour.total for hour in day.hours or ())) for day in self.manifest.days)
-        self._sink.total = sum(days) + self.backlog.weight()
+        days = self.manifest.days
+        gains = (max(day.total, sum(hour.total for hour in day.hours or ())) for day in days)
+        self._sink.total = sum(gains) + sum(day.losses for day in days) + self.backlog.weight()
 
     def close(self) -> None:
         """Forget whatever was not committed."""
@@ -134,23 +137,24 @@ class HistoryWriter:
         day, hour = self._day.bucket, self._day.hour
         for bucket in filter(None, (day, hour)):
             bucket.start_groups()
-        sink.day, sink.day_groups = day.tracker, day.router
-        sink.hour, sink.hour_groups = (hour.tracker, hour.router) if hour else (None, None)
+        _count_into(sink, day, hour, self._day.seen)
+        if sink.losses:
+            _count_into(sink.losses, day.losses, hour and hour.losses, self._day.seen)
         sink.start, sink.end = (hour or day).times
         sink.hour_number = self._day.hour_number
-        sink.seen = self._day.seen
 
     def _detach(self) -> None:
         """Take the open buckets from the sink, so that it asks before its next event."""
         sink = self._sink
         sink.start = sink.end = 0
         sink.limit = NO_TIME
-        sink.day = sink.day_groups = sink.hour = sink.hour_groups = sink.seen = None
+        for side in filter(None, (sink, sink.losses)):
+            _count_into(side, None, None, None)
 
     def _store_day(self) -> None:
         if self._day and (stored := self._day.stored(self.kind())):
             self.manifest = self.manifest.with_days([stored])
-            self.groups.note_day(stored.start, self._day.bucket.groups())
+            self.groups.note_day(stored.start, self._day.bucket.group_names())
 
     def _close_day(self) -> None:
         self._detach()
@@ -208,7 +212,7 @@ class HistoryWriter:
         """Keep the groups of the waiting events and of the open day from expiring before those do."""
         self.groups.note_waiting_events(self._calendar)
         if self._day:
-            self.groups.note_day(self._day.times.start, self._day.bucket.groups())
+            self.groups.note_day(self._day.times.start, self._day.bucket.group_names())
 
     def _waiting_by_hour(self) -> Chunks:
         """Return the events that wait in the sink's memory, as a chunk for each hour. They also stay there."""
@@ -275,7 +279,7 @@ class HistoryWriter:
         self._discard_files(earlier)
         self._add_up_total()
         with_groups = days if self.manifest.groups else ()
-        stored_groups = [(day.start, bucket_in(self._folder, day.file).groups()) for day in with_groups]
+        stored_groups = [(day.start, bucket_in(self._folder, day.file).group_names()) for day in with_groups]
         held_groups = [(start, self.groups.numbers.keys() - {b""}) for start in held]  # a held event may be in any
         self.groups.hold_only([*stored_groups, *held_groups])
         return len(earlier) - len(days)
@@ -360,7 +364,7 @@ class HistoryWriter:
         self._note_groups()
         groups = self.groups.stored(self._sink.oldest)
         waiting = self.backlog.write(self.groups.names)
-        written, self.backlog = self.backlog, Backlog(self._folder, waiting)
+        written, self.backlog = self.backlog, Backlog(self._folder, waiting, self.manifest.signed)
         written.close()
         self._late_counts = None
         self._folder.discard([self.manifest.waiting])
@@ -386,7 +390,7 @@ class HistoryWriter:
             day.add_users(folder, theirs)
             if only_users:
                 continue
-            sink.total += theirs.total
+            sink.total += theirs.total + theirs.losses
             self._merge_into(day.bucket, folder, theirs.file)
             for hour in theirs.hours or ():
                 if bucket := self._open(hour.start).hour:
@@ -410,6 +414,12 @@ class HistoryWriter:
         other = OpenBucket(bucket.times, self.manifest, self.groups)
         other.load(bucket_in(folder, file), self.kind())
         bucket.merge(other)
+
+
+def _count_into(sink: OpenBuckets, day: OpenBucket | None, hour: OpenBucket | None, seen: SeenUsers | None) -> None:
+    sink.day, sink.day_groups = (day.tracker, day.router) if day else (None, None)
+    sink.hour, sink.hour_groups = (hour.tracker, hour.router) if hour else (None, None)
+    sink.seen = seen
 
 
 def _last_hour_of(day: StoredDay) -> int:

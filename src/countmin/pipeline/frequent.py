@@ -12,9 +12,8 @@ from countmin.errors import InputError, OptionError
 from countmin.pipeline import counting
 from countmin.pipeline.remarks import remark_on_encoding
 from countmin.pipeline.rows import Rows
-from countmin.readers.batch import Batch, Role
 from countmin.readers.reader import Reader
-from countmin.readers.source import Source
+from countmin.readers.stages.weights import refuse_negative
 from countmin.sketches import checks
 from countmin.sketches.columns import feed, to_column
 from countmin.sketches.estimates import flags_in_form_of
@@ -23,6 +22,7 @@ from countmin.sketches.search import DEFAULT_MEMORY, LEAST_MEMORY, ExactCounter,
 from countmin.text.messages import option
 
 Count = int | Decimal
+_NEEDS_GAINS = "a range of counts needs weights of 0 or more"
 SAMPLE_PARTS = 4  # at most; they are read to guess at the size of the input
 
 
@@ -140,7 +140,7 @@ def search_rows(rows: Rows, threshold: int, n: int | None, memory: int | str | N
 
     def count_all(counter: ExactCounter) -> None:
         current = rows.start()
-        current.reader.last_stage = _refuse_negative
+        current.reader.last_stage = lambda batch, _: refuse_negative(batch, rows.options, _NEEDS_GAINS)
         counting.count_again(counter, current)
         if rows.stopped:
             raise InputError("the rows were stopped, and exact counts need all of them")
@@ -152,15 +152,6 @@ def search_rows(rows: Rows, threshold: int, n: int | None, memory: int | str | N
     leaders = search.found.leaders(counting.CHECKED_KEYS, search.kind).rows()
     remark_on_encoding(readers[0], {str(to_key(key)) for key, _, _ in leaders})
     return search
-
-
-def _refuse_negative(batch: Batch, source: Source) -> Batch:
-    if Role.COUNT in batch.columns and (negative := batch.numbers(Role.COUNT).between(most=-1)):
-        raise InputError(
-            f"{batch.place(negative[0])}: the weight is negative, and a range of counts needs weights of 0 or more; "
-            f"leave such rows out with {option('where')}"
-        )
-    return batch
 
 
 def _expected_total(rows: Rows) -> int | None:

@@ -10,7 +10,7 @@ from countmin.pipeline.sorting import END_OF_TIME, Sorted
 from countmin.readers.dates import microseconds
 from countmin.sketches.columns import feed
 from countmin.timeline.cuts import Cuts
-from countmin.trending.internals import advance_to, end_at
+from countmin.trending.internals import advance_to, end_at, gross_total
 from countmin.trending.trending import Trending
 
 
@@ -52,7 +52,7 @@ class Intervals:
             newest = first if self.newest is None else self.newest
             if first >= self._leaves_window(newest):
                 self._gap_end = first
-                self._total_before_gap = max(self._total_before_gap, self._window.total)
+                self._total_before_gap = max(self._total_before_gap, gross_total(self._window))
             limit = self._leaves_window(max(newest, first))
             stop = bisect_left(times, limit if self._end is None else min(limit, self._end), start)
             self._update(rows, start, stop)
@@ -77,7 +77,7 @@ class Intervals:
         assert cuts is not None
         while end <= closed.quiet_until:
             advance_to(self._window, end - 1)
-            if not self._window.total:
+            if not gross_total(self._window):
                 return
             end_at(self._window, end)
             yield
@@ -86,7 +86,7 @@ class Intervals:
     def gap_end(self) -> int | None:
         """Return when the window's rows begin, if a gap before them emptied it of more than they count."""
         start = self._window.start
-        total = self._window.total
+        total = gross_total(self._window)
         alone = start is not None and self._gap_end >= microseconds(start) and 0 < total < self._total_before_gap
         return self._gap_end if alone else None
 

@@ -14,6 +14,7 @@ from countmin.text.messages import option
 from countmin.text.units import format_duration, parse_duration
 from countmin.timeline.query import Duration
 from countmin.trending.alarms import Alarms, Ending, with_outcomes
+from countmin.trending.internals import gross_total
 from countmin.trending.shape import LONGEST_WINDOW
 from countmin.trending.spikes import LEAST_HISTORY, LIFT, THRESHOLD, Spike
 from countmin.trending.surges import Surge
@@ -41,9 +42,9 @@ def _windows(player: Player, window: Trending) -> Generator[Trending, None, None
         for event in events:
             if isinstance(event, Closed):
                 for _ in player.intervals.end_at_each_cut(event):
-                    shown = window.end, window.total
+                    shown = window.end, gross_total(window)
                     yield window
-    if shown != (window.end, window.total):
+    if shown != (window.end, gross_total(window)):
         yield window
 
 

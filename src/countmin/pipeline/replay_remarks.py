@@ -9,7 +9,7 @@ from countmin.readers.dates import microseconds
 from countmin.readers.faults import Place
 from countmin.text.messages import number_of, option
 from countmin.text.units import format_duration
-from countmin.trending.internals import ring_of
+from countmin.trending.internals import gross_total, ring_of
 from countmin.trending.trending import Trending
 
 
@@ -22,7 +22,7 @@ class ReplayRemarks:
         self._options = current.reader.shared_options
         self._late_before = window.late
         self._repeats_before = window.repeats
-        self._had_forgotten_users = bool(window.total) and ring_of(window).filter is None
+        self._had_forgotten_users = bool(gross_total(window)) and ring_of(window).filter is None
         self._half_window = microseconds(window.window) // 2
         self._last_rows: dict[int, tuple[int, Place]] = {}  # by source: the time and the place of a recent row
         self._long_keys: str | None = None
@@ -54,7 +54,7 @@ class ReplayRemarks:
                 f"a gap of {length} or more leaves the rows from {min(alone)[1]} on alone in the last window; "
                 f"to see the time before the gap, end the window there with {option('until')}"
             )
-        if self._options.until is not None and self._pass.reader.account.counted and not self._window.total:
+        if self._options.until is not None and self._pass.reader.account.counted and not gross_total(self._window):
             yield f"the last window is empty: no row lies in the {length} before {option('until')}"
 
     def _on_order(self, missed: int) -> Iterator[str]:

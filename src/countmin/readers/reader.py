@@ -32,7 +32,7 @@ NEED_TIMES = ("since", "until", "time_format", "timezone")
 class Reader:
     """Its parts may be read on any threads, if each is begun in its turn. Their batches are for `account`, in order.
 
-    With `for_window`, a log gives its own times unasked, and rows that no window can count are skipped. A caller may
+    With `for_window`, a log gives its own times unasked, and rows from the future are skipped. A caller may
     set `last_stage`, `after_time_of_day` if times without a date go on from an earlier one, `joins_files` to False
     if every batch must be of one file, and `stored_offsets` to a function that says where a topic goes on.
 
@@ -139,10 +139,8 @@ class Reader:
         batch = derive.to_networks(batch, options)
         batch = keys.choose_keys(batch, options)
         batch = weights.read_weights(batch, options).only(*COLUMNS)
-        if self._for_window:
-            batch = weights.skip_negative(batch)
-            if not (self.keeps_future or (source.has_messages and self.stored_offsets)):
-                batch = times.skip_future(batch)
+        if self._for_window and not (self.keeps_future or (source.has_messages and self.stored_offsets)):
+            batch = times.skip_future(batch)
         if options.ngram and options.format != "words":
             batch = splitting.into_ngrams(batch, options.ngram)
         if options.lines:

@@ -71,3 +71,10 @@ def largest(rows: Iterable[tuple[str | int, Bounds, Bounds]], n: int, totals: tu
         for size, key, was, now in heapq.nsmallest(n, sized)
         if size
     )
+
+
+def total_for_shares(total: int, has_events: bool) -> int:
+    """Return what to divide counts by. Without events, every share is 0."""
+    if total <= 0 and has_events:
+        raise ValueError(f"a net total of {total:,} has no shares; compare the counts themselves")
+    return total or 1

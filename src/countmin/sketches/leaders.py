@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 from countmin._kernel.core.base import shaped
 from countmin.errors import IncompatibleSketchError
 from countmin.sketches import checks
-from countmin.sketches.base import Sketch
 from countmin.sketches.ranking import Bounds
 
 if TYPE_CHECKING:
@@ -53,14 +52,19 @@ class ListsLeaders(ListsPairs):
 
 def _changes(before: Any, after: Any, n: int, share: bool) -> "Changes":
     """Return the `n` largest changes among the keys that either sketch keeps. The two may differ in size and seed."""
-    from countmin.sketches.changes import largest  # here, so that a plain count starts without it
+    from countmin.sketches.changes import largest, total_for_shares  # here, so that a plain count starts without it
 
     first, second = sorted((before, after), key=id)  # one order for all threads: no deadlock
     with first._lock, second._lock:
         if before.key_type and after.key_type and before.key_type != after.key_type:
             raise IncompatibleSketchError("cannot compare text keys and integer keys; the key kind must agree")
         before._check_rules_of(after)
-        totals = (_total_for_shares(before), _total_for_shares(after)) if share else None
+        totals = None
+        if share:
+            totals = (
+                total_for_shares(before.total, not before._is_empty),
+                total_for_shares(after.total, not after._is_empty),
+            )
         old, new = (sketch.top(checks.MAX_TOTAL, allow_fewer=True) for sketch in (before, after))
         keys = list({entry.key for entry in old} | {entry.key for entry in new})
         as_held = list(map(shaped, keys))
@@ -68,10 +72,3 @@ def _changes(before: Any, after: Any, n: int, share: bool) -> "Changes":
         found = largest(rows, n, totals)
         found.exact, found.totals = old.complete and new.complete, (before.total, after.total)
     return found
-
-
-def _total_for_shares(sketch: Sketch) -> int:
-    """Return what to divide a sketch's counts by. In an empty sketch every share is 0."""
-    if sketch.total <= 0 and sketch._sink.gross_total:
-        raise ValueError(f"a net total of {sketch.total:,} has no shares; compare the counts themselves")
-    return sketch.total or 1

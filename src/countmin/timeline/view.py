@@ -5,8 +5,9 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple, Protocol
 
 from countmin._kernel.core.base import HashedKey, shaped
-from countmin.sketches.changes import Changes, largest
+from countmin.sketches.changes import Changes, largest, total_for_shares
 from countmin.sketches.ranking import Bounds, Floors, Ranking, Row, rank, to_key
+from countmin.timeline.net import NetBucket
 from countmin.timeline.query import Query
 
 RANKED = 100  # a series gives a key's rank if it is among this many leaders
@@ -57,6 +58,10 @@ class View(NamedTuple):
     keys: Keys
     version: Hashable = None
 
+    def less(self, losses: Bucket) -> "View":
+        """Return the view of the net counts, given the losses of the same period."""
+        return self._replace(bucket=NetBucket(self.bucket, losses, self.keys.hashed))
+
     def top(self, n: int, prefix: str | bytes = "") -> Ranking:
         rows, rival = self.bucket.leaders(n, self.keys.prefix(prefix))
         ranking = rank(rows, rival, n, self.bucket.floors, strict=False)
@@ -73,28 +78,29 @@ class View(NamedTuple):
     def changes(self, before: "View", n: int, share: bool) -> Changes:
         """Return the `n` keys that rose or fell most since an earlier view."""
         totals = before.bucket.total, self.bucket.total
-        divisors = (totals[0] or 1, totals[1] or 1) if share else None
+        divisors = (_divisor_of(before.bucket), _divisor_of(self.bucket)) if share else None
         rough = self._largest_changes(before.bucket.roughly(), self.bucket.roughly(), n, divisors)
         found = largest(self._bounds_in_both(before.bucket, self.bucket, [each.key for each in rough]), n, divisors)
         found.start, found.end = self.start, self.end
         found.totals = totals
-        found.exact = not (before.bucket.floors.bound or self.bucket.floors.bound)
+        found.exact = not any(side.floors.bound for side in _sides_of(before.bucket) + _sides_of(self.bucket))
         return found
 
     def _largest_changes(self, before: Bucket, now: Bucket, n: int, divisors: tuple[int, int] | None) -> Changes:
         """Compare the leaders of two buckets, and ever more of them, until no other key can be on the list.
 
-        That is so once no other tracked key has a count as high as the list's last change.
+        That is so once no other tracked key has counts that could make up the list's last change.
         """
         length = max(2 * n, _FEWEST_COMPARED)
+        by_before, by_now = divisors or (1, 1)
         while True:
-            leaders = before.leaders(length, b""), now.leaders(length, b"")
-            keys = {to_key(row[0]) for rows, _ in leaders for row in rows}
-            rivals = [rival for _, rival in leaders]
-            found = largest(self._bounds_in_both(before, now, list(keys)), n, divisors)
+            keys_before, gain_before, loss_before = _leading_keys(before, length)
+            keys_now, gain_now, loss_now = _leading_keys(now, length)
+            found = largest(self._bounds_in_both(before, now, list(keys_before | keys_now)), n, divisors)
             last_change = abs(found[-1].change) if found and len(found) == n else 0
-            sides = zip((before, now), rivals, divisors or (1, 1), strict=True)
-            if not n or all(rival <= side.floors.bound or rival / by < last_change for side, rival, by in sides):
+            rise = gain_now / by_now + loss_before / by_before
+            fall = gain_before / by_before + loss_now / by_now
+            if not n or not (rise or fall) or max(rise, fall) < last_change:
                 return found
             length *= 8
 
@@ -103,6 +109,25 @@ class View(NamedTuple):
     ) -> Iterable[tuple[str | int, Bounds, Bounds]]:
         hashed = [self.keys.hashed(shaped(key)) for key in keys]
         return zip(keys, before.bounds(hashed), now.bounds(hashed), strict=True)
+
+
+def _sides_of(bucket: Bucket) -> list[Bucket]:
+    """Return a bucket's gains, and its losses if it has any."""
+    return [bucket.gains, bucket.losses] if isinstance(bucket, NetBucket) else [bucket]
+
+
+def _leading_keys(bucket: Bucket, n: int) -> tuple[set[str | int], int, int]:
+    """Return the keys that gained or lost most, and the most that another has gained, and lost, above the floor."""
+    keys, rivals = set[str | int](), [0, 0]
+    for place, side in enumerate(_sides_of(bucket)):
+        rows, rival = side.leaders(n, b"")
+        keys.update(to_key(row[0]) for row in rows)
+        rivals[place] = rival if rival > side.floors.bound else 0
+    return keys, rivals[0], rivals[1]
+
+
+def _divisor_of(bucket: Bucket) -> int:
+    return total_for_shares(bucket.total, has_events=any(side.total for side in _sides_of(bucket)))
 
 
 class Steps(NamedTuple):

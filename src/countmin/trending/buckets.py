@@ -16,6 +16,7 @@ from countmin._kernel.window.ring import Ring
 from countmin.sketches.ranking import Bounds, Floors, Row
 from countmin.text.units import MICROS_PER_SECOND, format_duration, format_time
 from countmin.timeline.cuts import Cuts
+from countmin.timeline.net import NetBucket
 from countmin.timeline.query import Query, date_named
 from countmin.timeline.view import Caveats, Keys, Steps, View
 from countmin.trending.shape import long_keys_remark
@@ -87,7 +88,10 @@ class WindowTimeline:
         buckets = RingBuckets(self._ring, numbers, self._kind, self._bounds_in)
         if not self._ring.started:
             return View(None, None, buckets, self.keys)
-        return View(self._start_of(numbers.start), self._end_before(numbers.stop), buckets, self.keys)
+        view = View(self._start_of(numbers.start), self._end_before(numbers.stop), buckets, self.keys)
+        if (losses := self._ring.losses) is None:
+            return view
+        return view.less(RingBuckets(losses, numbers, self._kind, lambda key, run: losses.bounds(key, run[0], run[-1])))
 
     def steps(self, query: Query) -> Steps:
         """Return each bucket of the period, or the buckets that begin within each of the query's steps."""
@@ -105,8 +109,9 @@ class WindowTimeline:
         return starts
 
     def before(self, view: View) -> View:
-        assert isinstance(view.bucket, RingBuckets)
-        numbers = view.bucket.numbers
+        gains = view.bucket.gains if isinstance(view.bucket, NetBucket) else view.bucket
+        assert isinstance(gains, RingBuckets)
+        numbers = gains.numbers
         earlier = range(numbers.start - len(numbers), numbers.start)
         if not self._ring.started:
             return view

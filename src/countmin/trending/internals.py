@@ -22,6 +22,12 @@ def ring_of(window: Window) -> Ring:
     return window._sink
 
 
+def gross_total(window: Window) -> int:
+    """Return the sum of a window's gains and losses. Unlike the net total, it is 0 only if the window is empty."""
+    with window._lock:
+        return window._current().gross_total
+
+
 def shape_of(window: Window) -> Shape:
     """Return the window's dimensions and seed, as they are saved."""
     return window._shape

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from countmin._kernel.core.clock import now as present_time
 from countmin._kernel.core.values import END_OF_TIME, epoch_microseconds
 from countmin._kernel.window.clocked import ClockedRing, TimedBase
-from countmin._kernel.window.ring import FUTURE_LEEWAY
+from countmin._kernel.window.ring import FUTURE_LEEWAY, Ring
 from countmin.errors import IncompatibleSketchError
 from countmin.sketches.base import Sketch
 from countmin.sketches.columns import feed
@@ -33,6 +33,9 @@ class Trending(TimedBase, Window, kind=3):  # type: ignore[misc]  # as Window
     An event with a user counts 1, and not at all if that user's event for that key was counted less than `once_per`
     before. The default is the window.
 
+    With `signed`, counts may be negative, and every answer is net. The losses then take as much memory again, from the
+    first of them on. What is rising, and the alarms, go by the gains alone.
+
     >>> searches = Trending(window="1h")
     >>> searches.update(["tea", "tea", "coffee"], at=1_700_000_000)
     >>> searches.add("milk", 5, at=1_700_001_800)
@@ -54,6 +57,7 @@ class Trending(TimedBase, Window, kind=3):  # type: ignore[misc]  # as Window
         clock: Literal["wall", "event"] | None = None,
         *,
         once_per: Duration | None = None,
+        signed: bool = False,
         seed: int = 0,
     ) -> None:
         if clock not in CLOCKS:
@@ -63,10 +67,12 @@ class Trending(TimedBase, Window, kind=3):  # type: ignore[misc]  # as Window
         if once_per is not None:
             self.once_per = once_per
         self._chosen_clock = self._sink.clock = CLOCKS.index(clock)
+        self.signed = signed
 
     def _build(self, *arguments: Any, **shape: Any) -> None:
         super()._build(*arguments, **shape)
         self._chosen_clock = 0  # what `clear` goes back to
+        self._signed = False
 
     def _current(self) -> ClockedRing:
         ring = self._sink
@@ -92,6 +98,35 @@ class Trending(TimedBase, Window, kind=3):  # type: ignore[misc]  # as Window
             ring.once_per = span
             if ring.filter and ring.filter.once_per != span:
                 ring.filter = None
+
+    @property
+    def signed(self) -> bool:
+        """Whether it takes negative counts. That may be switched on at any time, as merging a signed window does."""
+        return self._signed
+
+    @signed.setter
+    def signed(self, signed: bool) -> None:
+        with self._lock:
+            if not signed and self._sink.losses is not None:
+                raise ValueError("this window has taken negative counts, so it stays signed until it is cleared")
+            self._signed = bool(signed)
+
+    def _meet_negative(self, count: object) -> None:
+        if not self._signed:
+            raise ValueError(f"a count cannot be negative: {count}; for net counts use Trending(signed=True)")
+        with self._lock:
+            self._start_losses()
+
+    def _start_losses(self) -> Ring:
+        """Return the ring of the losses, which is made now if there is none. The caller holds the lock."""
+        ring = self._sink
+        if ring.losses is None:
+            losses = ring_shape.new_ring(Ring, **self._shape)
+            if ring.started:
+                losses.move_to(ring.newest)
+            ring.losses = losses
+            self._takes_negative = True
+        return ring.losses
 
     @property
     def repeats(self) -> int:
@@ -138,6 +173,7 @@ class Trending(TimedBase, Window, kind=3):  # type: ignore[misc]  # as Window
         twin = super().empty_like()
         twin._chosen_clock = twin._sink.clock = self._sink.clock
         twin._sink.once_per = self._sink.once_per
+        twin._signed = self._signed
         return twin
 
     def clear(self) -> None:
@@ -145,6 +181,7 @@ class Trending(TimedBase, Window, kind=3):  # type: ignore[misc]  # as Window
         with self._lock:
             super().clear()
             self._sink.clock = self._chosen_clock
+            self._takes_negative = False
 
     def _details(self) -> dict[str, Any]:
         times = {"clock": self.clock, "start": self.start, "end": self.end, "late": self.late, "future": self.future}
@@ -153,7 +190,8 @@ class Trending(TimedBase, Window, kind=3):  # type: ignore[misc]  # as Window
         if seen and seen.has_seen_users:
             remembers = self.once_per if (shorter := self._shorter_once_per()) is None else shorter
         users = {"once_per": self.once_per, "repeats": self.repeats, "remembers": remembers}
-        return times | users | {"capacity": self.capacity, "floor": self._whole().bucket.floors.bound}
+        floor = self._whole().bucket.floors.bound
+        return times | users | {"signed": self._signed, "capacity": self.capacity, "floor": floor}
 
     def _check_rules_of(self, other: Sketch) -> None:
         super()._check_rules_of(other)
@@ -164,7 +202,8 @@ class Trending(TimedBase, Window, kind=3):  # type: ignore[misc]  # as Window
             )
 
     def _gross_with(self, other: Self) -> int:
-        rings = [ring for ring in (self._current(), other._current()) if ring.started]
+        rings: list[Ring] = [ring for ring in (self._current(), other._current()) if ring.started]
+        rings += [ring.losses for ring in rings if ring.losses is not None]
         oldest = max((ring.newest for ring in rings), default=0) - self._sink.size + 1
         return sum(sum(ring.totals(oldest, ring.newest)) for ring in rings)
 
@@ -173,17 +212,34 @@ class Trending(TimedBase, Window, kind=3):  # type: ignore[misc]  # as Window
         if not ring.clock:
             ring.clock, ring.paused, self._chosen_clock = other._sink.clock, other._sink.paused, other._chosen_clock
             ring.once_per = ring.once_per or other._sink.once_per
+        self._signed |= other._signed
+        if other._sink.losses is not None:
+            self._start_losses()
         super()._absorb(other)
+
+    def _parameters(self) -> dict[str, Any]:
+        return super()._parameters() | ({"signed": True} if self._signed else {})
 
     def _pieces(self) -> Iterator[Bytes]:
         self._current()
         return super()._pieces()
 
     def _payload(self) -> Iterator[Bytes]:
-        return self._saved_as(self.clock)
+        yield from self._saved_as(self.clock)
+        if (losses := self._sink.losses) is not None and losses.total:
+            yield from saved_ring.dump(
+                losses, self.clock, lambda numbers, coarse: (map(losses.tracker, numbers), coarse)
+            )
 
     def _restore(self, file: SavedFile) -> None:
         self._chosen_clock = self._sink.clock = saved_ring.restore(file, self._sink, self._kind)
         self._sink.paused = True
         if file.version != UNCOMPRESSED:
             saved_alarms.restore(file, self._sink, self._judge(), self._key_type)
+        self._signed = file.parameters.get("signed") is True
+        if self._signed and file.remaining:
+            losses = self._sink.losses = ring_shape.new_ring(Ring, **self._shape)
+            self._takes_negative = True
+            saved_ring.restore(file, losses, self._kind)
+            is_in_step = losses.started and self._sink.started and losses.newest == self._sink.newest
+            file.require(is_in_step, "its losses are of another time")

@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import tzinfo
-from typing import Any, ClassVar, Literal, NoReturn, Self, SupportsIndex, Unpack, overload
+from typing import Any, ClassVar, Literal, Self, SupportsIndex, Unpack, overload
 
 from countmin._kernel.core.base import HashedKey, shaped
 from countmin._kernel.core.values import epoch_microseconds
@@ -139,12 +139,15 @@ class Window(Askable, ListsLeaders, Sketch):  # type: ignore[misc]  # its look_u
     def total(self) -> int:
         """The sum of the counts in the window, exactly."""
         with self._lock:
-            return self._current().total
+            ring = self._current()
+            return ring.total if ring.losses is None else self._whole().bucket.total
 
     def totals(self) -> list[int]:
         """The total of each bucket, oldest first."""
         with self._lock:
             buckets = self._buckets()
+            if self._sink.losses is not None:
+                return [view.bucket.total for view in self._timeline().steps(WHOLE).views]
             return self._sink.totals(buckets[0], buckets[-1]) if self._sink.started else []
 
     @property
@@ -199,17 +202,16 @@ class Window(Askable, ListsLeaders, Sketch):  # type: ignore[misc]  # its look_u
 
     def __getitem__(self, key: Key) -> int:
         with self._lock:
-            self._current()
-            return super().__getitem__(key)
+            return super().__getitem__(key) if self._current().losses is None else super().estimate(key)
 
     def estimate(self, key: Key, last: Duration | None = None, **period: Unpack[Within]) -> int:
         return self[key] if last is None and not period else super().estimate(key, last, **period)
 
     def estimate_many(self, keys: Any, last: Duration | None = None, **period: Unpack[Within]) -> Any:
-        if self._query(last, period) != WHOLE:
-            return super().estimate_many(keys, last, **period)
         with self._lock:
-            self._current()
+            has_losses = self._current().losses is not None
+        if has_losses or self._query(last, period) != WHOLE:
+            return super().estimate_many(keys, last, **period)
         return Sketch.estimate_many(self, keys)  # the kernel takes a whole column at once
 
     def bounds_by_bucket(
@@ -221,6 +223,10 @@ class Window(Askable, ListsLeaders, Sketch):  # type: ignore[misc]  # its look_u
 
     def _series(self, key: Key, buckets: range) -> tuple[list[int], list[int]]:
         hashed = self._hashed(key)
+        if self._sink.losses is not None and self._sink.started:
+            timeline = self._timeline()
+            bounds = [timeline.over(range(number, number + 1)).bucket.bounds([hashed])[0] for number in buckets]
+            return [lower for lower, _ in bounds], [upper for _, upper in bounds]
         return self._sink.series(hashed, buckets[0], buckets[-1]) if self._sink.started else ([], [])
 
     def rising(
@@ -355,9 +361,6 @@ class Window(Askable, ListsLeaders, Sketch):  # type: ignore[misc]  # its look_u
         with self._lock:
             super().clear()
             self._judges = {}
-
-    def _refuse_negative(self, count: object) -> NoReturn:
-        raise ValueError(f"a count in a window cannot be negative: {count}; for net counts use TopK(signed=True)")
 
     def _summary(self) -> dict[str, Any]:
         lengths = {"window": format_duration(self.window), "bucket": format_duration(self.bucket)}

@@ -179,8 +179,20 @@ cdef class SketchBase:
     cdef object asked(self, object source):
         return self._key_asked(source) if needs_shaping(self, source) else source
 
+    def _meet_negative(self, count):
+        """Refuse a negative count, or make room for it and set `_takes_negative`, as a signed store does."""
+        self._refuse_negative(count)
+
     def _refuse_negative(self, count):
         raise ValueError(f"a count cannot be negative: {count}")
+
+    @property
+    def _takes_negative(self):
+        return self.checks.negative_counts
+
+    @_takes_negative.setter
+    def _takes_negative(self, bint takes):
+        self.checks.negative_counts = takes
 
     @property
     def _hash_seed(self):
@@ -218,7 +230,7 @@ cdef class SketchBase:
         event.time, event.item = time, item
         event.count = 1 if count is ONE else self.units(count)
         if event.count < 0 and not self.checks.negative_counts:
-            self._refuse_negative(count)
+            self._meet_negative(count)
         if needs_shaping(self, source):
             for key in self._keys_counted(source):
                 self.push(key, count, time, item)

@@ -30,6 +30,7 @@ cdef inline i64 group_of(i64 packed) noexcept nogil:
 cdef class OpenBuckets(Sink):
     cdef public Sink hour, day, hour_groups, day_groups
     cdef public SeenUsers seen
+    cdef public OpenBuckets losses
     cdef public i64 start, end, hour_number
     cdef public i64 oldest, newest, limit  # seconds
     cdef public i64 late, repeats  # numbers of events
@@ -42,5 +43,6 @@ cdef class OpenBuckets(Sink):
     cdef public bint lost_events  # there was no memory for an event to wait in
 
     cdef void count(self, const Event* events, size_t n) noexcept nogil
+    cdef void count_gains(self, const Event* events, size_t n) noexcept nogil
     cdef size_t count_once(self, const Event* events, size_t n, Sink hour, Sink day) noexcept nogil
     cdef void wait(self, const Event* event) noexcept nogil

@@ -13,6 +13,7 @@ class OpenBuckets(Sink):
     hour_groups: Sink | None
     day_groups: Sink | None
     seen: SeenUsers | None
+    losses: OpenBuckets | None
     start: int
     end: int
     hour_number: int
@@ -32,7 +33,7 @@ class OpenBuckets(Sink):
     def drop_waiting(self) -> None: ...
     def count_waiting(self, chunk: bytes) -> None: ...
 
-def weight_of(chunk: bytes) -> int | None: ...
+def weight_of(chunk: bytes, is_signed: bool) -> int | None: ...
 
 @final
 class GroupTotals(Sink):

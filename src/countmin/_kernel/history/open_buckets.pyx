@@ -8,7 +8,8 @@ from libc.string cimport memcpy
 from ..columns.numbers cimport Numbers, new_numbers
 from ..core.items cimport NO_ITEM, hash_item, hash_pair
 from ..core.key cimport BATCH, LEAD, SHORT, Key
-from ..core.native cimport MAX_TOTAL, allocate_or_raise, u32
+from ..core.native cimport MAX_TOTAL, allocate_or_raise, magnitude, u32
+from ..core.signs cimport part_by_sign
 from .seen cimport HOUR_BITS, NEW_IN_DAY, REPEAT, News, prefetch_pair
 
 MOST_WAITING = ENOUGH_WAITING
@@ -30,6 +31,8 @@ cdef class OpenBuckets(Sink):
     Times are whole seconds. The open hour is the day's `hour_number`th, and runs from `start` to before `end`. Without
     an `hour`, those are the bounds of the day. An event before `oldest` is late, and is dropped. The owner must be
     asked before an event from `limit` on is given to the sink.
+
+    `losses` is None, or another of these whose four buckets take the negative counts. `total` adds up both signs.
     """
 
     def __cinit__(self):
@@ -60,7 +63,7 @@ cdef class OpenBuckets(Sink):
         for i in range(n):
             second = second_of(events[i].time)
             if second >= self.oldest:
-                self.total += events[i].count
+                self.total += magnitude(events[i].count)
                 self.newest = max(self.newest, second)
             if self.start <= second < self.end:
                 continue
@@ -73,6 +76,16 @@ cdef class OpenBuckets(Sink):
         self.count(events + run, n - run)
 
     cdef void count(self, const Event* events, size_t n) noexcept nogil:
+        cdef Event[BATCH] gains, losses
+        cdef size_t gained
+        if self.losses is None:
+            self.count_gains(events, n)
+        else:
+            gained = part_by_sign(events, n, gains, losses)
+            self.count_gains(gains, gained)
+            self.losses.count_gains(losses, n - gained)
+
+    cdef void count_gains(self, const Event* events, size_t n) noexcept nogil:
         """Count events of the open hour: first for the whole, and then those that have a group for that group."""
         cdef Event[BATCH] grouped
         cdef size_t i, found = 0
@@ -193,8 +206,8 @@ cdef class OpenBuckets(Sink):
                     n = 0
 
 
-def weight_of(bytes chunk not None):
-    """Return the sum of the counts in a chunk from `sorted_out`, or None if these bytes cannot be such a chunk."""
+def weight_of(bytes chunk not None, bint is_signed):
+    """Return the sum of the counts' sizes in a chunk from `sorted_out`, or None if it cannot be such a chunk."""
     cdef const u8* at = chunk
     cdef size_t left = len(chunk)
     cdef const Waiting* held
@@ -203,9 +216,9 @@ def weight_of(bytes chunk not None):
         held = <const Waiting*>at
         if left < sizeof(Waiting) or held.size > left or size_of(held.size) > left:
             return None
-        if not 0 < held.count <= MAX_TOTAL - weight:
+        if not held.count or not (weight - MAX_TOTAL if is_signed else 0) <= held.count <= MAX_TOTAL - weight:
             return None
-        weight += held.count
+        weight += magnitude(held.count)
         at, left = at + size_of(held.size), left - size_of(held.size)
     return weight
 

@@ -7,6 +7,7 @@ from ..core.base cimport HashedKey
 from ..core.key cimport BATCH, Event, Key, Kind
 from ..core.native cimport i64
 from .shortlist cimport Shortlist
+from ..core.signs cimport part_by_sign
 from ..core.sink cimport Bounds, Sink
 from .tracker cimport Tracker
 
@@ -32,17 +33,9 @@ cdef class SignedTracker(Sink):
 
     cdef void consume(self, const Event* events, size_t n) noexcept nogil:
         cdef Event[BATCH] gains, losses
-        cdef size_t i, gained = 0, lost = 0
-        for i in range(n):
-            if events[i].count > 0:
-                gains[gained] = events[i]
-                gained += 1
-            else:
-                losses[lost] = events[i]
-                losses[lost].count = -events[i].count
-                lost += 1
+        cdef size_t gained = part_by_sign(events, n, gains, losses)
         self.added.consume(gains, gained)
-        self.removed.consume(losses, lost)
+        self.removed.consume(losses, n - gained)
 
     cdef Bounds bound(self, const Key* key) noexcept nogil:
         cdef Bounds gain = self.added.bound(key), loss = self.removed.bound(key)

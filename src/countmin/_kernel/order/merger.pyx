@@ -7,7 +7,7 @@ from libc.string cimport memcmp, memcpy
 
 from ..columns.numbers cimport MISSING, Numbers, new_numbers
 from ..columns.texts cimport Span, Texts, new_texts
-from ..core.native cimport MAX_TOTAL, i64, prefetch, u8, u64, unlikely
+from ..core.native cimport MAX_TOTAL, i64, magnitude, prefetch, u8, u64, unlikely
 from .page cimport Header, row_size
 
 cdef struct Run:
@@ -129,7 +129,7 @@ cdef class Merger:
                         break
                     if (
                         combine and (row.tie == tie) & (row.time == time) and same_key(keys.spans[n - 1], row)
-                        and <u64>counts.values[n - 1] + <u64>row.count <= <u64>MAX_TOTAL
+                        and magnitude(counts.values[n - 1]) + magnitude(row.count) <= MAX_TOTAL
                     ):
                         counts.values[n - 1] += row.count
                     elif unlikely(taken > size):

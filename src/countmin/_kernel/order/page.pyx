@@ -108,6 +108,7 @@ def sorted_page(Numbers times not None, Texts keys not None, Numbers counts, Tex
                 user = users.spans[i]
             if user.size:
                 set_text(&hashed, user.data, user.size, hashed.hash)
+            hashed.hash ^= counted and counts.values[i] < 0  # so that a loss is never added to a gain
             items[i] = Item(<u64>(times.values[i] ^ MISSING), hashed.hash, i)
             by_time &= times.values[i] >= times.values[i - (i > 0)]
             size += row_size(key.size + user.size)

@@ -18,6 +18,7 @@ cdef class Ring(Sink):
     cdef public bint started
     cdef public i64 newest, shift, first, cut, late, future, repeats, once_per
     cdef public Repeats filter
+    cdef public Ring losses
     cdef readonly Peaks peaks
     cdef readonly CoarseTables coarse
     cdef readonly size_t narrow_width, full_width
@@ -30,6 +31,7 @@ cdef class Ring(Sink):
     cdef void move(self, i64 number) noexcept nogil
     cdef size_t run_length(self, const Event* events, size_t n, i64 latest) noexcept nogil
     cdef void count_in(self, i64 number, const Event* events, size_t n) noexcept nogil
+    cdef void count_gains(self, i64 number, const Event* events, size_t n) noexcept nogil
     cdef Bounds bound(self, const Key* key, i64 oldest, i64 newest) noexcept nogil
     cdef i64 behind(self, i64 now) noexcept nogil
     cdef void keep_up(self, i64 now) noexcept nogil

@@ -28,6 +28,7 @@ class Ring(Sink):
     repeats: int
     once_per: int
     filter: Repeats | None
+    losses: Ring | None
     def __new__(
         cls, trackers: tuple[Tracker, ...], length: int, full_width: int, recent: int, coarse: CoarseTables | None
     ) -> Self: ...

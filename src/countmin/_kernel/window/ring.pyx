@@ -10,9 +10,11 @@ from libc.stdlib cimport free
 
 from ..leaders.entries cimport Entry, find, home_of
 from ..core.base cimport HashedKey
+from ..core.key cimport BATCH
 from ..core.native cimport MAX_TOTAL, allocate_or_raise, floor_divide, prefetch
 from .peaks cimport DAY
 from ..leaders.tracker cimport Tracker
+from ..core.signs cimport part_by_sign
 from ..tables.table cimport Table
 from ..core.values cimport NO_TIME
 
@@ -38,6 +40,9 @@ cdef class Ring(Sink):
     `first` is the earliest bucket that an event went to. `cut` is a time within the newest bucket that no event has
     reached. Each is NEVER if there is none. `shift` is how many buckets the ring has stepped back, and `once_per` is 0
     for the length of the window. A bucket that leaves goes into `peaks`.
+
+    `losses` is None, or a ring of the same shape that moves with this one and takes the negative counts. This ring's
+    total and bounds are those of the gains alone.
     """
 
     def __cinit__(self, tuple trackers not None, i64 length, size_t full_width, i64 recent, CoarseTables coarse):
@@ -57,7 +62,11 @@ cdef class Ring(Sink):
 
     @property
     def nbytes(self):
-        return self.bucket_bytes + self.peaks.nbytes + (self.filter.nbytes if self.filter else 0)
+        optional = [part.nbytes for part in (self.filter, self.losses) if part is not None]
+        return self.bucket_bytes + self.peaks.nbytes + sum(optional)
+
+    cdef i64 gross(self) noexcept nogil:
+        return self.total if self.losses is None else self.total + self.losses.total
 
     @property
     def bucket_bytes(self):
@@ -93,6 +102,8 @@ cdef class Ring(Sink):
         cdef size_t width
         if self.started and number <= self.newest:
             return
+        if self.losses is not None:
+            self.losses.move(number)
         if self.started:
             for leaving in range(self.newest - self.size + 1, min(self.newest, number - self.size) + 1):
                 self.peaks.take(<Tracker>self.bucket(leaving), leaving * self.length)
@@ -132,12 +143,24 @@ cdef class Ring(Sink):
         return run
 
     cdef void count_in(self, i64 number, const Event* events, size_t n) noexcept nogil:
+        cdef Event[BATCH] gains, losses
+        cdef size_t gained
+        if self.losses is None:
+            self.count_gains(number, events, n)
+        else:
+            gained = part_by_sign(events, n, gains, losses)
+            if gained:
+                self.count_gains(number, gains, gained)
+            if gained < n:
+                self.losses.count_gains(number, losses, n - gained)
+        if number == self.newest:
+            self.cut = NO_BUCKET
+
+    cdef void count_gains(self, i64 number, const Event* events, size_t n) noexcept nogil:
         self.total -= (<Tracker>self.bucket(number)).total
         (<Tracker>self.bucket(number)).count(events, n, <Table>self.coarse_of(number))
         self.total += (<Tracker>self.bucket(number)).total
         self.first = min(self.first, number)
-        if number == self.newest:
-            self.cut = NO_BUCKET
 
     cdef Bounds bound(self, const Key* key, i64 oldest, i64 newest) noexcept nogil:
         cdef Bounds part, whole = Bounds(0, 0)
@@ -229,9 +252,14 @@ cdef class Ring(Sink):
         return self.filter
 
     def merge(self, Ring other not None):
-        """Add a ring of the same shape, bucket by bucket. The window ends where the later of the two does."""
+        """Add a ring of the same shape, bucket by bucket. The window ends where the later of the two does.
+
+        If the other has losses, this one must have a ring for them.
+        """
         cdef Peaks theirs = Peaks(self.peaks.width)
         cdef i64 number
+        if other.losses is not None:
+            self.losses.merge(other.losses)
         if other.started:
             if not self.started:
                 lay_out_like(self, other)
@@ -260,7 +288,7 @@ cdef class Ring(Sink):
         self.peaks.clear()
         self.total = self.late = self.future = self.repeats = self.newest = 0
         self.first = self.cut = NO_BUCKET
-        self.started, self.filter = False, None
+        self.started, self.filter, self.losses = False, None, None
 
 
 cdef inline Bounds bound_in_span(Ring ring, const Key* key, i64 oldest, i64 newest) noexcept nogil:
@@ -314,3 +342,5 @@ cdef void renumber(Ring ring, i64 buckets) noexcept nogil:
         ring.first -= buckets
     if ring.filter is not None:
         ring.filter.offset += buckets * ring.length
+    if ring.losses is not None:
+        renumber(ring.losses, buckets)

@@ -33,13 +33,14 @@ def read_weights(batch: Batch, options: Options) -> Batch:
     )
 
 
-def skip_negative(batch: Batch) -> Batch:
-    if Role.COUNT not in batch.columns:
-        return batch
-    negative = batch.numbers(Role.COUNT).between(most=-1)
-    return batch.skip(
-        negative, Fault.MALFORMED, lambda row: "the weight is negative, which no window or history can count"
-    )
+def refuse_negative(batch: Batch, options: Options, reason: str) -> Batch:
+    """Stop at the first negative weight, for a caller that has this `reason` to count none."""
+    if Role.COUNT in batch.columns and (negative := batch.numbers(Role.COUNT).between(most=-1)):
+        way_out = option("where", f"{options.weight}>=0")
+        raise InputError(
+            f"{batch.place(negative[0])}: the weight is negative, and {reason}; leave such rows out with {way_out}"
+        )
+    return batch
 
 
 def _units(value: str, options: Options) -> int | None:

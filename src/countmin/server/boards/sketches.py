@@ -109,6 +109,8 @@ def checked_sketch(data: bytes, settings: Settings, advance: BatchAdvance | None
         raise InvalidError(f"the body is no whole saved Trending: {error}") from None
     if window.key_type is int:
         raise ConflictError("this sketch holds integer keys, and a board's are text; count their digits as text")
+    if ring_of(window).losses is not None:
+        raise ConflictError("this sketch has negative counts, and a board holds only gains; leave them out")
     if window.rules.dateless:
         raise ConflictError("the times of this sketch have no dates; count the rows with their dates")
     is_normalized_alike = window.rules.normalize and window.rules.version == settings.spelling

@@ -1,14 +1,12 @@
 """Net counts. A signed window or history keeps its gains and its losses apart, and only this file subtracts them."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from countmin._kernel.core.base import HashedKey, shaped
 from countmin.sketches.checks import MAX_TOTAL
 from countmin.sketches.ranking import Bounds, Floors, RawKey, Row
-
-if TYPE_CHECKING:
-    from countmin.timeline.view import Bucket
+from countmin.timeline.bucket import Bucket
 
 _SPARE_LEADERS = 32  # beyond twice as many as a list needs, since losses change their order
 
@@ -16,8 +14,8 @@ _SPARE_LEADERS = 32  # beyond twice as many as a list needs, since losses change
 class NetBucket(NamedTuple):
     """The gains of a stretch of time, less its losses. Both are buckets of positive counts."""
 
-    gains: "Bucket"
-    losses: "Bucket"
+    gains: Bucket
+    losses: Bucket
     hashed: Callable[[object], HashedKey]
 
     @property

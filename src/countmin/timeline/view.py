@@ -1,42 +1,18 @@
 """What a store must give for its questions to be answered: a timeline, which has a view of each period."""
 
 import dataclasses
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable
 from typing import NamedTuple, Protocol
 
 from countmin._kernel.core.base import HashedKey, shaped
 from countmin.sketches.changes import Changes, largest, total_for_shares
-from countmin.sketches.ranking import Bounds, Floors, Ranking, Row, rank, to_key
+from countmin.sketches.ranking import Bounds, Ranking, rank, to_key
+from countmin.timeline.bucket import Bucket
 from countmin.timeline.net import NetBucket
 from countmin.timeline.query import Query
 
 RANKED = 100  # a series gives a key's rank if it is among this many leaders
 _FEWEST_COMPARED = 128  # leaders of each period among which changes are looked for first
-
-
-class Bucket(Protocol):
-    """The counts of a stretch of time, in memory or on disk. Several buckets that are added up are a bucket too."""
-
-    @property
-    def total(self) -> int: ...
-
-    @property
-    def floors(self) -> Floors:
-        """What is known of the keys that it does not track."""
-
-    def leaders(self, n: int, prefix: bytes) -> tuple[list[Row], int]:
-        """Return the `n` highest tracked keys that begin so, and the most that another tracked one has."""
-
-    def bounds(self, keys: Sequence[HashedKey]) -> list[Bounds]:
-        """Return (lower, upper) for each of any keys. For a leader, they are the figures that `leaders` gives."""
-
-    def roughly(self) -> "Bucket":
-        """Return the same counts with bounds that may be looser, and are quicker to get for many keys."""
-
-    def group_totals(self) -> dict[bytes, int]: ...
-
-    def long_keys_remark(self) -> str | None:
-        """Return a sentence that says so if it has counted keys that are too long to list."""
 
 
 class Keys(NamedTuple):

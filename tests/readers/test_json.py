@@ -1,3 +1,4 @@
+import itertools
 import json
 import os
 import subprocess
@@ -5,8 +6,10 @@ import sys
 import threading
 
 import pytest
+from fuzzing import rounds
 
 import countmin
+from countmin._kernel.scan.json_objects import ObjectSplitter
 from countmin.errors import InputError
 
 
@@ -38,7 +41,7 @@ def test_paths(read, line, path):
 
 
 @pytest.mark.parametrize(
-    "line", ['{"a":"x","b":01}', '{"a":"x","b":[1,]}', '{"a":"x","b":"\\q"}', '{"a":"x"}{"a":"x"}', '{"a":"x","b":{]}']
+    "line", ['{"a":"x","b":01}', '{"a":"x","b":[1,]}', '{"a":"x","b":"\\q"}', '{"a":"x"},{"a":"x"}', '{"a":"x","b":{]}']
 )
 def test_a_fault_outside_the_wanted_value_still_counts(read, line):
     result = read({"t.jsonl": '{"a":"x","b":1}\n' * 2 + line}, "a")
@@ -64,8 +67,8 @@ def test_faults_and_their_places(read):
         ("t.jsonl", "{}", [], "no field to choose"),
         ("t.jsonl", '[{"id": 1}]', ["id"], "format='json'"),
         ("t.jsonl", '[{"id": 1}]', [], "format='json'"),
-        ("t.json", '{\n  "id": 1\n}', ["id"], "jq -c"),
-        ("t.json", '// export\n[\n  {\n"id": 1}\n]', ["id"], "line 1: .* no comments"),
+        ("t.json", "{\nid: 1\n}", ["id"], "jq -c"),
+        ("t.json", '// export\n[\n  {\n"id": 1}\n]', ["id"], "item 1: .* no comments"),
         ("t.json", '{"id": 1},\n{"id": 1},', ["id"], "remove the comma"),
         ("t.json", '[\n{"id": 1},\n{"id": 1}', ["id"], "truncated"),
         ("t.json", '[\n{"id": 1}\n{"id": 1}]', ["id"], "line 3: a comma, quote or bracket"),
@@ -174,3 +177,36 @@ def test_a_path_that_meets_a_list_or_text_names_the_cause(read, key, advice):
 def test_a_null_or_an_empty_list_gets_no_advice(read):
     result = read({"t.jsonl": '{"k": 1, "user": null, "items": []}'}, "k", "user.id", "items.*.sku")
     assert (result.counts, result.notes) == ({"1\t\t": 1}, [])
+
+
+def test_objects_may_follow_one_another_on_any_lines_however_they_arrive():
+    values = ["a", "}{", 'quote " {', "back\\", "} {\n", [{"x": 1}, {"y": [{}]}], {"z": {}}]
+    for rng in rounds(300):
+        objects = [{"k": rng.choice(values), "n": n} for n in range(rng.randint(1, 30))]
+        is_plain, line_end, text = rng.random() < 0.5, rng.choice(["\n", "\r\n"]), ""
+        for each in objects:
+            is_odd = not is_plain and rng.random() < 0.3
+            text += json.dumps(each, indent=rng.choice([None, 2, "\t"]) if is_odd else None)
+            text += (
+                rng.choice(["", " ", "\t  ", "\n\n"])
+                if is_odd
+                else rng.choice(["\n"] * 9 + ['\n{"k": "cut\n', '\n{"k": [1,\n'])
+            )
+        data = text.replace("\n", line_end).encode()
+        cuts = [0, *sorted(rng.choices(range(len(data)), k=rng.randrange(4))), len(data)]
+        splitter = ObjectSplitter()
+        lines = b"".join(splitter.split(data[start:end]) for start, end in itertools.pairwise(cuts)) + splitter.rest
+        whole = [
+            json.loads(line)
+            for line in lines.replace(b"\r", b"").splitlines()
+            if line.strip() and not line.endswith((b"cut", b"[1,"))
+        ]
+        assert whole == objects
+        assert not is_plain or (lines, splitter.has_changed_lines) == (data, False)
+
+
+@pytest.mark.parametrize("name", ["t.json", "t.jsonl"])
+def test_objects_that_are_joined_or_indented_are_rows(read, name):
+    assert read({name: '{"repo":"a"}{"repo":"a"}{"repo":"b"}'}, "repo", strict=True).counts == {"a": 2, "b": 1}
+    assert read({name: '{"repo":"a"}\n{\n  "repo": "b"\n}\n'}, "repo", strict=True).counts == {"a": 1, "b": 1}
+    assert read({name: '{"repo":"a"}' * 200_000}, "repo", strict=True).counts == {"a": 200_000}

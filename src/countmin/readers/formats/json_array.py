@@ -44,7 +44,7 @@ def _blocks(source: Source, options: Options) -> tuple[Iterator[Block], bool]:
             break
     chunks = chain([start], chunks)
     if not start.lstrip().startswith(b"["):
-        return cut_blocks(chunks, source.origin, too_long=json_lines.LONG_LINE), False
+        return json_lines.blocks_of_objects(chunks, source.origin), False
     return cut_blocks(_items_as_lines(chunks, source), source.origin._replace(unit="item"), too_long=LONG_ITEM), True
 
 

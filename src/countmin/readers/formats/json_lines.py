@@ -1,4 +1,4 @@
-"""JSON Lines: one object a line. A column is a dotted path, and numbers keep their spelling."""
+"""JSON objects, one after another. A column is a dotted path, and numbers keep their spelling."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,9 +8,11 @@ from typing import Any
 
 from countmin._kernel.columns.texts import Texts
 from countmin._kernel.scan.json_lines import JsonPicker
+from countmin._kernel.scan.json_objects import ObjectSplitter
 from countmin._kernel.scan.picker import Picker
 from countmin.readers.batch import Part
-from countmin.readers.blocks import Block, read_blocks
+from countmin.readers.blocks import Block, Chunks, cut_blocks, read_blocks, read_text
+from countmin.readers.faults import Place
 from countmin.readers.formats.json_items import HOLDS_JSON, ItemGrammar, advice, check_nested, lists_in
 from countmin.readers.formats.picking import Grammar, Parsed, as_bytes, line_by_line, self_describing_parts
 from countmin.readers.options import Options
@@ -18,7 +20,7 @@ from countmin.readers.source import Source
 from countmin.text.messages import option
 
 LONG_LINE = (
-    f"a line is longer than 1 MiB; for an array, give {option('format', 'json')}, "
+    f"an object is longer than 1 MiB; for an array, give {option('format', 'json')}, "
     "and for a list inside an object, pipe in `jq -c '.NAME[]'`"
 )
 
@@ -28,7 +30,21 @@ def parts(source: Source, options: Options) -> Iterator[Part]:
 
 
 def blocks_of_rows(source: Source, options: Options) -> Iterator[Block]:
-    return read_blocks(source, options.encoding, too_long=LONG_LINE)
+    if source.has_messages:
+        return read_blocks(source, options.encoding)
+    return blocks_of_objects(read_text(source, options.encoding), source.origin)
+
+
+def blocks_of_objects(text: Chunks, origin: Place) -> Iterator[Block]:
+    """Put each object on a line of its own. Once that has changed the lines, places count items instead."""
+    splitter = ObjectSplitter()
+
+    def lines() -> Chunks:
+        yield from map(splitter.split, text)
+        yield splitter.rest
+
+    for block in cut_blocks(lines(), origin, too_long=LONG_LINE):
+        yield block._replace(origin=block.origin._replace(unit="item")) if splitter.has_changed_lines else block
 
 
 def parts_of(blocks: Iterable[Block], options: Options, grammar: Grammar) -> Iterator[Part]:
@@ -54,7 +70,7 @@ def _complaint(line: bytes) -> str:
     if line.lstrip().startswith(b"["):
         return f"{problem}; for an array, give {option('format', 'json')}"
     if line.strip() == b"{":
-        return f"{problem}; put each object on one line, as `jq -c` does"
+        return f"{problem}; indent the lines that go on with it, or put it on one line, as `jq -c` does"
     if line.rstrip().endswith(b"},"):
         return f"{problem}; remove the comma after it"
     if line.lstrip().startswith((b"//", b"/*", b"#", b"```")):

@@ -1,0 +1,9 @@
+from typing import final
+
+@final
+class ObjectSplitter:
+    @property
+    def has_changed_lines(self) -> bool: ...
+    @property
+    def rest(self) -> bytes: ...
+    def split(self, chunk: bytes | bytearray) -> bytes | bytearray: ...

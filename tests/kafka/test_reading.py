@@ -81,7 +81,7 @@ GOOD = json.dumps({"q": "tea", "t": NOON, "w": 2})
     [
         ('{"q": "tea', "is not one whole JSON object"),
         (f"{GOOD}\n{GOOD}", "is not one whole JSON object"),
-        (b"\0\0\0\0\x07\x06tea", "is not one whole JSON object"),
+        (b"\0\0\0\0\x07\x06tea", "is Avro or Protobuf"),
         (b"PK\x03\x04", "is not one whole JSON object"),
         ('{"q": "tea", "t": "03/04/2025", "w": 1}', "03/04/2025"),
         ('{"q": "tea", "t": "14:05:00", "w": 1}', "14:05:00"),
@@ -310,3 +310,26 @@ def test_the_command_names_the_missing_extra():
         [sys.executable, "-c", program, "top", "kafka://127.0.0.1:1/a"], capture_output=True, text=True
     )
     assert (done.returncode, "countmin[kafka]" in done.stderr, "Traceback" in done.stderr) == (1, True, False)
+
+
+def test_json_for_a_schema_registry_is_read_and_avro_is_named(broker):
+    schema = b"\0\0\0\0\n"
+    (topic := broker.new_topic()).write([schema + b'{"q": "tea"}'] * 2)
+    assert counts_of(topic, format="jsonl", key="q")[0] == {"tea": 2}
+    (topic := broker.new_topic()).write([schema + b"\x06tea"] * 2)
+    for options in ({}, {"format": "jsonl", "key": "q"}):
+        with pytest.raises(InputError, match="Avro or Protobuf for a Schema Registry"):
+            counts_of(topic, **options)
+
+
+@pytest.mark.parametrize("format", [None, "jsonl"])
+def test_a_messages_partition_is_no_column(broker, format):
+    (topic := broker.new_topic()).write(['{"q": "tea"}'])
+    with pytest.raises((InputError, OptionError), match="only a message's value is read"):
+        counts_of(topic, format=format, key="partition")
+
+
+def test_oauthbearer_needs_a_source_of_tokens(tmp_path):
+    (path := tmp_path / "kafka.properties").write_text("security.protocol=SASL_SSL\nsasl.mechanism=OAUTHBEARER\n")
+    with pytest.raises(OptionError, match="method=oidc"):
+        countmin.read("kafka://localhost:9092/searches", kafka_config=path)

@@ -7,6 +7,9 @@ from ..columns.numbers cimport MISSING, Numbers, new_numbers
 from ..columns.texts cimport Span, Texts, new_texts
 from ..core.native cimport i64, u8
 
+cdef enum:
+    SCHEMA_BYTES = 5
+
 cdef i64 LATEST = 1LL << 50  # milliseconds
 
 
@@ -53,8 +56,25 @@ def sizes_of(Texts values not None):
     return sizes
 
 
+cdef inline bint names_a_schema(Span value) noexcept nogil:
+    """Whether it begins as Schema Registry's serializers begin a message: with a zero, and the schema's number."""
+    return value.size >= SCHEMA_BYTES and value.data[0] == 0
+
+
+def binary_by_schema(Texts values not None):
+    """The rows that name a schema, and go on with anything but a JSON object."""
+    cdef Span value
+    cdef size_t i
+    rows = []
+    for i in range(values.size):
+        value = values.spans[i]
+        if names_a_schema(value) and not (value.size > SCHEMA_BYTES and value.data[<int>SCHEMA_BYTES] == b"{"):
+            rows.append(i)
+    return rows
+
+
 def one_line_each(Texts values not None):
-    """A value loses a byte-order mark and the line breaks at its end. Each of its other line breaks is a space."""
+    """A value loses its schema's number, a byte-order mark and the line breaks at its end. Other breaks are spaces."""
     cdef size_t i, j, total = values.size
     cdef Span value
     for i in range(values.size):
@@ -65,6 +85,8 @@ def one_line_each(Texts values not None):
     with nogil:
         for i in range(values.size):
             value = values.spans[i]
+            if names_a_schema(value):
+                value = Span(value.data + <int>SCHEMA_BYTES, value.size - SCHEMA_BYTES)
             if value.size >= 3 and not memcmp(value.data, b"\xef\xbb\xbf", 3):
                 value = Span(value.data + 3, value.size - 3)
             while value.size and value.data[value.size - 1] in b"\r\n":

@@ -19,7 +19,7 @@ from countmin.readers.blocks import MAX_RECORD
 from countmin.readers.faults import AmbiguousRowsError, Fault, NoEffect, Skip
 from countmin.readers.kafka.messages import Messages
 from countmin.readers.kafka.subscription import Partition, Subscription
-from countmin.readers.kafka.topic import Topic
+from countmin.readers.kafka.topic import Topic, hint_on_metadata
 from countmin.readers.options import MESSAGE_TIME, Options
 from countmin.readers.stages.times import TimeContext, latest_believable
 from countmin.storage.offsets import Offsets
@@ -34,6 +34,10 @@ LEAST_SHARE = 256 << 10
 ROW_BYTES = 80  # besides its message
 DISORDER = FUTURE_LEEWAY  # how far a row may be out of order, and still be found by `since` and `until`
 ROWS_PAST_END = 1000  # so many in a row end a partition, which a few with a wrong clock must not
+NOT_JSON = (
+    "it is Avro or Protobuf for a Schema Registry, and only JSON is read; "
+    "pipe in kafka-avro-console-consumer or kafka-protobuf-console-consumer, which print JSON"
+)
 
 
 @dataclass
@@ -167,12 +171,14 @@ class _Merge:
         def picked() -> Batch:
             (part,) = formats.parts(messages, options)
             batch = part.read()
+            batch = batch._replace(hint=batch.hint + hint_on_metadata(options.columns))
             if options.time != (MESSAGE_TIME,):
                 return batch
             return batch.with_column(Role.TIME, messages.written.take(batch.line_numbers))
 
         if options.encoding:
             messages = skip(messages.decode(options.encoding), f"it is not {options.encoding} text")
+        messages = skip(messages.binary_by_schema(), NOT_JSON)
         messages = skip(messages.too_long(), f"it is longer than {format_size(MAX_RECORD)}")
         while messages.lines and not messages.lines.isspace():
             try:

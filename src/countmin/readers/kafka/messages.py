@@ -6,7 +6,7 @@ from zlib import crc32
 
 from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
-from countmin._kernel.scan.messages import one_line_each, sizes_of
+from countmin._kernel.scan.messages import binary_by_schema, one_line_each, sizes_of
 from countmin.readers.blocks import MAX_RECORD
 from countmin.readers.faults import Place
 from countmin.readers.source import Source
@@ -46,6 +46,9 @@ class Messages(Source):
                 failed.append(row)
         self._values = Texts.of(values)
         return failed
+
+    def binary_by_schema(self) -> list[int]:
+        return binary_by_schema(self._values)
 
     def too_long(self) -> list[int]:
         return list(sizes_of(self._values).between(MAX_RECORD + 1))

@@ -14,6 +14,7 @@ class Properties:
         self._path, self.values, self._lines = path, dict[str, str](), dict[str, int]()
         if path is not None:
             self._read(path)
+            self._check_tokens()
 
     def _read(self, path: str) -> None:
         with open(path, encoding="utf-8-sig", errors="replace") as file:
@@ -26,6 +27,19 @@ class Properties:
                     )
                 if found[2]:
                     self.values[found[1]], self._lines[found[1]] = found[2], number
+
+    def _check_tokens(self) -> None:
+        """Refuse OAUTHBEARER without a source of tokens. librdkafka would wait for ever for a program to give one."""
+        values = {name: value.lower() for name, value in self.values.items()}
+        uses_sasl = values.get("security.protocol", "").startswith("sasl")
+        needs_tokens = uses_sasl and "oauthbearer" in (values.get("sasl.mechanism"), values.get("sasl.mechanisms"))
+        is_fetched = values.get("sasl.oauthbearer.method") == "oidc"
+        is_made_up = values.get("enable.sasl.oauthbearer.unsecure.jwt") in ("true", "t", "1")
+        if needs_tokens and not (is_fetched or is_made_up):
+            raise OptionError(
+                f"{self._path}: OAUTHBEARER has no source of tokens; set sasl.oauthbearer.method=oidc, with "
+                "sasl.oauthbearer.client.id, sasl.oauthbearer.client.secret and sasl.oauthbearer.token.endpoint.url"
+            )
 
     def refusal(self, reason: str) -> OptionError:
         """For what librdkafka says of them, which may quote a line."""

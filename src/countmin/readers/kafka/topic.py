@@ -1,6 +1,7 @@
 """`kafka://HOST:PORT/TOPIC`."""
 
 import re
+from collections.abc import Iterable
 
 from countmin.errors import OptionError
 from countmin.readers.faults import Place
@@ -8,6 +9,7 @@ from countmin.readers.kafka.properties import Properties
 from countmin.readers.source import Source
 from countmin.text.messages import option, quote
 
+_METADATA = frozenset({"partition", "offset", "key", "topic", "headers", "timestamp"})
 SCHEME = "kafka://"
 _BROKER = r"(?:[\w.-]+|\[[0-9a-fA-F:.]+\])(?::[0-9]{1,5})?"
 _ADDRESS = rf"{SCHEME}(?P<brokers>{_BROKER}(?:,{_BROKER})*)/(?P<topic>[\w.-]{{1,249}})/?"
@@ -33,3 +35,10 @@ class Topic(Source):
         self.origin, self.folder_columns = Place(index, address, 1, "message"), {}
         self.live, self.size, self.position, self._head = True, 0, 0, b""
         self.was_reached = False  # from then on, its brokers are waited for
+
+
+def hint_on_metadata(columns: Iterable[str]) -> str:
+    """Return the end of a message about absent columns, if one is named like what Kafka keeps beside a value."""
+    if _METADATA.isdisjoint(columns):
+        return ""
+    return "; only a message's value is read, but the rows of countmin.read() in Python have its partition and offset"

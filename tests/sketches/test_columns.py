@@ -179,11 +179,11 @@ def test_masked_and_missing_times_skip_their_rows(unit):
 def test_a_column_of_times_is_read_as_its_single_times_are(unit):
     seconds = [*range(-200, 200, 7), 5, -3, 4 * 10**9, *range(100, 300)]  # around 1970, and one far ahead
     scale = {"ms": 10**3, "us": 10**6, "ns": 10**9}.get(unit, 1)
-    ticks = [second * scale + scale - 1 for second in seconds] + [2**63 - 1]
+    ticks = [second * scale + scale - 1 for second in seconds] + [2**63 - 1 if unit else 2**37]
     batched, single = (Trending("10m", "1s", memory="1MiB") for _ in range(2))
     batched.update(list(range(len(ticks))), at=pa.array(ticks, unit and pa.timestamp(unit, "UTC")))
     for key, tick in enumerate(ticks):
-        single.add(key, at=tick // scale)
+        single.add(key, at=min(tick // scale, 2**37))
     assert (batched.to_bytes(), batched.future) == (single.to_bytes(), 2)
 
 

@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from streams import NOON, check_bounds, check_ranking, zipf
 
-from countmin import Entry, IncompatibleSketchError, Point, Trending
+from countmin import Entry, History, IncompatibleSketchError, Point, Trending
 
 
 @pytest.fixture
@@ -127,7 +127,9 @@ def test_advance_moves_only_forward_and_any_distance():
 def test_the_event_clock(machine):
     window = small()
     window.update(
-        ["a", "future", "milliseconds", "late"], [1, 5, 5, 5], [NOON, machine.now + 301, NOON * 1000, NOON - 300]
+        ["a", "future", "far", "late"],
+        [1, 5, 5, 5],
+        [NOON, machine.now + 301, datetime.max.replace(tzinfo=UTC), NOON - 300],
     )
     machine.now += 10_000
     assert (window.clock, window.total, window.late, window.future) == ("event", 1, 1, 2)
@@ -317,3 +319,10 @@ def test_leaders_that_stand_out_and_leaders_that_do_not_are_the_true_ones(seed):
     for n in (1, 10, 70, 120):
         check_ranking(ranking := window.top(n), truth)
         assert [entry.count for entry in ranking] == [count for _, count in truth.most_common(n)]
+
+
+@pytest.mark.parametrize("column", [list, np.array, pa.array, lambda times: np.array(times, float), min])
+def test_milliseconds_are_refused_by_name(column, tmp_path):
+    for store in (Trending(), History(tmp_path)):
+        with pytest.raises(ValueError, match="give epoch seconds, not milliseconds"):
+            store.update(["a"], at=column([NOON * 1000]))

@@ -332,7 +332,7 @@ cdef class Chunked(Column):
             exact = floor_divide(<i64>exact, 1000)
         else:
             exact *= self.tick // 1000 if self.tick else MICROSECONDS
-        if exact < EARLIEST_SECOND * MICROSECONDS:
+        if exact < EARLIEST_SECOND * MICROSECONDS or (exact > LATEST_SECOND * MICROSECONDS and not self.tick):
             return False
         time[0] = <i64>min(exact, <i128>(LATEST_SECOND * MICROSECONDS))
         if self.local:

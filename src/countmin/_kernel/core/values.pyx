@@ -120,10 +120,9 @@ cdef i64 to_count(object count) except? -1:
 
 
 cdef bint seconds_to_time(double seconds, i64* time) noexcept nogil:
-    """The nearest microsecond within the same second. A time past the calendar becomes its end, as surely future."""
-    if not isfinite(seconds) or seconds < EARLIEST_SECOND:
+    """The nearest microsecond within the same second. False for a time outside the calendar."""
+    if not EARLIEST_SECOND <= seconds <= LATEST_SECOND:
         return False
-    seconds = min(seconds, <double>LATEST_SECOND)
     cdef double whole = floor(seconds)
     time[0] = <i64>whole * MICROSECONDS + min(<i64>((seconds - whole) * MICROSECONDS + 0.5), MICROSECONDS - 1)
     return True
@@ -141,11 +140,14 @@ cdef i64 to_time(object at) except? -1:
         moment = at.astype("datetime64[us]").item()
     if isinstance(moment, datetime) and not is_null(moment):
         moment = datetime.timestamp(moment)  # not the subclass's: pandas would read a time without a zone as UTC
+        moment = min(moment, <double>LATEST_SECOND)
     if isinstance(moment, bool) or not hasattr(moment, "__float__") or is_numpy_non_number(moment):
         raise TypeError(f"a time must be epoch seconds or a datetime, not {type(at).__name__}: {brief(at)}")
-    if not seconds_to_time(moment, &time):
-        raise ValueError(f"a time must be finite and not before the year 1000, not {brief(at)}")
-    return time
+    if seconds_to_time(moment, &time):
+        return time
+    if isfinite(moment) and moment > 0:
+        raise ValueError(f"the time {brief(at)} is past the year 9999; give epoch seconds, not milliseconds")
+    raise ValueError(f"a time must be finite and not before the year 1000, not {brief(at)}")
 
 
 cdef bint is_null(object value) except -1:

@@ -7,10 +7,12 @@ import signal
 from collections import Counter
 from pathlib import Path
 
+import click
 import pytest
 from rich.cells import cell_len
 
 import countmin
+from countmin.cli import COMMANDS, cli
 
 
 @pytest.fixture
@@ -211,3 +213,12 @@ def test_a_list_of_every_key_is_certain_with_net_losses_too(run):
     Path("sales.csv").write_text("k,w\na,3\nb,-1\n")
     result = run("top", "sales.csv", "-k", "k", "-w", "w")
     assert (result.stdout, result.stderr) == ("a\t3\nb\t-1\n", "")
+
+
+def test_no_option_of_any_command_is_dropped_when_it_is_given_twice(run):
+    for name in COMMANDS:
+        for option in cli.get_command(None, name).params:
+            if isinstance(option, click.Option) and not (option.multiple or option.is_flag):
+                result = run(name, option.opts[0], "1", option.opts[-1], "2", code=2)
+                assert "is given 2 times" in result.stderr
+    assert "--header or --no-header is given 2 times" in run("top", "--header", "--no-header", code=2).stderr

@@ -13,7 +13,8 @@ from pathlib import Path
 import pytest
 
 T0 = 1_740_002_400  # 2025-02-19 22:00 UTC
-TIMED = ["-k", "2", "-t", "1", "--timezone", "UTC", "-o", "json"]
+COLUMNS = ["-k", "2", "-t", "1", "--timezone", "UTC"]
+TIMED = [*COLUMNS, "-o", "json"]
 
 
 def lines(rows):
@@ -63,7 +64,7 @@ def test_the_last_window_of_a_file(run):
     assert counts(answer) == exact(rows, answer)
     assert [entry["key"] for entry in answer["entries"] if entry["rising"]] == ["new"]
     assert all(sum(entry["series"]) == entry["count"] for entry in answer["entries"])
-    table = run("trending", "log", *TIMED, "-o", "table").stdout
+    table = run("trending", "log", *COLUMNS, "-o", "table").stdout
     assert [line.split()[1] for line in table.splitlines() if "█ ▲" in line] == ["new"]
 
 
@@ -246,7 +247,7 @@ def test_a_replay_raises_each_alarm_once_with_its_whole_count(run):
     assert list(found[0]) == ["key", "start", "count", "expected", "score", "end", "peak", "total"]
     assert run("spikes", "log", *TIMED, "--threshold", 1e6).stdout == ""
     for form, header in (("tsv", 0), ("csv", 1), ("table", 1)):
-        assert len(run("spikes", "log", *TIMED, "-o", form).stdout.splitlines()) == header + 2
+        assert len(run("spikes", "log", *COLUMNS, "-o", form).stdout.splitlines()) == header + 2
 
 
 def test_a_flood_that_lasts_raises_one_alarm_and_does_not_hide_the_next(run):
@@ -261,7 +262,7 @@ def test_a_surge_has_its_peak_and_total_also_when_it_has_left_the_window(run):
     assert (over["count"], over["end"][11:16], over["peak"], over["total"]) == (100, "22:13", 500, 900)
     assert (running["end"], running["peak"], running["total"]) == (None, 300, 300)
     assert answers(run("spikes", "all.cms", "-o", "json").stdout) == [running]
-    heading, row, _ = run("spikes", "log", *TIMED, "-o", "table").stdout.splitlines()
+    heading, row, _ = run("spikes", "log", *COLUMNS, "-o", "table").stdout.splitlines()
     assert (heading.split()[-3:-1], row.split()[-3:]) == (["peak", "total"], ["500", "900", "new"])
 
 
@@ -270,8 +271,8 @@ def test_a_surge_of_all_traffic_has_no_key(run):
     assert run("spikes", write(sorted(rows)), *TIMED).stdout == ""
     (alarm,) = answers(run("spikes", "log", *TIMED, "--total").stdout)
     assert (alarm["key"], alarm["start"][11:16], alarm["count"], alarm["expected"]) == (None, "22:20", 720, 120)
-    assert run("spikes", "log", *TIMED, "--total", "-o", "tsv").stdout.startswith("\t2025-02-19T22:20")
-    assert "(all traffic)" in run("spikes", "log", *TIMED, "--total", "-o", "table").stdout
+    assert run("spikes", "log", *COLUMNS, "--total", "-o", "tsv").stdout.startswith("\t2025-02-19T22:20")
+    assert "(all traffic)" in run("spikes", "log", *COLUMNS, "--total", "-o", "table").stdout
 
 
 def test_a_saved_window_repeats_no_alarm_that_is_over(run):
@@ -284,8 +285,8 @@ def test_a_saved_window_repeats_no_alarm_that_is_over(run):
 def test_amounts_keep_their_decimals(run):
     write([(at, key, "1.25") for at, key in sorted(traffic(30) + surge(29))])
     for command in (["spikes"], ["trending", "--rising"]):
-        options = [*command, "log", *TIMED, "-w", 3, "--decimals", 2]
-        answer = json.loads(run(*options).stdout)
+        options = [*command, "log", *COLUMNS, "-w", 3, "--decimals", 2]
+        answer = json.loads(run(*options, "-o", "json").stdout)
         assert answer.get("entries", [answer])[0]["count"] == 375
         assert all("375.00" in run(*options, "-o", form).stdout for form in ("tsv", "table"))
 
@@ -330,11 +331,14 @@ def test_rising_lists_what_gains(run):
     first = answer["entries"][0]
     assert (answer["start"][11:16], answer["end"][11:16]) == ("22:55", "23:00")
     assert (list(first), first["key"], first["count"]) == (["key", "count", "expected", "score"], "new", 20)
-    assert run("trending", "log", *TIMED, "--rising", "-o", "tsv").stdout.startswith("new\t20\t0.0\t")
-    assert run("trending", "log", *TIMED, "--rising", "-o", "csv").stdout.startswith(
+    assert run("trending", "log", *COLUMNS, "--rising", "-o", "tsv").stdout.startswith("new\t20\t0.0\t")
+    assert run("trending", "log", *COLUMNS, "--rising", "-o", "csv").stdout.startswith(
         "key,count,expected,score,start,end"
     )
-    assert run("trending", "log", *TIMED, "--rising", "-o", "table").stdout.splitlines()[2].split()[:2] == ["1", "new"]
+    assert run("trending", "log", *COLUMNS, "--rising", "-o", "table").stdout.splitlines()[2].split()[:2] == [
+        "1",
+        "new",
+    ]
     assert "new" not in counts(json.loads(run("trending", "log", *TIMED, "--rising", "--last", "2m").stdout))
     assert "--last" in run("trending", write(traffic(3)), *TIMED, "--rising").stderr
 
@@ -368,7 +372,7 @@ def test_a_long_list_of_many_buckets_holds_one_series_at_a_time(run):
     peaks = []
     for limit in (1, 1, 100):  # the first run loads the modules
         tracemalloc.start()
-        run("trending", "log", *TIMED, "--window", "1d", "--bucket", "1m", "-n", limit, "-o", "csv")
+        run("trending", "log", *COLUMNS, "--window", "1d", "--bucket", "1m", "-n", limit, "-o", "csv")
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] - peaks[1] < 500_000  # all series at once, as bare lists, take 2.3 MB

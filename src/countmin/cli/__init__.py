@@ -36,6 +36,14 @@ class Commands(click.Group):
         command: click.Command = getattr(importlib.import_module(f"countmin.cli.{cmd_name}"), cmd_name)
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, arguments = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:
+            _refuse_repeats(click.Context(command, ctx, name), arguments)
+        return name, command, arguments
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             with warnings.catch_warnings(action="default", category=UserWarning):
@@ -55,6 +63,23 @@ class Commands(click.Group):
         except (ValueError, TypeError, OverflowError, ImportError) as error:  # how the library refuses input
             message = with_flags(error)
         raise click.ClickException(for_terminal(message))
+
+
+def _refuse_repeats(ctx: click.Context, arguments: list[str]) -> None:
+    """Refuse an option that is given twice, where click would keep only its last value."""
+    try:
+        _, _, given = ctx.command.make_parser(ctx).parse_args(list(arguments))
+    except click.UsageError:
+        return  # the command's own parsing says so
+    for each in dict.fromkeys(given):
+        has_one_value = (
+            isinstance(each, click.Option) and not each.multiple and (each.secondary_opts or not each.is_flag)
+        )
+        if has_one_value and given.count(each) > 1:
+            names = " or ".join([max(each.opts, key=len), *each.secondary_opts])
+            raise click.UsageError(
+                f"{names} is given {given.count(each)} times, and takes one value; give it once", ctx
+            )
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

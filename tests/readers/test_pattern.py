@@ -51,3 +51,7 @@ def test_matching_does_not_backtrack(read):
 def test_a_bad_pattern_is_refused_with_what_is_wrong(pattern, problem):
     with pytest.raises(OptionError, match=problem):
         check(pattern)
+
+
+def test_a_pattern_across_lines_is_told_that_it_sees_one(read):
+    assert "one line at a time" in read({"t": "a\nb\n"}, "x", pattern=r"(?P<x>a)\nb").notes[0]

@@ -21,6 +21,8 @@ TOKEN = re.compile(
     r"\\Q.*?(?:\\E|\Z)|\\.|\[\^?+\]?+(?:\[:\^?\w+:\]|\\.|[^]\\])*+\]|(?P<group>\((?:\?P?<(?P<name>\w+)>|(?!\?)))",
     re.DOTALL,
 )
+ACROSS_LINES = re.compile(r"\\n|\n|\(\?[imU]*s")
+ONE_LINE = "; a pattern sees one line at a time, so join each record's lines first, as `paste - -` joins pairs"
 
 
 def check(text: str) -> None:
@@ -50,7 +52,8 @@ def _read(block: Block, pattern: str, groups: dict[str | Role, str]) -> Batch:
     matched, columns = regex.named_groups(lines, pattern, tuple(groups.values()))
     blank = block.line_feeds + (not block.data.endswith(b"\n")) - size
     batch = Batch(dict(zip(groups, columns, strict=True)), size, block.origin, numbers, ignored=blank, block=block)
-    return batch.skip(matched.between(0, 0), Fault.NO_MATCH, lambda row: quote(lines[row]))
+    hint = ONE_LINE if ACROSS_LINES.search(pattern) else ""
+    return batch.skip(matched.between(0, 0), Fault.NO_MATCH, lambda row: quote(lines[row]) + hint)
 
 
 def _names_in(pattern: str) -> list[str]:

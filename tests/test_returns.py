@@ -221,7 +221,7 @@ def test_the_order_of_a_sale_and_its_return_in_one_second_changes_nothing(tmp_pa
     assert saved[0] == saved[1]
 
 
-@pytest.mark.parametrize("weights", [["Quantity"]])
+@pytest.mark.parametrize("weights", [["Quantity"], ["Quantity", "UnitPrice"]])
 def test_a_real_shop_by_day_equals_pandas(data_dir, tmp_path, weights):
     pandas = pytest.importorskip("pandas")
     files = sorted((data_dir / "online-retail").glob("*.csv"))

@@ -27,6 +27,10 @@ _MUST_AGREE = {
     "once_per_row": option("once_per_row"),
     "subnet": option("subnet"),
     "extract": option("extract"),
+    "param": option("param"),
+    "url_decode": option("url_decode"),
+    "url_encoding": f"the {option('encoding')} of their URLs",
+    "subnet_part": option("subnet"),
     "decimals": option("decimals"),
     "dateless": "times without a date",
 }
@@ -37,8 +41,10 @@ class Rules:
     """A sketch takes its rules from the rows of `countmin.read`, and applies them to the keys that you add or look up.
 
     Most fields are the keywords of `read`. `key_parts` and `ngram` are None if a program made the keys, which may then
-    be compound keys or words of its own. Each of `extract` is a part of the key, from 1, and its pattern. `columns` and
-    `dates` say what was counted, and do not keep two sketches from merging.
+    be compound keys or words of its own. Each of `extract` is a part of the key, from 1, and its pattern, and `param`
+    is a part and a name. `subnet_part` is the only part that `subnet` applies to, if there is one. `url_encoding` is
+    that of percent escapes, unless it is UTF-8. `columns` and `dates` say what was counted, and do not keep two
+    sketches from merging.
 
     >>> Rules(normalize=True, ngram=1).keys_for("Ｇreen TEA")
     ['green', 'tea']
@@ -57,6 +63,10 @@ class Rules:
     version: int = VERSION
     lines: bool = False
     once_per_row: bool = False
+    param: tuple[int, str] | None = None
+    url_decode: bool = False
+    url_encoding: str | None = None
+    subnet_part: int | None = None
 
     @property
     def splits_keys(self) -> bool:
@@ -64,9 +74,14 @@ class Rules:
         return bool(self.ngram or self.lines)
 
     @property
+    def rewrites_keys(self) -> bool:
+        """Whether a key that has been counted might be made another key if the rules were applied to it again."""
+        return bool(self.splits_keys or self.extract or self.param or self.url_decode)
+
+    @property
     def shapes_keys(self) -> bool:
         """Whether a key may be counted in another form than it is given in."""
-        return bool(self.ignore_case or self.normalize or self.splits_keys or self.subnet or self.extract)
+        return bool(self.ignore_case or self.normalize or self.subnet or self.rewrites_keys)
 
     def keys_for(self, text: str) -> list[str]:
         """The keys that a row with this key counts for. A part in which nothing can be extracted stays as it is."""

@@ -8,7 +8,7 @@ import pytest
 from fuzzing import rounds
 
 import countmin
-from countmin import InputError
+from countmin import InputError, OptionError
 from countmin.keys.compound import join_key
 from countmin.keys.normalize import normalize
 
@@ -134,7 +134,7 @@ def test_networks_are_those_of_the_standard_library(read):
         bits = rng.randint(0, 32), rng.randint(0, 128)
         addresses = [ipaddress.ip_address(rng.getrandbits(rng.choice([8, 32, 128]))) for _ in range(50)]
         truth = Counter(str(ipaddress.ip_network((each, bits[each.version == 6]), False)) for each in addresses)
-        others = ["example.com", "1.2.3", "1.2.3.256", "1.2.3.4.5", "01.2.3.4"]
+        others = ["example.com", "1.2.3", "1.2.3.256", "1.2.3.4.5.6", "01.2.3.4"]
         assert read(column(*addresses, *others), "k", subnet=bits).counts == truth + Counter(others)
     assert read(column("2001:db8::1"), "k", subnet=24).counts == {"2001:db8::/64": 1}
     with pytest.raises(InputError, match="no IP address"):
@@ -166,3 +166,25 @@ def test_a_mostly_empty_column_is_counted_with_a_remark(read):
         {"a": 1},
         ['skipped 2 rows without a key, the first at t.csv, line 3: the key "k" is empty or absent'],
     )
+
+
+def test_a_condition_on_a_network_goes_by_its_addresses(read):
+    inside = ["192.0.2.1", "192.0.2.255:443", "::ffff:192.0.2.9", "192.0.2.10.55130", "192.0.2.0/24"]
+    others = ["192.0.3.1", "c000:200::1", "host", "2001:db9::1", "2001:DB8::1", "[2001:db8:ffff::1]:80"]
+    files = column(*inside, *others)
+    for network in ("192.0.2.0/24", "192.0.2.7/24", "::ffff:192.0.2.0/120"):
+        assert list(read(files, "k", where=f"k={network}").counts) == inside
+        assert list(read(files, "k", where=f"k!={network}").counts) == others
+    assert list(read(files, "k", where="k=2001:db8::/32").counts) == others[-2:]
+    assert list(read(files, "k", where="k='192.0.2.0/24'").counts) == inside[-1:]
+    with pytest.raises(OptionError, match="use = or !="):
+        read(files, "k", where="k>192.0.2.0/24")
+
+
+def test_a_subnet_may_be_for_one_part_of_the_key(read):
+    files = {"t.csv": "src,dst\n192.0.2.10.55130,198.51.100.1\n2001:db8::1.443:,198.51.100.1\n"}
+    result = read(files, "src", "dst", subnet="src=24,32")
+    assert list(result.counts) == ["192.0.2.0/24\t198.51.100.1", "2001:db8::/32\t198.51.100.1"]
+    assert result.rows.rules.keys_for("192.0.2.7\t198.51.100.1") == ["192.0.2.0/24\t198.51.100.1"]
+    with pytest.raises(OptionError, match="is not counted"):
+        read(files, "src", subnet="dst=24")

@@ -110,3 +110,21 @@ def test_other_tables_are_refused_by_name(read, write, log, name, folder):
     write({"t/data/a.parquet": keys("x"), f"t/{log}": "{}"})
     with pytest.raises(InputError, match=f"{name} table"):
         read({folder: None}, "k")
+
+
+def test_a_column_that_a_delta_table_gained_is_empty_in_its_older_files(read, write):
+    fields = [{"name": name, "type": "string"} for name in ("k", "later")]
+    schema = {"metaData": {"schemaString": json.dumps({"type": "struct", "fields": fields})}}
+    write({"t/a.parquet": keys("x"), "t/b.parquet": pa.table({"k": ["x"], "later": ["7"]})})
+    write(commit(0, PROTOCOL, add("a.parquet")) | commit(1, schema, add("b.parquet")))
+    assert read({"t": None}, "k", "later").counts == {"x\t": 1, "x\t7": 1}
+    assert read({"t": None}, "k", weight="later").counts == {"x": 7}
+    with pytest.raises(InputError, match="no column"):
+        read({"t": None}, "never")
+
+
+def test_a_partition_of_a_hudi_table_is_refused_whatever_its_name(read, write):
+    write({"t/.hoodie/hoodie.properties": "", "t/americas/brazil/a.parquet": keys("x")})
+    for folder in ("t/americas", "t/americas/brazil"):
+        with pytest.raises(InputError, match="t is a Hudi table"):
+            read({folder: None}, "k")

@@ -41,7 +41,7 @@ def test_quoted_fields_between_blanks(read):
     [
         ({"quoted": True}, "quoted=True has no effect on whole lines"),
         ({"delimiter": ","}, "delimiter= has no effect on whole lines"),
-        ({"weight": "bytes"}, 'for the column "bytes", give the file\'s format='),
+        ({"weight": "bytes"}, "does not name each of bytes once.* give the file's format="),
         ({"weight": "2", "format": "lines", "delimiter": ",", "quoted": True}, "give format='csv' and header=False"),
     ],
 )

@@ -20,7 +20,7 @@ def test_numbers_with_thousands():
         mark = rng.choice(",._' ")
         pieces = ["1", "20", "304", "005", mark + "567", mark + "890", mark, ".", ",", "-", "e", "北"]
         texts = ["".join(rng.choices(pieces, k=rng.randrange(6))) for _ in range(100)]
-        units = read_units(ungrouped(column(texts), ord(mark)), 4)
+        units, _ = read_units((ungrouped(column(texts), ord(mark)),), 4, False)
         candidates = set(may_be_numbers(column(texts), Numbers.range(0, len(texts))))
         for row, text in enumerate(texts):
             if units[row] is not None:
@@ -37,7 +37,8 @@ def some_address(rng):
     gap = rng.randint(0, len(groups))
     ipv6 = rng.choice([":".join(groups), f"{':'.join(groups[:gap])}::{':'.join(groups[gap:])}"])
     address = rng.choice([ipv4, ipv6, ipv6, f"::ffff:{ipv4}", "0:0:0:0:0:ffff:1:2", "example.org"])
-    return rng.choice(["{}", "{}", "{}", "{}:443", "[{}]", "[{}]:80", " {}", "{}%eth0", "{}:", "[{}"]).format(address)
+    forms = ["{}", "{}", "{}", "{}:443", "[{}]", "[{}]:80", " {}", "{}%eth0", "{}:", "[{}", "{}.443", "{}.80:"]
+    return rng.choice(forms).format(address)
 
 
 def test_networks():

@@ -1,6 +1,8 @@
 import re
 import time
 from datetime import UTC, datetime, timedelta, timezone
+from decimal import Decimal
+from fractions import Fraction
 from zoneinfo import ZoneInfo
 
 import pyarrow as pa
@@ -222,16 +224,17 @@ def test_a_time_without_a_year_takes_the_latest(read, spelling):
 @pytest.mark.parametrize(
     ("now", "text", "meant"),
     [
-        ("2026-12-31T12:00Z", "Jan  1 00:30:00", "2026-01-01T00:30-05:00"),
-        ("2026-12-31T12:00Z", "Dec 31 09:00:00", "2025-12-31T09:00-05:00"),
+        ("2026-12-31T12:00Z", "Jan  1 09:30:00", "2026-01-01T09:30-05:00"),
+        ("2026-12-31T12:00Z", "Jan  1 02:00:00", "2027-01-01T02:00-05:00"),  # the present in Kiribati
+        ("2026-12-31T12:00Z", "Dec 31 09:00:00", "2026-12-31T09:00-05:00"),
         ("2026-12-31T12:00Z", "Dec 31 07:01:00", "2026-12-31T07:01-05:00"),  # a clock that is a little ahead
         ("2027-01-01T02:00Z", "Dec 31 20:00:00", "2026-12-31T20:00-05:00"),
         ("2026-12-31T12:00Z", "Feb 29 00:30:00", "2024-02-29T00:30-05:00"),
-        ("2028-02-28T12:00Z", "Feb 29 00:30:00", "2024-02-29T00:30-05:00"),
+        ("2028-02-27T12:00Z", "Feb 29 00:30:00", "2024-02-29T00:30-05:00"),
         ("2025-11-02T06:10Z", "Nov  2 01:50:00", "2025-11-02T01:50-04:00"),  # clocks have just been put back
     ],
 )
-def test_a_time_without_a_year_is_never_in_the_future(read, monkeypatch, spelling, now, text, meant):
+def test_a_time_without_a_year_is_no_later_than_the_present_of_any_zone(read, monkeypatch, spelling, now, text, meant):
     monkeypatch.setattr(time, "time", datetime.fromisoformat(now).timestamp)
     options = {"pattern": r"^(?P<t>\w+ +\d+ \S+) (?P<host>\S+)", "time_format": spelling, "timezone": NEW_YORK}
     result = read({"t.log": f"{text} box cron[1]: ok\n"}, "host", time="t", strict=True, **options)
@@ -300,9 +303,13 @@ def test_weights_with_separators_and_decimals(read, values, options, total):
 
 @pytest.mark.parametrize(
     ("value", "options", "cause"),
-    [("2,5", {"thousands": ","}, "does not fit thousands=','"), ("0.125", {"decimals": 2}, "decimals=3")],
+    [
+        ("2,5", {"thousands": ","}, "does not fit thousands=','"),
+        ("0.125", {}, "decimals=3"),
+        ("0.0012345678901234567", {}, "decimals=6"),
+    ],
 )
-def test_a_weight_is_never_rounded_or_regrouped(read, value, options, cause):
+def test_a_weight_is_never_rounded_or_regrouped_unasked(read, value, options, cause):
     with pytest.raises(InputError, match=f"line 2: .*{cause}"):
         read(table(value), "k", weight="v", **options)
 
@@ -342,3 +349,48 @@ def test_a_spreadsheets_day_number_is_not_taken_for_1970(read, values, line):
     with pytest.raises(InputError, match=rf"line {line}: .*day number"):
         read(table(*values), "k", time="v")
     assert read(table(*values), "k", time="v", time_format="epoch").times == [float(each) for each in values if each]
+
+
+def test_with_decimals_a_weight_is_rounded_with_a_remark(read):
+    for value, units in (("0.0012345678901234567", 1), ("0.0025", 2), ("0.0035", 4), ("-0.0026", -3), ("26e-4", 3)):
+        result = read(table(value), "k", weight="v", decimals=3)
+        assert (result.counts, result.notes) == ({"a": units}, ["some weights were rounded to 3 decimals"])
+    assert read(table("0.002", "0.0020"), "k", weight="v", decimals=3).notes == []
+
+
+def test_several_weights_are_multiplied_exactly(read):
+    for rng in rounds(30):
+        decimals = rng.randrange(5)
+        rows = [
+            [
+                f"{Decimal(rng.randint(-999, 10 ** rng.randint(1, 22))).scaleb(-rng.randint(18, 23)):f}",
+                str(rng.randint(-9, 999)),
+            ]
+            if rng.random() < 0.3
+            else [
+                f"{rng.randint(-9, 99)}.{rng.choice(['5', '25', '005', '10'])}",
+                rng.choice(["3", "0.5", "1e2", " 2"]),
+            ]
+            for _ in range(50)
+        ]
+        text = "k,x,y\n" + "".join(f"{row},{x},{y}\n" for row, (x, y) in enumerate(rows))
+        truth = {str(row): round(Fraction(x) * Fraction(y) * 10**decimals) for row, (x, y) in enumerate(rows)}
+        assert dict(read({"t.csv": text}, "k", weight=["x", "y"], decimals=decimals, strict=True).counts) == truth
+
+
+def test_a_product_needs_each_of_its_numbers_and_decimals_unless_it_is_whole(read):
+    result = read({"t.csv": "k,x,y\na,12,1.50\na,,2\na,2,n/a\n"}, "k", weight=["x", "y"])
+    assert result.counts == {"a": 18}
+    assert [each.cause for each in result.rows.skipped.reasons] == [
+        'the weight "x" is empty or absent',
+        'the weight "2 * n/a" is no number',
+    ]
+    with pytest.raises(InputError, match=r'"3 \* 1.50" is not a whole number.*decimals=2'):
+        read({"t.csv": "k,x,y\na,3,1.50\n"}, "k", weight=["x", "y"])
+
+
+def test_a_number_that_may_count_days_asks_for_its_format(read):
+    with pytest.raises(InputError, match="time_format='epoch-days'"):
+        read(table("20788"), "k", time="v")
+    times = read(table("20788"), "k", time="v", time_format="epoch-days", timezone=NEW_YORK).times
+    assert times == [datetime(2026, 12, 1, tzinfo=NEW_YORK).timestamp()]

@@ -260,3 +260,17 @@ def test_kills_under_load_lose_and_double_nothing(tmp_path):
     outcome = kills.run(4, 0, tmp_path)
     assert outcome["counted"] > 0
     assert (outcome["lost"], outcome["doubled"]) == (0, 0)
+
+
+def test_a_negative_weight_stops_it_before_anything_is_sent(shared, board):
+    write("returns.csv", [(time.time(), "tea", count) for count in (5, -5)], "time,query,units")
+    said = send(shared.url, "--board", board, *TIMED, "-w", "units", "returns.csv", code=1)
+    assert "line 3: the weight is negative" in said
+    assert "--where 'units>=0'" in said
+    with countmin.Client(shared.url, board) as client:
+        assert client.total_of() == 0
+        window = client.empty_like()
+        window.signed = True
+        window.add("tea", -1)
+        with pytest.raises(countmin.ServiceError, match="a board holds only gains"):
+            client.merge(window)

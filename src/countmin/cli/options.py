@@ -28,14 +28,20 @@ INPUT = (
         help="What to count: a name, a dotted JSON path, or a field's number from 1. Repeat it for a compound key. "
         "Access logs have ip, time, method, path (the default), page, status, bytes, referer and agent.",
     ),
-    option("-w", "--weight", metavar="COLUMN", help="Add up this column's numbers instead of counting rows."),
+    option(
+        "-w",
+        "--weight",
+        multiple=True,
+        metavar="COLUMN",
+        help="Add up this column's numbers instead of counting rows. Repeat it for a product, as of units and price.",
+    ),
     option("-t", "--time", multiple=True, metavar="COLUMN", help="Each row's time. Repeat it for a date and a time."),
     option(
         "--where",
         multiple=True,
         metavar="CONDITION",
         help="Count only the rows in which it holds, as in 'status>=500'. The operators are = != < <= > >=, and ~ !~ "
-        "for a regular expression. Repeat it for AND.",
+        "for a regular expression. = and != also take a network, as in ip!=192.0.2.0/24. Repeat it for AND.",
     ),
     option("--since", metavar="TIME", help="Count only the rows from this time on."),
     option("--until", metavar="TIME", help="Count only the rows before this time. A window ends there."),
@@ -46,9 +52,17 @@ INPUT = (
         help="The column becomes the expression's first group. Rows without a match are left out.",
     ),
     option(
+        "--param",
+        metavar="NAME",
+        help="The key is a URL or a path; count this parameter of it, decoded. Rows without it are left out. "
+        "With several keys, write COLUMN=NAME.",
+    ),
+    option("--url-decode", is_flag=True, help="Decode the key's percent escapes, and read + as a space."),
+    option(
         "--subnet",
         metavar="BITS",
-        help="Count addresses by network. IPv6 takes 64 bits, or the second of 24,48. In top, auto finds the sizes.",
+        help="Count addresses by network. IPv6 takes 64 bits, or the second of 24,48. In top, auto finds the sizes. "
+        "COLUMN=BITS is for one of several keys.",
     ),
     option("--match", metavar="REGEX", help="Count only the keys in which this regular expression is found."),
     option("-i", "--ignore-case", is_flag=True, help="Count keys that differ only in case as one."),
@@ -65,8 +79,12 @@ INPUT = (
     option("--quoted", is_flag=True, help="Fields of a TSV or of plain lines may be in quotes."),
     option("--escape", metavar="CHAR", help="What stands before a quote inside quotes, such as Spark's backslash."),
     option("--thousands", metavar="CHAR", help="What separates thousands in weights, such as the comma of 3,505."),
-    option("--decimals", type=int, metavar="N", help="Keep N decimals of each weight, such as 2 for prices."),
-    option("--time-format", metavar="FORMAT", help="As for strptime, or epoch or epoch-ms.  [default: recognized]"),
+    option("--decimals", type=int, metavar="N", help="Round each weight to N decimals, such as 2 for prices."),
+    option(
+        "--time-format",
+        metavar="FORMAT",
+        help="As for strptime, or epoch, epoch-ms or epoch-days.  [default: recognized]",
+    ),
     option("--timezone", metavar="ZONE", help="The zone of times that name none, and of output.  [default: local]"),
     option("--encoding", metavar="NAME", help="The input's encoding, such as gb18030.  [default: UTF-8]"),
     option("--strict", is_flag=True, help="Fail on a malformed row or one without a key, instead of skipping it."),

@@ -25,6 +25,10 @@ class Shaper(NamedTuple):
     subnet: tuple[int, int] | None
     extract: tuple[tuple[int, str], ...]
     version: int
+    param: tuple[int, str] | None
+    url_decode: bool
+    url_encoding: str | None
+    subnet_part: int | None
 
     def counted(self, texts: Texts) -> Texts:
         """Return the keys that these texts count for: one for each, unless they are split into words or lines."""
@@ -52,7 +56,7 @@ class Shaper(NamedTuple):
         return self._normalized(self._derived(parts, numbers))
 
     def _derived(self, parts: Texts, numbers: Numbers) -> Texts:
-        """Apply `extract` and `subnet`. A part in which they find nothing stays as it is."""
+        """Apply `extract`, `param`, `url_decode` and `subnet`. A part in which they find nothing stays as it is."""
         for number, pattern in self.extract:
             from countmin.keys.regex import first_groups
 
@@ -60,7 +64,23 @@ class Shaper(NamedTuple):
             matched, (groups,) = first_groups(parts.take(chosen), pattern)
             found = matched.other_than(0)
             parts = parts.replace(chosen.take(found), groups.take(found))
+        if self.param or self.url_decode:
+            parts = self._from_urls(parts, numbers)
+        if self.subnet and self.subnet_part:
+            chosen = numbers.between(self.subnet_part, self.subnet_part)
+            return parts.replace(chosen, networks_of(parts.take(chosen), self.subnet)[0])
         return networks_of(parts, self.subnet)[0] if self.subnet else parts
+
+    def _from_urls(self, parts: Texts, numbers: Numbers) -> Texts:
+        from countmin.keys.urls import parameter_of, url_decoded
+
+        plain = url_decoded(parts, self.url_encoding) if self.url_decode else parts
+        if not self.param:
+            return plain
+        number, name = self.param
+        chosen = numbers.between(number, number)
+        values = parameter_of(parts.take(chosen), name, self.url_encoding)
+        return plain.replace(chosen.take(found := values.present()), values.take(found))
 
     def _split(self, texts: Texts) -> tuple[Texts, Numbers]:
         """Return the texts' n-grams or lines, and the row of each."""

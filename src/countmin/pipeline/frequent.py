@@ -159,7 +159,7 @@ def _expected_total(rows: Rows) -> int | None:
     size = sum(source.size for source in rows.sources)
     if rows.options.weight:
         return None
-    if rows.options.where or rows.options.match or rows.options.since or rows.options.extract:
+    if any((rows.options.where, rows.options.match, rows.options.since, rows.options.extract, rows.options.param)):
         return size  # what a filter leaves of the start says nothing of the rest
     total = 0
     reader = Reader(rows.sources, rows.options)

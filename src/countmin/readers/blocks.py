@@ -29,6 +29,8 @@ NOT_TEXT = {
     re.escape(MAGIC): "a saved sketch, which has no rows; where a sketch is taken, give it by name and uncompressed",
     rb"(?s).{257}ustar(\x0000|  \x00)": "a tar archive; unpack it and give the folder, or pipe in `tar -xOf`",
     rb"PK\x03\x04": "a zip archive or a spreadsheet; unpack it, pipe in `unzip -p`, or save the sheet as CSV",
+    rb"\xd0\xcf\x11\xe0": "a spreadsheet or another Office document; save the sheet as CSV",
+    rb"Obj\x01": "an Avro file; export it as Parquet or JSON Lines",
     rb"7z\xbc\xaf\x27\x1c": "a 7z archive; unpack it and give the folder",
     rb"\x04\x22\x4d\x18": "compressed with LZ4; pipe in `lz4 -dc`",
 }

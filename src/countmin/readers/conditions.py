@@ -5,6 +5,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from countmin.errors import OptionError
+from countmin.keys.networks import network_named
 from countmin.readers.faults import AmbiguousValueError
 from countmin.readers.numerals import read_number
 from countmin.text.messages import option, quote
@@ -19,12 +20,13 @@ class Condition(NamedTuple):
     operator: str
     value: str
     number: Decimal | None
+    network: tuple[str, int] | None = None  # its usual spelling, and its bits
 
     @classmethod
     def parse(cls, text: str, thousands: str | None = None) -> "Condition":
         """
-        >>> Condition.parse("status >= 500"), Condition.parse('zip="007"').number
-        (Condition(column='status', operator='>=', value='500', number=Decimal('500')), None)
+        >>> Condition.parse("status >= 500")[:4], Condition.parse('zip="007"').number
+        (('status', '>=', '500', Decimal('500')), None)
         """
 
         def refused(reason: str) -> OptionError:
@@ -45,6 +47,10 @@ class Condition(NamedTuple):
             raise refused(f"has no value after {operator}")
         elif operator.endswith("~"):
             number = None
+        elif network := network_named(value):
+            if operator not in ("=", "!="):
+                raise refused("compares with a network, which an address is in or not; use = or !=")
+            return cls(column, operator, value, None, network)
         else:
             number = _bound(value, thousands)
             looks_like_one = WITH_COMMAS if operator in ("=", "!=") else LIKE_A_NUMBER

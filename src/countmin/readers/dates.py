@@ -10,7 +10,6 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from countmin._kernel.scan.time_formats import CODES
-from countmin._kernel.window.ring import FUTURE_LEEWAY
 from countmin.readers.faults import AmbiguousValueError
 from countmin.readers.numerals import PLAIN
 from countmin.readers.time_grammar import NO_DATE, NO_YEAR, recognize
@@ -19,6 +18,8 @@ from countmin.text.units import MICROS_PER_DAY, MICROS_PER_SECOND
 
 EPOCH = datetime(1970, 1, 1)
 EPOCH_UNITS = {"epoch": 1, "epoch-ms": 1000}  # in a second
+EPOCH_DAYS = "epoch-days"  # a date, as Debezium and Avro write it
+ZONES_APART = timedelta(hours=26)  # by which one zone's clocks may be ahead of another's
 NEXT_UNIT = 10**11  # as seconds the year 5138, as milliseconds 1973
 COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 LONGEST = 100  # characters
@@ -64,7 +65,7 @@ def plain_kind(spelling: str) -> TimeKind | None:
     codes = re.findall("(?s)%(.?)", spelling)
     fields = [{"y": "Y", "b": "m"}.get(code, code) for code in codes]
     is_plain = spelling.isascii() and spelling.isprintable() and spelling == spelling.strip()
-    if not (is_plain and set(codes) <= set(CODES) and len(set(fields)) == len(fields)):
+    if not (is_plain and codes and set(codes) <= set(CODES) and len(set(fields)) == len(fields)):
         return None
     is_zoned = "z" in fields or _names_utc(spelling)
     if not (dated := set("Ymd").intersection(fields)):
@@ -77,14 +78,8 @@ def _names_utc(spelling: str) -> bool:
 
 
 def latest_reading(zone: tzinfo | None) -> datetime:
-    """The last minute on a zone's clocks that is not in the future."""
-    return _latest_reading(int(time.time() + FUTURE_LEEWAY / MICROS_PER_SECOND) // 60 * 60, zone, time.tzname)
-
-
-@lru_cache(maxsize=64)
-def _latest_reading(now: int, zone: tzinfo | None, machine_zone: object) -> datetime:
-    """Clocks that have just been put back showed a later time before. `machine_zone` only keeps the cache true."""
-    return max(datetime.fromtimestamp(at, zone).replace(tzinfo=None) for at in range(now - 3600, now + 1, 60))
+    """Return the latest time that a log without years can mean. It may have been written in a zone that is ahead."""
+    return datetime.fromtimestamp(time.time(), zone).replace(tzinfo=None) + ZONES_APART
 
 
 def since_epoch(moment: datetime) -> int:
@@ -117,6 +112,9 @@ def _from_number(text: str, per_second: int | None) -> Reading | None:
 def _refuse_date(number: str) -> None:
     """Stop at a number that may be a date, which as epoch seconds would be one in 1970."""
     epoch = f"{option('time_format', 'epoch')} if it counts seconds"
+    if re.fullmatch(r"[12]\d{4}(\.0*)?", number):
+        days = f"{option('time_format', EPOCH_DAYS)} if it counts days since 1970"
+        raise AmbiguousValueError(f"the time {quote(number)} may be a date; give {days}, or {epoch}")
     if re.fullmatch(r"[345]\d{4}(\.\d+)?", number):
         raise AmbiguousValueError(
             f"the time {quote(number)} may be a spreadsheet's day number; export the column as dates, or give {epoch}"
@@ -135,6 +133,9 @@ def _refuse_date(number: str) -> None:
 
 @lru_cache(maxsize=REMEMBERED)
 def _parse(text: str, time_format: str | None) -> Reading | Unsettled | None:
+    if time_format == EPOCH_DAYS:
+        days = re.fullmatch(r"(-?[0-9]{1,7})(\.0*)?", text)
+        return Reading(int(days[1]) * MICROS_PER_DAY, TimeKind.LOCAL) if days else None
     if time_format in EPOCH_UNITS or (time_format is None and PLAIN.fullmatch(text)):
         return _from_number(text, EPOCH_UNITS.get(time_format or "")) if PLAIN.fullmatch(text) else None
     try:

@@ -14,7 +14,7 @@ DELTA_LOG, STREAM_LOG, HUDI_LOG = "_delta_log", "_spark_metadata", ".hoodie"
 class DeltaTable(NamedTuple):
     """A Delta table at one version. `folder` is the part of it that was asked for, whose files' paths begin `inside`.
 
-    `columns` are those that the folders above the table give.
+    `columns` are those that the folders above the table give. `schema` names its own, which an older file may lack.
     """
 
     log: str
@@ -23,6 +23,7 @@ class DeltaTable(NamedTuple):
     folder: str
     inside: str
     columns: tuple[tuple[str, str], ...]
+    schema: tuple[str, ...]
 
     def file_at(self, path: str) -> str:
         """Where the file is that its log lists under this path."""
@@ -92,16 +93,23 @@ def _has_log(folder: str) -> bool:
     metadata = os.path.join(folder, "metadata")
     is_iceberg = os.path.isdir(metadata) and any(".metadata.json" in name for name in os.listdir(metadata))
     if is_iceberg or os.path.isdir(os.path.join(folder, HUDI_LOG)):
-        raise InputError(
-            f"{folder} is {'an Iceberg' if is_iceberg else 'a Hudi'} table, whose folder keeps removed rows too; "
-            "export it as Parquet, or name its files"
-        )
+        raise _unreadable(folder, "an Iceberg" if is_iceberg else "a Hudi")
     return False
+
+
+def _unreadable(table: str, kind: str) -> InputError:
+    return InputError(
+        f"{table} is {kind} table, whose folder keeps removed rows too; export it as Parquet, or name its files"
+    )
 
 
 def _table_above(folder: str) -> str | None:
     """The table of which this folder is a partition, or Iceberg's `data`."""
     path = os.path.realpath(folder)
+    above = path
+    while above != (above := os.path.dirname(above)):  # Hudi's partitions have any names
+        if os.path.isdir(os.path.join(above, HUDI_LOG)):
+            raise _unreadable(above, "a Hudi")
     while "=" in (name := os.path.basename(path)) or name == "data":
         path = os.path.dirname(path)
         if _has_log(path):
@@ -116,8 +124,8 @@ def _logged(table: str, folder: str, columns: dict[str, str]) -> Iterator[Member
     inside = "" if table == folder else os.path.relpath(os.path.realpath(folder), table) + os.sep
     delta = None
     if os.path.isdir(log := os.path.join(table, DELTA_LOG)):
-        files, identity, version = table_logs.delta_files(log)
-        delta = DeltaTable(log, identity, version, folder, inside, tuple(columns.items()))
+        files, identity, version, schema = table_logs.delta_files(log)
+        delta = DeltaTable(log, identity, version, folder, inside, tuple(columns.items()), schema)
     else:
         paths = table_logs.stream_files(os.path.join(table, STREAM_LOG))
         files = {path: hive_columns(path.split("/")[:-1]) for path in paths}

@@ -6,15 +6,16 @@ from collections.abc import Callable, Iterable
 from datetime import UTC, date, datetime, tzinfo
 from typing import Any
 
-from countmin._kernel.scan.numerals import MOST_PLACES
+from countmin._kernel.scan.numerals import MOST_FACTORS, MOST_PLACES
 from countmin.errors import OptionError
+from countmin.keys.normalize import loose
 from countmin.readers import dates
 from countmin.readers.conditions import Condition, Extraction
 from countmin.readers.faults import AmbiguousValueError
 from countmin.readers.formats import FORMATS
 from countmin.readers.numerals import PLAIN, SEPARATORS
 from countmin.readers.options import Options
-from countmin.text.messages import option
+from countmin.text.messages import option, quote
 from countmin.text.zones import zone_named
 
 LONGEST_NGRAM = 16
@@ -24,7 +25,7 @@ NAMED_CHARACTERS = {"\\t": "\t", "tab": "\t", "space": " "}
 
 def checked(**given: Any) -> Options:
     """The options for these keywords. One that is None has its default."""
-    values = {}
+    values: dict[str, Any] = {}
     for keyword, value in given.items():
         try:
             if value is not None:
@@ -35,6 +36,11 @@ def checked(**given: Any) -> Options:
             raise OptionError(f"{option(keyword)}: {error}") from None
     if values.pop("words", False):
         values.setdefault("ngram", 1)
+    values["rounds"] = "decimals" in values
+    for keyword in {"param", "subnet"} & values.keys():
+        column, values[keyword] = values[keyword]
+        if part := _part_named(keyword, column, values.get("key", ())):
+            values[f"{keyword}_part"] = part
     values["where"] = tuple(Condition.parse(text, values.get("thousands")) for text in values.get("where", ()))
     for keyword in {"since", "until"} & values.keys():
         values[keyword] = _instant(keyword, values[keyword], values.get("time_format"), values.get("timezone"))
@@ -43,6 +49,19 @@ def checked(**given: Any) -> Options:
     options = Options(**values)
     _check_together(options)
     return options
+
+
+def _part_named(keyword: str, column: str | None, key: tuple[str, ...]) -> int | None:
+    """Return which part of a compound key an option's COLUMN= means, from 1. None if it is for all of the key."""
+    if column is None:
+        if keyword == "param" and len(key) > 1:
+            way_out = option("param", f"{key[-1]}=NAME")
+            raise OptionError(f"{option('param')} takes the URL in one part of the key; say which, as in {way_out}")
+        return None
+    parts = [number for number, name in enumerate(key, 1) if loose(name) == loose(column)]
+    if not parts:
+        raise OptionError(f"{option(keyword)}: {quote(column)} is not counted; choose it with {option('key', column)}")
+    return parts[0] if len(key) > 1 else None
 
 
 def _check_together(options: Options) -> None:
@@ -67,6 +86,8 @@ def _check_together(options: Options) -> None:
         raise OptionError(
             f"{option('once_per_row', True)} is for rows with several keys; give {words} or {lines}, or leave it out"
         )
+    if len(options.weight) > MOST_FACTORS:
+        raise OptionError(f"{option('weight')} multiplies up to {MOST_FACTORS} columns, not {len(options.weight)}")
     if options.decimals and not options.weight:
         raise OptionError(f"{option('decimals')} applies to weights; name their column with {option('weight')}")
     if options.thousands and not (options.weight or any(rule.number is not None for rule in options.where)):
@@ -143,19 +164,32 @@ def _match(pattern: Any) -> re.Pattern[str]:
         raise ValueError(f"{pattern!r} is no regular expression: {error}") from None
 
 
-def _subnet(value: object) -> tuple[int, int]:
-    text = ",".join(map(str, value)) if isinstance(value, tuple | list) else _text(value)
+def _with_column(text: str) -> tuple[str | None, str]:
+    """Split a value that may begin with COLUMN=."""
+    column, mark, rest = text.rpartition("=")
+    return column.strip() if mark else None, rest
+
+
+def _param(value: object) -> tuple[str | None, str]:
+    column, name = _with_column(_text(value))
+    if not name or name.startswith(("?", "&")):
+        raise ValueError(f"{value!r} is no parameter's name; for /search?q=tea, give q")
+    return column, name
+
+
+def _subnet(value: object) -> tuple[str | None, tuple[int, int]]:
+    column, text = _with_column(",".join(map(str, value)) if isinstance(value, tuple | list) else _text(value))
     if text == "auto":
         raise ValueError("only `countmin top` takes auto, and in Python countmin.heavy_networks(rows); give the bits")
     found = re.fullmatch(r"/?([0-9]{1,2})(?:, ?/?([0-9]{1,3}))?", text)
     if not found or int(found[1]) > 32 or int(found[2] or 0) > 128:
         raise ValueError(f"{text!r} is no size of a network; give up to 32 bits, or as in 24,48 up to 128 for IPv6 too")
-    return int(found[1]), int(found[2] or 64)
+    return column, (int(found[1]), int(found[2] or 64))
 
 
 def _time_format(value: object) -> str:
     text = _text(value)
-    if text in (*dates.EPOCH_UNITS, "%s"):
+    if text in (*dates.EPOCH_UNITS, dates.EPOCH_DAYS, "%s"):
         return text.replace("%s", "epoch")
     text = text.replace("%F", "%Y-%m-%d").replace("%T", "%H:%M:%S")
     try:
@@ -196,7 +230,8 @@ def _described_by(module: str) -> Callable[[object], str]:
 
 _CHECKS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(
-        ("header", "quoted", "normalize", "ignore_case", "words", "lines", "once_per_row", "strict"), _flag
+        ("header", "quoted", "normalize", "ignore_case", "words", "lines", "once_per_row", "url_decode", "strict"),
+        _flag,
     ),
     **dict.fromkeys(("since", "until"), lambda value: value),  # they need the zone
     "format": _format,
@@ -209,6 +244,8 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "time": _several(),
     "where": _several(),
     "extract": _several(Extraction.parse),
+    "weight": _several(),
+    "param": _param,
     "subnet": _subnet,
     "match": _match,
     "ngram": _whole(1, LONGEST_NGRAM),

@@ -24,7 +24,7 @@ class Options:
     log_format: str | None = None
 
     key: tuple[str, ...] = ()
-    weight: str | None = None
+    weight: tuple[str, ...] = ()  # several are multiplied
     time: tuple[str, ...] = ()  # several when the date and the time of day are apart
     user: str | None = None
     distinct: str | None = None
@@ -34,7 +34,11 @@ class Options:
     since: int | None = None  # microseconds since the epoch
     until: int | None = None
     extract: tuple[Extraction, ...] = ()
+    param: str | None = None
+    param_part: int = 1  # of the key, from 1
+    url_decode: bool = False
     subnet: tuple[int, int] | None = None  # bits for IPv4 and for IPv6
+    subnet_part: int | None = None  # None for every part of the key
     normalize: bool = False
     ignore_case: bool = False
     match: re.Pattern[str] | None = None
@@ -43,6 +47,7 @@ class Options:
     once_per_row: bool = False
     thousands: str | None = None
     decimals: int = 0
+    rounds: bool = False  # whether a weight with more decimals is rounded, as it is if `decimals` was given
     time_format: str | None = None
     timezone: tzinfo | None = None  # None is the machine's
     strict: bool = False
@@ -53,6 +58,15 @@ class Options:
     def splits_keys(self) -> bool:
         """Whether each word, n-gram or line of the chosen column is a key."""
         return bool(self.ngram or self.lines)
+
+    @property
+    def url_encoding(self) -> str | None:
+        """The encoding of the percent escapes that are decoded, unless it is UTF-8."""
+        if not (self.encoding and (self.param or self.url_decode)):
+            return None
+        from countmin.keys.urls import escape_encoding
+
+        return escape_encoding(self.encoding)
 
     @property
     def takes_items(self) -> bool:
@@ -68,7 +82,7 @@ class Options:
     @property
     def columns(self) -> tuple[str, ...]:
         """Every column to read from the file, each once."""
-        chosen = dict.fromkeys([*self.text_columns, *([self.weight] if self.weight else []), *self.time])
+        chosen = dict.fromkeys([*self.text_columns, *self.weight, *self.time])
         return tuple(column for column in chosen if column != MESSAGE_TIME and column not in self.from_folder)
 
 

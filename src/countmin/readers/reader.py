@@ -85,6 +85,10 @@ class Reader:
             columns=options.key,
             lines=options.lines,
             once_per_row=options.once_per_row,
+            param=(options.param_part, options.param) if options.param else None,
+            url_decode=options.url_decode,
+            url_encoding=options.url_encoding,
+            subnet_part=options.subnet_part,
         )
 
     def parts(self, sources: Iterable[Source] | None = None) -> Iterator[Part]:
@@ -136,6 +140,7 @@ class Reader:
         batch = filters.keep_period(batch, options)
         batch = batch._replace(before_keys=batch.only()) if self.for_copying else batch._replace(block=None)
         batch = keys.choose_users_and_groups(batch, options)
+        batch = derive.from_urls(batch, options)
         batch = derive.to_networks(batch, options)
         batch = keys.choose_keys(batch, options)
         batch = weights.read_weights(batch, options).only(*COLUMNS)
@@ -217,7 +222,7 @@ def _check_use(options: Options, inputs: dict[Source, Options], for_window: bool
         for name in NEED_TIMES:  # a window's own times are printed in the zone
             if getattr(options, name) is not None and not each.time and not (for_window and name == "timezone"):
                 raise OptionError(f"{option(name)} needs the times of {source.name}; name them with {option('time')}")
-        used = {*each.key, each.weight, *each.time, each.user, each.distinct, each.by}
+        used = {*each.key, *each.weight, *each.time, each.user, each.distinct, each.by}
         for column, _ in options.extract:
             if column not in used:
                 raise OptionError(

@@ -28,12 +28,12 @@ class DeltaCommit(NamedTuple):
     is_missing: bool = False  # from the log, which keeps old commits only for a time
 
 
-def delta_files(log: str) -> tuple[Files, str, int]:
-    """The live files of the latest version, the table's id, and that version."""
+def delta_files(log: str) -> tuple[Files, str, int, tuple[str, ...]]:
+    """The live files of the latest version, the table's id, that version, and the names of its columns."""
     live: dict[tuple[str, bool], Action] = {}
     protocol: Action = {}
     settings: dict[str, str] = {}
-    identity, latest = "", 0
+    identity, latest, schema = "", 0, "{}"
     with _errors(log):
         for version, actions in _delta_versions(log):
             added, latest = {}, version
@@ -45,6 +45,7 @@ def delta_files(log: str) -> tuple[Files, str, int]:
                 if metadata := action.get("metaData"):
                     settings = dict(metadata.get("configuration") or {})
                     identity = metadata.get("id") or ""
+                    schema = metadata.get("schemaString") or "{}"
                 protocol = action.get("protocol") or protocol
             live |= added
         features = set(protocol.get("readerFeatures") or ()) - HARMLESS_FEATURES
@@ -55,12 +56,22 @@ def delta_files(log: str) -> tuple[Files, str, int]:
         if any(has_vector for _, has_vector in live):
             features.add("deletionVectors")
         files = {path: _partition_of(file) for (path, _), file in live.items()}
+        names = tuple(_names_in(json.loads(schema)))
     if features:
         raise InputError(
             f"{os.path.dirname(log)} is a Delta table with {' and '.join(sorted(features))}, which cannot be read; "
             "export it as Parquet"
         )
-    return files, identity, latest
+    return files, identity, latest, names
+
+
+def _names_in(struct: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    """Yield the columns of a schema, with dots inside a struct."""
+    for field in struct.get("fields", ()):
+        if isinstance(kind := field["type"], dict) and "fields" in kind:
+            yield from _names_in(kind, f"{prefix}{field['name']}.")
+        else:
+            yield prefix + field["name"]
 
 
 def delta_commits(log: str, versions: range) -> list[DeltaCommit]:
@@ -117,6 +128,7 @@ def _checkpoint(path: str) -> Iterator[Action]:
         "add.partitionValues",
         "add.deletionVector",
         "metaData.id",
+        "metaData.schemaString",
         "metaData.configuration",
         "protocol",
     ]

@@ -58,14 +58,14 @@ class Ruled(SketchBase):
 
     def _shaper_for_asking(self) -> Callable[[Texts], Texts] | None:
         """Return what shapes a column of keys that are asked about. None if each needs `_keys_meant`."""
-        return None if self._rules.extract or self._rules.splits_keys else shaper_of(self._rules).counted
+        return None if self._rules.rewrites_keys else shaper_of(self._rules).counted
 
     def _keys_counted(self, key: str | bytes) -> list[bytes]:
         return [shaped(each) for each in self._rules.keys_for(as_text(key))]
 
     def _keys_meant(self, key: str | bytes) -> list[bytes]:
-        """Nothing is extracted from a key that the sketch is known to hold, and nor is it split."""
-        if self._rules.extract or self._rules.splits_keys:
+        """Nothing is extracted from a key that the sketch is known to hold, and nor is it decoded or split."""
+        if self._rules.rewrites_keys:
             as_typed = shaped(self._rules.spelling(as_text(key)))
             lower, upper = self.bounds(as_typed)
             if lower > 0 or upper < 0:

@@ -6,7 +6,7 @@ from libc.string cimport memchr, memcmp
 from ..columns.numbers cimport Numbers, new_numbers
 from ..columns.texts cimport Span, Texts, new_texts
 from ..core.native cimport u8, u32, u64
-from .numerals cimport is_digit
+from .numerals cimport hex_digit, is_digit
 
 cdef enum:
     GROUPS = 8  # of an IPv6 address
@@ -37,10 +37,6 @@ cdef inline u8* write_byte(u8* out, u8 value) noexcept nogil:
     out += value >= 10
     out[0] = 48 + value % 10
     return out + 1
-
-
-cdef inline int hex_digit(u8 byte) noexcept nogil:
-    return byte - 48 if is_digit(byte) else (byte | 32) - 87 if <u8>((byte | 32) - 97) < 6 else -1
 
 
 cdef inline bint read_ipv6(Span span, u32* groups) noexcept nogil:
@@ -103,26 +99,40 @@ cdef inline u8* write_ipv6(u8* out, u32* groups, int bits) noexcept nogil:
     return write_byte(out + 1, bits)
 
 
-cdef inline Span without_port(Span span) noexcept nogil:
-    """The text before a last colon and digits, or all of it."""
+cdef inline Span without_port(Span span, u8 mark) noexcept nogil:
+    """The text before a last mark and digits, or all of it."""
     cdef size_t end = span.size
     while end and is_digit(span.data[end - 1]):
         end -= 1
-    return Span(span.data, end - 1) if 0 < end < span.size and span.data[end - 1] == b":" else span
+    return Span(span.data, end - 1) if 0 < end < span.size and span.data[end - 1] == mark else span
 
 
 cdef inline int read_address(Span span, u32* address, u32* groups) noexcept nogil:
     """Fill `address` and return 4, or fill `groups` and return 6. Return 0 for no address in a usual spelling."""
-    if read_ipv4(span, address) or read_ipv4(without_port(span), address):
+    if read_ipv4(span, address) or read_ipv4(without_port(span, b":"), address):
         return 4
     if span.size and span.data[0] == b"[":
-        span = without_port(span)
+        span = without_port(span, b":")
         if span.size < 2 or span.data[span.size - 1] != b"]":
             return 0
-        span = Span(span.data + 1, span.size - 2)
+        return read_bare_ipv6(Span(span.data + 1, span.size - 2), address, groups)
+    return read_bare_ipv6(span, address, groups) or read_with_dotted_port(span, address, groups)
+
+
+cdef inline int read_bare_ipv6(Span span, u32* address, u32* groups) noexcept nogil:
     if span.size > 7 and not memcmp(span.data, b"::ffff:", 7):
         return 4 * read_ipv4(Span(span.data + 7, span.size - 7), address)
     return 6 * read_ipv6(span, groups)
+
+
+cdef inline int read_with_dotted_port(Span span, u32* address, u32* groups) noexcept nogil:
+    """As tcpdump writes it: a dot before the port, and perhaps a colon after it."""
+    if span.size and span.data[span.size - 1] == b":":
+        span.size -= 1
+    cdef Span bare = without_port(span, b".")
+    if bare.size == span.size:
+        return 0
+    return 4 if read_ipv4(bare, address) else read_bare_ipv6(bare, address, groups)
 
 
 cdef inline u8* write_network(u8* out, Span span, int ipv4_bits, int ipv6_bits) noexcept nogil:

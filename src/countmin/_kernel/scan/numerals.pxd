@@ -17,6 +17,10 @@ cdef inline bint is_digit(u8 byte) noexcept nogil:
     return <u8>(byte - 48) < 10
 
 
+cdef inline int hex_digit(u8 byte) noexcept nogil:
+    return byte - 48 if is_digit(byte) else (byte | 32) - 87 if <u8>((byte | 32) - 97) < 6 else -1
+
+
 cdef inline u64 power_of_ten(int exponent) noexcept nogil:
     cdef u64 power = 1
     cdef int _

@@ -6,7 +6,11 @@ from ..columns.numbers cimport MISSING, Numbers, new_numbers
 from ..columns.texts cimport Texts, new_texts
 from ..core.native cimport MAX_TOTAL, i64, u128
 
+cdef enum:
+    FACTORS = 8
+
 MOST_PLACES = PLACES
+MOST_FACTORS = FACTORS
 
 
 cdef inline size_t ungroup(Span span, u8 separator, u8* out) noexcept nogil:
@@ -62,23 +66,68 @@ def may_be_numbers(Texts texts not None, Numbers rows not None):
     return kept
 
 
-def read_units(Texts texts not None, int decimals):
-    """Each number in whole units of 10**-decimals."""
-    if not 0 <= decimals <= PLACES:
-        raise ValueError(f"cannot keep {decimals} decimals")
-    cdef Numbers units = new_numbers(texts.size)
-    cdef u64 scale = power_of_ten(decimals)
+cdef struct Product:
+    bint negative
+    u128 digits
+    int places
+
+
+cdef inline bint multiply(Product* product, Span factor, bint has_decimals) noexcept nogil:
+    """False if the factor is no plain number, or if the product might not fit."""
     cdef Numeral numeral
-    cdef u128 value
-    cdef size_t i
+    if not read_numeral(factor, &numeral):
+        return False
+    if numeral.places == 3 and not (numeral.fraction or has_decimals):
+        return False  # as in 1.000, whose point may separate thousands
+    cdef u128 digits = <u128>numeral.whole * power_of_ten(numeral.places) + numeral.fraction
+    if product.digits != 1 and (digits | product.digits) >> 64:
+        return False
+    product[0] = Product(product.negative ^ numeral.negative, product.digits * digits, product.places + numeral.places)
+    return True
+
+
+cdef inline bint keep_places(Product* product, int places, bint* is_rounded) noexcept nogil:
+    """Give a product this many places. Half a unit goes to the even one. False if the result might not fit."""
+    cdef u128 unit, rest
+    is_rounded[0] = False
+    if product.places <= places:
+        if product.digits >> 64:
+            return False
+        product.digits *= power_of_ten(places - product.places)
+    elif product.places - places <= PLACES:
+        unit = power_of_ten(product.places - places)
+        rest = product.digits % unit
+        product.digits //= unit
+        product.digits += 2 * rest + (product.digits & 1) > unit
+        is_rounded[0] = rest != 0
+    else:
+        return False
+    return product.digits <= <u128>MAX_TOTAL
+
+
+def read_units(tuple factors not None, int decimals, bint may_round):
+    """Return the product of each row's numbers in whole units of 10**-decimals, and whether any was rounded.
+
+    Without `may_round`, a product that has more decimals is missing.
+    """
+    cdef size_t i, column, columns = len(factors), size = len(factors[0])
+    if not 0 <= decimals <= PLACES or columns > FACTORS or any([len(texts) != size for texts in factors]):
+        raise ValueError(f"cannot keep {decimals} decimals of these columns")
+    cdef (const Span*)[FACTORS] spans
+    for column in range(columns):
+        spans[column] = (<Texts?>factors[column]).spans
+    cdef Numbers units = Numbers.repeat(MISSING, size)
+    cdef bint is_rounded = False, has_rounded = False
+    cdef Product product
     with nogil:
-        for i in range(texts.size):
-            units.values[i] = MISSING
-            if read_numeral(texts.spans[i], &numeral) and numeral.places <= decimals:
-                value = <u128>numeral.whole * scale + numeral.fraction * power_of_ten(decimals - numeral.places)
-                if value <= <u128>MAX_TOTAL:
-                    units.values[i] = -<i64>value if numeral.negative else <i64>value
-    return units
+        for i in range(size):
+            product, column = Product(False, 1, 0), 0
+            while column < columns and multiply(&product, spans[column][i], decimals):
+                column += 1
+            if column == columns and keep_places(&product, decimals, &is_rounded) and (may_round or not is_rounded):
+                units.values[i] = -<i64>product.digits if product.negative else <i64>product.digits
+                has_rounded |= is_rounded
+    return units, has_rounded
 
 
 cdef inline int sign_of(const Numeral* numeral) noexcept nogil:

@@ -137,8 +137,8 @@ cdef inline Kind read_epoch(Span span, u64 per_second, i64* time) noexcept nogil
     if not per_second:
         if numeral.digits in (8, 12, 14) and two_digits(span.data) in (19, 20):
             return ODD  # it may be a date
-        if 30_000 <= numeral.whole < 60_000 or numeral.digits == 6:
-            return ODD  # it may be a spreadsheet's day, or a date with a short year
+        if 10_000 <= numeral.whole < 60_000 or numeral.digits == 6:
+            return ODD  # it may count days, or be a date with a short year
         per_second = 1
         while per_second < 1_000_000_000 and numeral.whole >= NEXT_UNIT * per_second:
             per_second *= 1000

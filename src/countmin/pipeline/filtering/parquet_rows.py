@@ -122,7 +122,9 @@ def _form_of(source: Source, options: Options) -> ParquetForm:
         settings["use_deprecated_int96_timestamps"] = "INT96" in stored_types
         if not options.lines:
             return ParquetForm(reader.schema_arrow, settings, None)
-        column = parquet.wanted_columns(source.name, reader, options)[options.key[0] if options.key else Role.KEY]
+        column = parquet.wanted_columns(source, reader, options).get(options.key[0] if options.key else Role.KEY)
+        if column is None:  # the file is older than that column of its table
+            return ParquetForm(reader.schema_arrow, settings, None)
         kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
         if kind not in (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary()):
             raise InputError(f"{source.name}: column {quote(column.name)} holds {kind}, which has no lines to take out")

@@ -83,6 +83,10 @@ def _check_options(options: Options) -> None:
         raise OptionError(f"a row is kept or dropped by its one key, and {cause} it several; leave them out")
     if options.lines and (rule := next((rule for rule in options.extract if rule.column in options.key), None)):
         raise OptionError(f"lines are taken out of {quote(rule.column)} as it is; leave {option('extract')} out")
+    if options.lines and (options.param or options.url_decode):
+        raise OptionError(
+            f"lines are taken out of a field as it is; leave {option('param')} and {option('url_decode')} out"
+        )
 
 
 def _outputs(

@@ -13,7 +13,7 @@ from countmin.pipeline.filtering.choice import Choice, Filtered, splits_field
 from countmin.pipeline.filtering.targets import unlike_files
 from countmin.pipeline.filtering.written_fields import FieldFinder, finder_for
 from countmin.readers.batch import Batch
-from countmin.readers.formats import delimited, json_array, w3c
+from countmin.readers.formats import delimited, json_array, named_lines, w3c
 from countmin.readers.formats.dialect import Dialect
 from countmin.readers.options import Options
 from countmin.readers.source import Source
@@ -23,7 +23,7 @@ from countmin.text.messages import option
 class TextForm(NamedTuple):
     """How one file is written. Its blocks have lost some of that, since they are UTF-8 with line feeds."""
 
-    kind: str  # its format, or "JSON array"
+    kind: str  # its format, "JSON array" or "zeek"
     encoding: str
     line_end: bytes  # that of its first line
     opening: bytes  # its byte-order mark, and whatever a table has above its rows
@@ -63,7 +63,9 @@ class TextWriter:
         block, form = batch.block, self._forms.get(batch.origin.source)
         if block is None or form is None:
             return b"", choice.figures
-        if form.kind == "w3c" and w3c.DIRECTIVES.fullmatch(block.data):  # they name the columns of the rows below
+        if form.kind in ("w3c", "zeek") and w3c.DIRECTIVES.fullmatch(
+            block.data
+        ):  # they name the columns of the rows below
             return bytes(block.data), choice.figures
         dialect = form.dialect if form.dialect and form.dialect.quoted and b'"' in block.data else None
         records, figures = records_at(block.data, block.line_feeds, choice.rows, dialect), choice.figures
@@ -128,6 +130,10 @@ def _form_of(source: Source, options: Options) -> TextForm | None:
             return None
         header = b"" if options.header is False else layout.header or above.strip()
         form = form._replace(kind="table", opening=mark + above, header=header, dialect=layout.dialect)
+    elif form.kind == "named_lines":
+        header = named_lines.header_line(source, options)
+        opening = mark + header + (b"\r\n" if line_end == b"\r\n" else b"\n")
+        form = form._replace(opening=opening, header=header) if header else form._replace(kind="zeek")
     elif form.kind == "json":
         form = form._replace(kind="JSON array" if json_array.is_array(source, options) else "jsonl")
     return form._replace(finder=finder_for(source, options, layout)) if splits_field(options) else form

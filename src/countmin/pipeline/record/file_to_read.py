@@ -103,7 +103,7 @@ class FileToRead:
         """The seed of its rows' hashes. It has the counted values of partition folders, which are part of each row."""
         options = self.options
         values = self.source.folder_columns
-        used = options.from_folder & {*options.key, *options.time, options.user, options.by, options.weight}
+        used = options.from_folder & {*options.key, *options.time, options.user, options.by, *options.weight}
         return int.from_bytes(hashlib.blake2b(repr([values[name] for name in sorted(used)]).encode()).digest()[:8])
 
     @functools.cached_property

@@ -115,5 +115,5 @@ class HistoryRun:
 
 
 def _columns_of(options: Options) -> CountedColumns:
-    user, weight, by = (() if name is None else (name,) for name in (options.user, options.weight, options.by))
-    return CountedColumns(options.key, user, weight, by)
+    user, by = (() if name is None else (name,) for name in (options.user, options.by))
+    return CountedColumns(options.key, user, tuple(sorted(options.weight)), by)

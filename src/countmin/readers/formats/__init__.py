@@ -49,6 +49,7 @@ FORMATS = {
 # These are chosen by the options.
 DESCRIBED = {
     "words": Format("running_text", None, ("encoding",)),
+    "named_lines": Format("named_lines", None, ("encoding", "delimiter", "quoted"), cuts_rows=True),
     "pattern": Format("pattern", None, ("encoding", "pattern")),
     "log_format": Format("log_format", None, ("encoding", "log_format"), ("path",), ("time",)),
 }
@@ -74,8 +75,10 @@ def format_of(source: Source, options: Options) -> str:
         if format in ("parquet", "w3c"):
             raise OptionError(f"a message is one row, so {source.name} cannot be {format}; give its {option('format')}")
         return "jsonl" if format == "json" else format
-    is_running_text = format == "lines" and options.ngram and not (options.columns or options.once_per_row)
-    return "words" if is_running_text else format
+    if format == "lines" and any(field_number(column) is None for column in options.columns):
+        return "named_lines"
+    needs_lines = options.columns or options.once_per_row or options.param or options.url_decode
+    return "words" if format == "lines" and options.ngram and not needs_lines else format
 
 
 def _named_format(source: Source, options: Options) -> str:

@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 
+from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
+from countmin._kernel.scan.fields import filled_lines, whole_lines
 from countmin.errors import InputError
 from countmin.keys.normalize import loose
 from countmin.readers.batch import Batch, Role
 from countmin.readers.blocks import Block
+from countmin.readers.faults import Fault
 from countmin.readers.options import Options, field_number
 from countmin.text.messages import option, quote
 
@@ -41,6 +44,17 @@ def find_column(file: str, names: Sequence[str], column: str) -> int:
 
 def wrong_width(found: int, width: int) -> str:
     return f"it has {found} field{'' if found == 1 else 's'}, and the table has {width}"
+
+
+def of_width(batch: Batch, widths: Numbers, width: int) -> Batch:
+    """Return the rows that have `width` fields, of a batch that has a row for each line of its block."""
+    columns, block = list(batch.columns.values()), batch.block
+    assert block is not None
+    if widths.extremes() == (width, width) and columns and not columns[0].missing():
+        return batch
+    filled = filled_lines(whole_lines(block.data, block.line_feeds))
+    batch, widths = batch.take(filled)._replace(ignored=batch.size - len(filled)), widths.take(filled)
+    return batch.skip(widths.other_than(width), Fault.MALFORMED, lambda row: wrong_width(widths[row], width))
 
 
 def no_rows(block: Block, options: Options) -> Batch:

@@ -8,6 +8,7 @@ from countmin.errors import OptionError
 from countmin.readers.batch import Batch, Part, Role
 from countmin.readers.blocks import Block, read_blocks
 from countmin.readers.faults import Fault
+from countmin.readers.kafka.topic import hint_on_metadata
 from countmin.readers.options import Options, field_number
 from countmin.readers.source import Source
 from countmin.text.messages import option, quote
@@ -24,8 +25,9 @@ def _positions(file: str, options: Options) -> dict[str, int]:
     for column in options.columns:
         if (number := field_number(column)) is None:
             raise OptionError(
-                f"{file} is read as plain lines, whose fields have numbers and no names; "
-                f"for the column {quote(column)}, give the file's {option('format')}, such as csv, jsonl or w3c"
+                f"the messages of {file} are read as plain lines, whose fields have numbers and no names; for the "
+                f"column {quote(column)}, give their {option('format')}, such as jsonl"
+                + hint_on_metadata(options.columns)
             )
         positions[column] = number - 1
     if (options.delimiter or options.quoted) and not positions:

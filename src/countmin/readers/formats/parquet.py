@@ -75,7 +75,7 @@ def parts(source: Source, options: Options) -> Iterator[Part]:
     with _errors(source):
         file = _seekable(source)  # it closes itself when the last part that needs it has been read
         reader = _reader_of(file)
-        wanted = wanted_columns(source.name, reader, options)
+        wanted = wanted_columns(source, reader, options)
         leaves = sorted({column.leaf for column in wanted.values()})
         origin, total = source.origin._replace(unit="row"), reader.metadata.num_rows
         for turn, (size, decode) in enumerate(_decoders(file, reader, leaves)):
@@ -133,20 +133,28 @@ def _seekable(source: Source) -> pa.NativeFile:
         return pa.OSFile(copy.name)
 
 
-def wanted_columns(file: str, reader: ParquetReader, options: Options) -> dict[str | Role, ParquetColumn]:
-    columns, leaf = [], 0
+def wanted_columns(source: Source, reader: ParquetReader, options: Options) -> dict[str | Role, ParquetColumn]:
+    """Return the chosen columns, but for those that the file's table has gained since the file was written."""
+    file, columns, leaf = source.name, [], 0
     for name, kind, extension in _named(reader.schema_arrow):
         columns.append(ParquetColumn(name, kind, leaf, extension))
         leaf += _leaves(kind)
     if any(column.name.endswith(".metadata") for column in columns):
         _refuse_variants(file, reader, options)
     wanted = {}
-    for chosen, position in find_columns(file, [column.name for column in columns], options).items():
+    names = [column.name for column in columns]
+    in_file = set(map(loose, names))
+    names += [
+        name for name in (source.table.schema if source.table and options.key else ()) if loose(name) not in in_file
+    ]
+    for chosen, position in find_columns(file, names, options).items():
+        if position >= len(columns):
+            continue
         column = columns[position]
         if column.type.num_fields:
             raise InputError(f"{file}: column {quote(column.name)} holds {column.type}; choose one of single values")
         stored = reader.metadata.schema.column(column.leaf)
-        is_weight = chosen == options.weight and chosen not in (*options.text_columns, *options.time)
+        is_weight = chosen in options.weight and chosen not in (*options.text_columns, *options.time)
         if meaning := _opaque_type(column, stored.logical_type.type, is_weight):
             raise InputError(
                 f"{file}: column {quote(column.name)} holds {meaning}, whose stored values are not what they mean; "
@@ -220,10 +228,10 @@ def _read(
         arrays = dict(zip(leaves, _flattened(decoded.columns), strict=True))
         for name, column in wanted.items():
             array, needs_text = arrays[column.leaf], name is Role.KEY or name in options.text_columns
-            if name == options.weight:
+            if name in options.weight:
                 if not parquet_values.is_numeric(array.type):
                     needs_text = True
-                elif options.decimals or (counts := parquet_values.as_counts(array)) is None:
+                elif options.decimals or len(options.weight) > 1 or (counts := parquet_values.as_counts(array)) is None:
                     columns[name] = parquet_values.as_numerals(array, "," if options.thousands == "." else ".")
                 else:
                     columns[Role.COUNT] = counts
@@ -235,6 +243,8 @@ def _read(
                     columns[Role.TIME if has_zone else Role.LOCAL_TIME] = times
             if needs_text:
                 columns[name] = parquet_values.as_texts(array, column.type)
+    if added_later := [name for name in options.columns if name not in wanted]:
+        columns |= dict.fromkeys(added_later, Texts.of([None]).take(Numbers.repeat(0, decoded.num_rows)))
     return Batch(columns, decoded.num_rows, origin)
 
 

@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
-from countmin._kernel.scan.fields import filled_lines, split_fields, whole_lines
+from countmin._kernel.scan.fields import split_fields
 from countmin._kernel.scan.keys import compare_texts
 from countmin.errors import InputError
 from countmin.readers.batch import Batch, Part, Role
 from countmin.readers.blocks import Block, read_blocks
 from countmin.readers.dates import EPOCH, TimeKind, read_time
-from countmin.readers.faults import AmbiguousValueError, Fault, Place, Skip
-from countmin.readers.formats.columns import find_column, find_columns, no_rows, wrong_width
+from countmin.readers.faults import AmbiguousValueError, Place
+from countmin.readers.formats.columns import find_column, find_columns, no_rows, of_width
 from countmin.readers.options import Options
 from countmin.readers.source import Source
 from countmin.text.messages import option
@@ -39,7 +39,7 @@ class Fields(NamedTuple):
 
 def parts(source: Source, options: Options) -> Iterator[Part]:
     names, written, fields, delimiter, is_settled = None, None, None, None, False
-    for block, are_directives in _runs(read_blocks(source, options.encoding)):
+    for block, are_directives in runs(read_blocks(source, options.encoding)):
         if are_directives:
             for found in DIRECTIVE.finditer(block.data):
                 value, is_settled = found[2].decode(errors="surrogateescape"), False
@@ -60,11 +60,11 @@ def parts(source: Source, options: Options) -> Iterator[Part]:
 
 
 def blocks_of_rows(source: Source, options: Options) -> Iterator[Block]:
-    runs = dropwhile(lambda run: run[1], _runs(read_blocks(source, options.encoding)))
-    return (block for block, _ in runs)
+    from_first_row = dropwhile(lambda run: run[1], runs(read_blocks(source, options.encoding)))
+    return (block for block, _ in from_first_row)
 
 
-def _runs(blocks: Iterator[Block]) -> Iterator[tuple[Block, bool]]:
+def runs(blocks: Iterator[Block]) -> Iterator[tuple[Block, bool]]:
     """The blocks, cut into runs of rows and runs of directives, and whether each is of directives."""
     for block in blocks:
         data, origin, done = block.data, block.origin, 0
@@ -140,13 +140,4 @@ def read_block(block: Block, fields: Fields, delimiter: bytes | None) -> Batch:
         dates = _dates(split([position])[0][0], written)
         named |= {name: dates for name, at in fields.positions.items() if at == fields.width}
     batch = Batch(named, len(widths), block.origin, hint=fields.hint, block=block)
-    if widths.extremes() == (fields.width, fields.width) and columns and not columns[0].missing():
-        return batch
-    filled = filled_lines(whole_lines(block.data, block.line_feeds))
-    batch, widths = batch.take(filled)._replace(ignored=batch.size - len(filled)), widths.take(filled)
-    whole = widths.between(fields.width, fields.width)
-    if len(whole) == batch.size:
-        return batch
-    first = min([*widths.between(most=fields.width - 1)][:1] + [*widths.between(fields.width + 1)][:1])
-    skip = Skip(Fault.MALFORMED, batch.size - len(whole), batch.place(first), wrong_width(widths[first], fields.width))
-    return batch.take(whole)._replace(skips=(skip,))
+    return of_width(batch, widths, fields.width)

@@ -1,4 +1,4 @@
-"""Makes other values of a column's: a part of each, or an address's network."""
+"""Makes other values of a column's: a part of each, a URL's parameter, or an address's network."""
 
 from collections.abc import Iterable
 
@@ -24,12 +24,30 @@ def extract(batch: Batch, rules: Iterable[Extraction]) -> Batch:
     return batch
 
 
+def from_urls(batch: Batch, options: Options) -> Batch:
+    """Decode the key's parts, and make one of them its parameter. Rows without that parameter are left out."""
+    if not (options.param or options.url_decode):
+        return batch
+    from countmin.keys.urls import parameter_of, url_decoded
+
+    encoding = options.url_encoding
+    parts: list[str | Role] = [*options.key] or [Role.KEY]
+    with_parameter = parts[options.param_part - 1] if options.param else None
+    for name in dict.fromkeys(parts):
+        if options.param and name == with_parameter:
+            values = parameter_of(batch.texts(name), options.param, encoding)
+            batch = batch.with_column(name, values).keep(values.present())
+        elif options.url_decode:
+            batch = batch.with_column(name, url_decoded(batch.texts(name), encoding))
+    return batch
+
+
 def to_networks(batch: Batch, options: Options) -> Batch:
-    """Each part of the key that is an IP address becomes its network. Any other stays as it is."""
+    """Each chosen part of the key that is an IP address becomes its network. Any other stays as it is."""
     if options.subnet is None:
         return batch
     addresses = 0
-    for name in options.key or [Role.KEY]:
+    for name in [options.key[options.subnet_part - 1]] if options.subnet_part else options.key or [Role.KEY]:
         networks, found = networks_of(batch.texts(name), options.subnet)
         addresses += found
         batch = batch.with_column(name, networks)

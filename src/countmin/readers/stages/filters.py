@@ -3,9 +3,11 @@
 import re
 
 from countmin._kernel.columns.numbers import Numbers
+from countmin._kernel.columns.texts import Texts
 from countmin._kernel.scan.keys import compare_texts
 from countmin._kernel.scan.numerals import compare_numbers
 from countmin.errors import OptionError
+from countmin.keys.networks import networks_of
 from countmin.readers.batch import Batch, Role
 from countmin.readers.conditions import Condition
 from countmin.readers.faults import AmbiguousValueError, NoEffect
@@ -46,12 +48,21 @@ def _meeting(batch: Batch, condition: Condition, thousands: str | None) -> Numbe
             raise
         return None if number is None else (number > bound) - (number < bound)
 
-    if bound is None:
+    if condition.network:
+        signs = _compare_with_network(texts, condition.value, *condition.network)
+    elif bound is None:
         signs = compare_texts(texts, condition.value.encode(errors="surrogateescape"))
     else:
         signs = compare_numbers(without_thousands(texts, thousands), f"{bound:f}".encode())
         signs = fill_numbers(batch, signs, texts, sign)
     return signs.other_than(0) if operator == "!=" else signs.between(*SIGNS[operator])
+
+
+def _compare_with_network(texts: Texts, as_given: str, network: str, bits: int) -> Numbers:
+    """Return 0 for each address in the network, and for the network's own name."""
+    signs = compare_texts(networks_of(texts, (min(bits, 32), bits))[0], network.encode())
+    as_it_is = compare_texts(texts, as_given.encode()).between(0, 0)
+    return signs.replace(as_it_is, Numbers.repeat(0, len(as_it_is)))
 
 
 def keep_period(batch: Batch, options: Options) -> Batch:

@@ -1,12 +1,11 @@
 """Each row's key, and its user and group."""
 
-from countmin._kernel.columns.numbers import Numbers
-from countmin._kernel.columns.texts import Texts
-from countmin._kernel.scan.keys import compare_texts, join
+from countmin._kernel.scan.keys import join
 from countmin.keys import spellings
 from countmin.readers.batch import Batch, Role
 from countmin.readers.faults import Fault
 from countmin.readers.options import DASH_IS_EMPTY, Options
+from countmin.readers.stages.values import without_dashes
 
 
 def choose_keys(batch: Batch, options: Options) -> Batch:
@@ -26,10 +25,7 @@ def choose_users_and_groups(batch: Batch, options: Options) -> Batch:
         batch = batch.with_column(Role.GROUP, batch.texts(options.by))
     if (name := options.user or options.distinct) is None:
         return batch
-    users = batch.texts(name)
-    if options.format in DASH_IS_EMPTY:
-        dashes = compare_texts(users, b"-").between(0, 0)
-        users = users.replace(dashes, Texts.of([None]).take(Numbers.repeat(0, len(dashes))))
+    users = without_dashes(batch.texts(name)) if options.format in DASH_IS_EMPTY else batch.texts(name)
     batch = batch.with_column(Role.USER, users)
     return batch if options.distinct is None else batch.skip_empty(users, Fault.NO_ITEM, "column", [name])
 

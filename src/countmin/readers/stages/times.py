@@ -17,7 +17,7 @@ from countmin._kernel.scan.times import read_common_times
 from countmin._kernel.window.ring import FUTURE_LEEWAY
 from countmin.readers.batch import Batch, Role
 from countmin.readers.dates import EPOCH_UNITS, TimeKind, instants, latest_reading, plain_kind, read_time
-from countmin.readers.faults import Fault
+from countmin.readers.faults import AmbiguousRowsError, Fault
 from countmin.readers.options import Options
 from countmin.readers.stages.values import convert_distinct
 from countmin.text.messages import option, quote
@@ -140,12 +140,22 @@ def _parse(batch: Batch, options: Options) -> tuple[Numbers, Numbers, Numbers]:
         times, local, dateless, odd = _read_formatted(texts, spelling)
     if not odd:
         return times, local, dateless
-    readings, codes = convert_distinct(batch, texts, odd, lambda text: read_time(text, spelling, options.timezone))
+    try:
+        readings, codes = convert_distinct(batch, texts, odd, lambda text: read_time(text, spelling, options.timezone))
+    except AmbiguousRowsError:
+        if not _may_be_cut_short(batch, texts):
+            raise
+        return times, local, dateless
     kinds = Numbers.repeat(TimeKind.ZONED, batch.size).replace(local, Numbers.repeat(TimeKind.LOCAL, len(local)))
     kinds = kinds.replace(dateless, Numbers.repeat(TimeKind.DATELESS, len(dateless)))
     kinds = kinds.replace(odd, Numbers.of(reading and reading.kind for reading in readings).take(codes))
     times = times.replace(odd, Numbers.of(reading and reading.time for reading in readings).take(codes))
     return times, kinds.between(TimeKind.LOCAL, TimeKind.LOCAL), kinds.between(TimeKind.DATELESS, TimeKind.DATELESS)
+
+
+def _may_be_cut_short(batch: Batch, texts: Texts) -> bool:
+    """Tell whether this is a last line that ends within a number. The start of epoch seconds can look like a date."""
+    return batch.size == 1 and texts[0].isdigit() and batch.block is not None and batch.block.data.endswith(texts[0])
 
 
 def _read_formatted(texts: Texts, spelling: str) -> tuple[Numbers, Numbers, Numbers, Numbers]:

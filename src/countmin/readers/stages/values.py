@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
+from countmin._kernel.scan.keys import compare_texts
 from countmin._kernel.scan.numerals import may_be_numbers, ungrouped
 from countmin.readers.batch import Batch
 from countmin.readers.faults import AmbiguousRowsError, AmbiguousValueError
@@ -30,6 +31,12 @@ def convert_distinct(
         refusal.lines, refusal.cause = [place.number for place in places], causes[min(causes)]
         raise refusal
     return results, codes
+
+
+def without_dashes(texts: Texts) -> Texts:
+    """Return the column with no value wherever it has only a dash."""
+    dashes = compare_texts(texts, b"-").between(0, 0)
+    return texts.replace(dashes, Texts.of([None]).take(Numbers.repeat(0, len(dashes)))) if dashes else texts
 
 
 def without_thousands(texts: Texts, thousands: str | None) -> Texts:

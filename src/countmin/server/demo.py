@@ -30,11 +30,22 @@ MOST_COUNTS = 300_000  # of a term in a bucket; a board with many buckets gets f
 USERS = 50_000_000
 PAUSE = 0.1
 WINDOWS = (HOUR, DAY, 7 * DAY)
-HISTORY_DAYS, HISTORY_TERMS = 21, 200
+HISTORY_DAYS = 21
+WEEKEND = 0.15  # by how much the traffic is lower in the middle of a weekend
 REGIONS = (b"north", b"south", b"east", b"west")
 REGIONAL_TERMS = 60  # so many of the leaders are searched in every region, and each other term in one
 WITH_BOTS = "with-bots"
 BOT_TERM, HIDDEN_TERM = "buy cheap followers", "casino"
+
+
+def _story(term: str, start: float, length: float, share: float) -> list[PlannedSurge]:
+    """Return surges that add up to one which builds quickly to this share, and fades slowly."""
+    layers = 8
+    return [
+        PlannedSurge(term, start + length * 0.2 * layer / layers, length * (1 - layer / layers) ** 2, share / layers)
+        for layer in range(layers)
+    ]
+
 
 # Surges are timed for a window of an hour, and stretched to fit others.
 _OPENING = SURGES[-1].start + 60  # the moment at which the demo begins, so that a spike is under way
@@ -55,9 +66,9 @@ _PAST = (  # for each longer window in turn
     (PlannedSurge("election results", 17 * 60, 4 * 60, 0.12), PlannedSurge("双十一", 36 * 60, 5 * 60, 0.05)),
 )
 _EARLIER = (  # in the history alone, from its start
-    PlannedSurge("solar eclipse", 2.5 * DAY, 9 * HOUR, 0.2),
-    PlannedSurge("rail strike", 6 * DAY, 3 * DAY, 0.08),
-    PlannedSurge("春运", 10 * DAY, 2 * DAY, 0.15),
+    *_story("solar eclipse", 2.5 * DAY, 9 * HOUR, 0.2),
+    *_story("rail strike", 7 * DAY, 4 * DAY, 0.07),
+    *_story("春运", 10 * DAY, 3 * DAY, 0.09),
 )
 
 
@@ -96,9 +107,11 @@ class _Feed:
         windows = self._by_user.windows
         starts = [window.oldest_start for window in windows]
         began = windows[0].newest_start // HOUR * HOUR - HISTORY_DAYS * DAY
-        past = _steps(
-            Simulator(RATE, HISTORY_TERMS, _EARLIER, period=HISTORY_DAYS * DAY), began, starts[-1], HOUR, began
-        )
+        earlier = Simulator(RATE, self._terms, _EARLIER, period=HISTORY_DAYS * DAY, drift=WINDOWS[-1])
+        for day in range(int(began), int(starts[-1]), DAY):  # one at a time, which takes little memory
+            hours = _steps(earlier, day, min(day + DAY, starts[-1]), HOUR, began)
+            _post(self._by_user, [_by_region(*hour) for hour in hours])
+        past = []
         for window, start, end, surges in zip(windows[1:], starts[1:], starts, itertools.cycle(_PAST)):
             past += _buckets(window, _simulator(window, self._terms, surges), start, end)
         present = _buckets(windows[0], self._present, self._began, self._fed_until)
@@ -129,7 +142,8 @@ def _simulator(window: BoardWindow, terms: int, surges: tuple[PlannedSurge, ...]
 
 
 def _rate_at(moment: float) -> float:
-    return RATE * (1 + 0.2 * math.sin(math.tau * moment / DAY))
+    days_from_weekend = abs((moment + DAY / 2) / DAY % 7 - 3.5)  # 1970 began on a Thursday
+    return RATE * (1 + 0.2 * math.sin(math.tau * moment / DAY)) * (1 - WEEKEND * max(1 - days_from_weekend / 1.5, 0))
 
 
 def _buckets(window: BoardWindow, simulator: Simulator, began: float, until: float) -> list[tuple[float, Counter[str]]]:

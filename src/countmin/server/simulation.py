@@ -51,7 +51,8 @@ SURGES = (
 class Simulator:
     """About `rate` searches a second over `terms` distinct terms. The `surges` come again every `period` seconds.
 
-    The same seed and the same calls give the same searches.
+    The leaders' popularity drifts in cycles of `drift` seconds, or else of `period`. The same seed and the same calls
+    give the same searches.
 
     >>> simulator = Simulator(rate=100)
     >>> len(simulator.searches(0, 60)), "台风路径" in simulator.searches(15 * 60, 16 * 60)
@@ -65,8 +66,10 @@ class Simulator:
         surges: Sequence[PlannedSurge] = SURGES,
         period: float = 3600,
         seed: int = 0,
+        drift: float | None = None,
     ) -> None:
         self.rate, self.surges, self.period = rate, surges, period
+        self._drift = drift or period
         self._random = random.Random(seed)
         self._leaders = _LEADERS.split(",")
         self._phases = [self._random.uniform(0, math.tau) for _ in self._leaders]
@@ -112,7 +115,7 @@ class Simulator:
 
     def _popularity(self, moment: float) -> list[float]:
         """The leaders' weights. They drift enough to swap neighbours, and too little to be spikes."""
-        angle = math.tau * moment / self.period
+        angle = math.tau * moment / self._drift
         return [(1 + 0.25 * math.sin(angle + phase)) / (rank + 4) for rank, phase in enumerate(self._phases)]
 
     def _tail(self, count: int) -> list[str]:

@@ -24,7 +24,7 @@ from countmin.timeline.view import Caveats, Keys, Steps, View
 
 _LONGEST_IN_HOURS = 2 * DAY + HOUR  # on a board, a longer period goes by days unless a step is given
 _USER_DAYS = "a user counts once for a key in each day, so over several days the counts are of user-days"
-_MAY_REPEAT = (
+MAY_REPEAT = (
     "a user may count more than once for a key: some days had more users than the history's memory holds, or events "
     "that came after their hours had expired"
 )
@@ -257,7 +257,7 @@ class Snapshot:
         if len(days) > 1 and any(day.users or day.forgot_users or self._late.has_users(day) for day in days):
             self.caveats.remark(_USER_DAYS)
         if any(day.may_repeat or day.start in self._late.may_repeat for day in days):
-            self.caveats.remark(_MAY_REPEAT)
+            self.caveats.remark(MAY_REPEAT)
 
     def _unchanging_files(self, used: list[tuple[StoredDay, StoredHour | None]]) -> tuple[StoredFile, ...] | None:
         """Return the files of these days and hours, or None if some of their counts are not in files yet."""

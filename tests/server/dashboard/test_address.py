@@ -31,23 +31,43 @@ def test_one_bad_parameter_is_named_and_drops_no_other(site, visit, expect):
     for board in ("default", "shop"):
         site.post({"a": 3, "b": 2, "c": 1}, board=board)
     good, page = {"board": "shop", "last": "5m", "n": "2", "key": "c"}, visit(site.url)
-    cases = [("board", "gone"), ("last", "99d"), ("last", "soon"), ("n", "0"), ("key", "k" * 9000), ("utm", "%")]
+    cases = [("last", "99d"), ("days", "0"), ("last", "soon"), ("n", "0"), ("key", "k" * 9000), ("utm", "%")]
     for name, value in cases:
         page.goto(site.url + "/?" + "&".join(map("=".join, (good | {name: value}).items())))
         expect(page.locator("#rows tr")).to_have_count(3 if name == "n" else 2)
-        expect(page.locator("#boards")).to_have_value("default" if name == "board" else "shop")
+        expect(page.locator("#boards")).to_have_value("shop")
         expect(page.locator(PERIOD)).to_have_text("1h" if name == "last" else "5m")
         expect(page.locator("#lookup")).to_contain_text("over 8 KiB" if name == "key" else "exactly 1 since")
-        expect(page.locator("#ignored")).to_be_visible(visible=name in ("board", "last", "n"))
+        expect(page.locator("#ignored")).to_be_visible(visible=name in ("last", "days", "n"))
 
 
-def test_a_screen_finds_its_board_once_that_is_made(site, visit, expect):
+def test_a_screen_waits_for_its_board_and_ends_with_it(site, visit, expect):
+    site.post({"of the default board": 1})
     page = visit(site.url + "/?board=shop")
-    expect(page.locator("#ignored")).to_contain_text("does not exist")
+    expect(page.locator("#missing-title")).to_have_text("There is no board “shop”")
     site.put("/boards/shop", {})
+    site.post({"hats": 1}, board="shop")
     refresh(page)
     expect(page.locator("#boards")).to_have_value("shop")
-    expect(page.locator("#ignored")).to_be_hidden()
+    expect(page.locator("#missing")).to_be_hidden()
+    page.locator("#rows .pick").focus()
+    page.locator("#rows .pick").hover()
+    site.request("DELETE", "/boards/shop")
+    refresh(page)
+    expect(page.locator("#missing")).to_be_focused()
+    expect(page.locator("main")).to_be_hidden()
+    page.click("#to-default")
+    expect(page.locator("#rows .key")).to_have_text(["of the default board"])
+    expect(page.locator("#hot")).to_be_focused()
+
+
+def test_the_length_of_the_list_can_be_chosen(site, visit, expect):
+    site.post({f"k{number}": 1 + number for number in range(60)})
+    page = visit(site.url)
+    page.select_option("#length", label="Top 50")
+    expect(page.locator("#rows tr")).to_have_count(50)
+    page.goto(site.url + "/?n=3")
+    expect(page.locator("#length")).to_have_value("Top 3")
 
 
 def test_periods_reach_the_longest_window_and_claim_no_more_than_it_has(start, visit, expect):

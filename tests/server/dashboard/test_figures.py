@@ -194,3 +194,26 @@ def test_no_value_is_missing_and_the_chart_has_a_legend(site, visit, expect):
     expect(page.locator("#chart .recent")).to_have_count(5)
     page.hover(".plot", position={"x": 2, "y": 20})
     expect(page.locator("#found-peak")).to_have_text("This bar: exactly 0 from 11:01 to 11:02")
+
+
+def test_floods_of_about_one_rate_keep_their_places(site):
+    site.backfill(USUAL, "11:10", "11:59")
+    orders = []
+    for counts in ({"a": 3100, "b": 3000}, {"a": 100, "b": 400}, {"a": 400, "b": 100}, {"a": 100, "b": 9000}):
+        site.post(counts)
+        overview = site.get("/overview")
+        orders.append(([row["key"] for row in overview["running"]["rows"]], overview["lookups"][0]["key"]))
+    orders = [([key for key in keys if key], card) for keys, card in orders]
+    assert orders == [(["a", "b"], "a")] * 3 + [(["b", "a"], "b")]
+
+
+def test_a_flood_that_has_stopped_is_calming_down(site, visit, expect):
+    site.backfill(USUAL, "11:10", "11:59")
+    site.post({"flood": 400})
+    page = visit(site.url)
+    expect(page.locator("#alarm")).to_have_text("1 spike now")
+    site.move_to("12:01:20")
+    refresh(page)
+    expect(page.locator("#alarm")).to_have_text("1 spike calming down")
+    expect(page.locator("#running .lift")).to_have_text("calming down")
+    expect(page.locator("main .spiking, .alarm")).to_have_count(0)

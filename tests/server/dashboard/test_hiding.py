@@ -109,3 +109,15 @@ def test_the_page_tells_the_true_outcome(site, visit, expect, monkeypatch):
     page.locator("#rows .hide").first.click()
     expect(page.locator("#done p")).to_contain_text("Could not hide it")
     assert [term["term"] for term in site.get("/hidden")] == ["a", "b"]
+
+
+def test_undo_says_so_if_another_term_still_hides_the_key(site, visit, expect):
+    site.post({"rude word": 2, "tea": 1})
+    page = visit(site.url)
+    page.locator("#rows .hide").first.click()
+    expect(page.locator("#undo")).to_be_visible()
+    site.request("PATCH", "/hidden", json={"add": ["rude"]})
+    page.click("#undo")
+    expect(page.locator("#done p")).to_have_text("Still hidden, by another term: rude word")
+    page.click("#see-terms")
+    expect(page.locator("#terms .key")).to_have_text(["rude"])

@@ -39,7 +39,9 @@ def look_up(page, text):
 def test_markup_stays_text_everywhere(site, visit, expect):
     site.backfill(USUAL, "11:30", "12:00")
     site.post({MARKUP: 500})
-    page = visit(site.url + "/?last=<img src=x>&board=<img src=x>")
+    page = visit(site.url + "/?board=<img src=x>")
+    expect(page.locator("#missing")).to_contain_text("<img src=x>")
+    page.goto(site.url + "/?last=<img src=x>")
     for place in ("#rows .spiking", "#rising", "#running", "#found"):
         expect(page.locator(f"{place} .key").first).to_contain_text("<img src=x")
     page.click("#running .hide")
@@ -73,7 +75,7 @@ def test_a_key_pasted_with_its_own_backslashes_is_one_click_away(site, visit, ex
     site.post({"tea": 9, r"\x16\x03": 7})
     page = visit(site.url)
     look_up(page, r"\x16\x03")
-    page.click("#as-typed")
+    page.click("#meant")
     expect(page.locator("#found .bounds")).to_contain_text("exactly 7 since")
 
 
@@ -105,3 +107,12 @@ def test_long_keys_show_where_they_differ(site, visit, expect):
     assert "page=2" in texts[1]
     look_up(page, texts[1])
     expect(page.locator("#found .bounds")).to_contain_text("exactly 10 since")
+
+
+def test_a_key_typed_with_a_space_after_it_is_offered_without(site, visit, expect):
+    site.post({"tea": 9})
+    page = visit(site.url)
+    look_up(page, "tea ")
+    expect(page.locator("#meant")).to_have_text("Look up “tea”, without the space")
+    page.click("#meant")
+    expect(page.locator("#found .bounds")).to_contain_text("exactly 9 since")

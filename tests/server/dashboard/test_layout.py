@@ -48,12 +48,13 @@ def busy_site(start):
     site = start(windows=[3600, 86400, 7 * 86400], keep=30 * 86400, timezone="UTC")
     site.put("/boards/" + "long-name" * 7, {})
     site.backfill(USUAL | {f"key {number}": 50 + number for number in range(20)}, "11:30", "12:00")
+    site.post([{"key": f"old {days}", "count": 10**4, "time": site.now - days * 86400} for days in range(1, 16)])
     site.backfill({"eclipse\u200b": 900}, "11:40", "11:41")
     site.post({SPIKING: 123_456, "wide" * 500: 20_000})
     return site
 
 
-@pytest.mark.parametrize("query", ["", "vs=tea&vs2=milk", "day=today&vs=tea&vs2=milk"])
+@pytest.mark.parametrize("query", ["", "vs=tea&vs2=milk", "day=today&vs=tea&vs2=milk", "days=7"])
 def test_keys_have_room_on_every_screen(busy_site, visit, expect, query):
     page = visit(f"{busy_site.url}/?{query}")
     expect(page.locator("#rows .key").first).to_have_text(SPIKING)
@@ -157,3 +158,41 @@ def test_the_focus_outlasts_a_refresh(site, visit, expect):
     expect(keys.first).to_have_text("c")
     page.keyboard.type("ts\n")
     expect(page.locator("#found .bounds")).to_have_text("exactly 10 since 11:46")
+
+
+def test_a_key_that_is_one_endless_character_pushes_no_count_away(start, visit, expect):
+    site = start(normalize=True)
+    site.post({"ㅋ" * 25: 5, "ㅋ" * 59: 4, "👍" + "🏽" * 20: 3, "👍" + "🏽" * 60: 2, "ㅋ" * 600: 1})
+    page = visit(site.url + "/?vs=" + "👍" + "🏽" * 50)
+    expect(page.locator("#rows tr")).to_have_count(5)
+    for width, height in ((320, 640), (2560, 1440)):
+        page.set_viewport_size({"width": width, "height": height})
+        assert page.evaluate(FAULTS) == [], width
+        assert page.locator("#rows .pick").evaluate_all(
+            "all => all.every(each => each.scrollWidth <= each.clientWidth)"
+        )
+
+
+def test_the_focus_stays_in_view_after_unlocking_and_when_the_alarm_goes(start, visit, expect):
+    site = start(token="s3cret")
+    site.backfill(USUAL, "11:30", "12:00")
+    site.post({"storm": 400})
+    page = visit(site.url)
+    page.locator("#token").press_sequentially("s3cret\n")
+    expect(page.locator("#hot")).to_be_focused()
+    page.focus("#alarm")
+    site.put("/hidden", ["storm"])
+    refresh(page)
+    expect(page.locator("#hot")).to_be_focused()
+
+
+def test_hide_shows_on_the_row_in_use_and_always_on_a_touch_screen(browser, site, visit, expect):
+    site.post(USUAL)
+    page = visit(site.url)
+    buttons = page.locator("#rows .hide")
+    page.locator("#rows .pick").first.hover()
+    page.locator("#rows .pick").last.focus()
+    for place, opacity in enumerate("101"):
+        expect(buttons.nth(place)).to_have_css("opacity", opacity)
+    if browser.browser_type.name != "firefox":  # whose driver cannot be a touch screen
+        expect(visit(site.url, has_touch=True).locator("#rows .hide").nth(1)).to_have_css("opacity", "1")

@@ -2,23 +2,25 @@
 
 import csv
 import io
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from starlette.responses import Response
 
 from countmin.text.escape import for_csv
 from countmin.timeline.encoding import Json
 
+COLUMNS = ("rank", "key", "count", "lower", "certain")
 
-def csv_of(lists: Iterable[Json], cell: Callable[[str], str] = for_csv) -> str:
-    """Return a row for each entry of each list, which is given as its JSON."""
+
+def cells_of(ranking: Json, cell: Callable[[str], str] = for_csv) -> Iterator[list[object]]:
+    """Yield the COLUMNS of each entry of a list, which is given as its JSON."""
+    for rank, entry in enumerate(ranking["entries"], 1):
+        yield [rank, cell(entry["key"]), entry["count"], entry["lower"], str(entry["certain"]).lower()]
+
+
+def csv_of(rows: Iterable[Iterable[object]]) -> str:
     text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["start", "end", "rank", "key", "count", "lower", "certain"])
-    for each in lists:
-        for rank, entry in enumerate(each["entries"], 1):
-            figures = entry["count"], entry["lower"], str(entry["certain"]).lower()
-            writer.writerow([each["start"], each["end"], rank, cell(entry["key"]), *figures])
+    csv.writer(text, lineterminator="\n").writerows(rows)
     return text.getvalue()
 
 
@@ -27,4 +29,5 @@ def csv_reply(answer: Json) -> Response:
     headers = {"Content-Disposition": "attachment; filename=lists.csv"}
     if "remarks" in answer:
         headers["Countmin-Remarks"] = "; ".join(answer["remarks"])
-    return Response(csv_of(answer["lists"]), headers=headers, media_type="text/csv")
+    rows = ([each["start"], each["end"], *cells] for each in answer["lists"] for cells in cells_of(each))
+    return Response(csv_of([["start", "end", *COLUMNS], *rows]), headers=headers, media_type="text/csv")

@@ -64,16 +64,15 @@ def duration(name: str, text: str | float) -> float:
         raise InvalidError(f"{name}: {error}") from None
 
 
-def list_length(default: int, most: int) -> Parameter:
-    def read(text: str | None) -> int:
-        text = text or str(default)
-        if not re.fullmatch("[0-9]{1,9}", text) or not 1 <= int(text) <= most:
-            raise InvalidError(f"n must be a whole number from 1 to {most}, not {brief(text)}")
-        return int(text)
+def whole_number(name: str, text: str, most: int) -> int:
+    if not re.fullmatch("[0-9]{1,9}", text) or not 1 <= int(text) <= most:
+        raise InvalidError(f"{name} must be a whole number from 1 to {most}, not {brief(text)}")
+    return int(text)
 
-    return Parameter(
-        "n", "How many keys.", {"type": "integer", "minimum": 1, "maximum": most, "default": default}, read
-    )
+
+def list_length(default: int, most: int) -> Parameter:
+    schema = {"type": "integer", "minimum": 1, "maximum": most, "default": default}
+    return Parameter("n", "How many keys.", schema, lambda text: whole_number("n", text or str(default), most))
 
 
 def _last(description: str) -> Parameter:

@@ -60,7 +60,7 @@ def hot(board: Board, n: int, last: float, keys: tuple[str | None, ...]) -> Json
         totals, (steps, size) = window.totals(), _steps(window)
         oldest, first = window.numbers.start, window.numbers.stop - round(last / window.bucket)
         begins = max(window.start_of(steps[0].start), window.counts_from or 0)
-        return listed(board, top, (window.course(str(entry.key), steps) for entry in top), []) | {
+        return listed(board, top, (window.course(str(entry.key), steps) for entry in top)) | {
             "period": format_duration(last),
             "totals": [sum(totals[step.start - oldest : step.stop - oldest]) for step in steps],
             "once_per": window.once_per if window.has_users else None,

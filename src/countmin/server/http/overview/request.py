@@ -15,10 +15,22 @@ from countmin.server.http.access import Right
 from countmin.server.http.metrics import Metrics
 from countmin.server.http.operations import Call, Operation
 from countmin.server.http.overview import past, present
+from countmin.server.http.overview.movers import movers
 from countmin.server.http.overview.ranks import Ranks
 from countmin.server.http.overview.rows import Json
 from countmin.server.http.overview.spikes import Spikes
-from countmin.server.http.parameters import DAY, GROUP, KEY, LAST, SINCE, UNTIL, Parameter, list_length, take_query
+from countmin.server.http.parameters import (
+    DAY,
+    GROUP,
+    KEY,
+    LAST,
+    SINCE,
+    UNTIL,
+    Parameter,
+    list_length,
+    take_query,
+    whole_number,
+)
 from countmin.text.units import format_duration
 from countmin.timeline.plan import plan
 from countmin.timeline.query import Query
@@ -26,6 +38,13 @@ from countmin.timeline.query import Query
 ROWS, MOST_ROWS = 20, 100
 SLOW_PARTS = 5  # seconds between workings of the parts that take most of the time
 KEYS = ("vs", "vs2", "key")  # the keys that are kept for comparison, and the one that is looked up
+MOVERS = 30  # seconds between workings of what rose and fell
+DAYS = Parameter(
+    "days",
+    "How many whole days, of which today is the last.",
+    {"type": "integer"},
+    lambda text: whole_number("days", text, past.MOST_DAYS) if text else None,
+)
 
 
 class Overview:
@@ -39,7 +58,7 @@ class Overview:
 
     def operations(self) -> list[Operation]:
         keys = (KEY._replace(name=name) for name in KEYS)
-        parameters = [*map(_lenient, (list_length(ROWS, MOST_ROWS), LAST, DAY, SINCE, UNTIL, GROUP, *keys))]
+        parameters = [*map(_lenient, (list_length(ROWS, MOST_ROWS), LAST, DAY, DAYS, SINCE, UNTIL, GROUP, *keys))]
         return [Operation("GET", "/overview", self._handle, Right.READ, parameters=parameters, on_board=True)]
 
     async def _handle(self, call: Call) -> Json:
@@ -57,6 +76,8 @@ class Overview:
         group = values["group"]
         try:
             query = take_query(values, board.settings.zone)
+            if values["days"] and not query.has_period:
+                query = past.last_days(board, values["days"], query.group)
             if _is_of_past(board, query):
                 shown = await self._past(board, n, query, keys)
             else:
@@ -67,6 +88,8 @@ class Overview:
                 shown = await self._past(board, n, Query.of(group=group), keys)
             else:
                 shown = await self._present(board, n, present.period(board, None), keys)
+        if not shown["entries"]:
+            shown |= await self._ask(board, past.latest)
         shown["lookups"] = [found | {"name": name} for name, found in zip(keys, shown["lookups"], strict=False)]
         places, spiking = shown.pop("places"), shown.pop("keys")
         shown["entries"] = [entry | {"was": places.get(entry["key"])} for entry in shown["entries"]]
@@ -90,6 +113,7 @@ class Overview:
         shown["lookups"] = await self._ranks.added_to(shown, board, query, n)
         del shown["steps"], shown["hours"]
         shown |= await self._ask(board, past.groups, query._replace(group=None), every=SLOW_PARTS)
+        shown |= await self._ask(board, movers, query, every=MOVERS)
         return shown | await self._ask(board, self._spikes.of, board.windows[0].window) | {"keys": ()}
 
     async def _ask(self, board: Board, part: Callable[..., Json], *arguments: object, every: int = 1) -> Json:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from countmin.server.boards.board import Board
-from countmin.server.http.csv_lists import csv_of
+from countmin.server.http.csv_lists import COLUMNS, cells_of, csv_of
 from countmin.sketches.ranking import Bounds, Ranking
 from countmin.sketches.ruled import Found
 from countmin.text.escape import for_spreadsheet
@@ -16,7 +16,7 @@ def with_text_counts(row: Json) -> Json:
     return row | {name: str(row[name]) for name in row.keys() & {"count", "lower", "peak", "total"}}
 
 
-def listed(board: Board, ranking: Ranking, courses: Iterable[Sequence[Bounds]], notes: Sequence[str]) -> Json:
+def listed(board: Board, ranking: Ranking, courses: Iterable[Sequence[Bounds]], group: str | None = None) -> Json:
     """Return a list as the page takes it. `courses` has the bounds of each entry in each step of the chart."""
     top = questions.top.form.to_json(ranking, Notation(board.settings.zone))
     entries = [
@@ -27,9 +27,16 @@ def listed(board: Board, ranking: Ranking, courses: Iterable[Sequence[Bounds]], 
         "since": top.get("counts_from", top["start"]),
         "total": str(ranking.total),
         "entries": entries,
-        "notes": [*filter(None, [ranking.note]), *notes],
-        "csv": csv_of([top], for_spreadsheet),
+        "note": ranking.note,
+        "csv": _for_download(top, group),
     }
+
+
+def _for_download(top: Json, group: str | None) -> Json:
+    """Return the lines of a CSV without their start and end, which the page writes in the zone that it shows."""
+    name, value = ([], []) if group is None else (["group"], [for_spreadsheet(group)])
+    rows = [csv_of([[*value, *cells]]) for cells in cells_of(top, for_spreadsheet)]
+    return {"start": top["start"], "end": top["end"], "header": csv_of([[*name, *COLUMNS]]), "rows": rows}
 
 
 def looked_up(board: Board, found: Found, course: Sequence[Bounds]) -> Json:

@@ -17,6 +17,8 @@ from countmin.trending.spikes import LEAST_HISTORY
 MOST_SPIKES = 50
 CROWD, SHOWN_OF_CROWD = 10, 5  # more spikes than the first that begin together would push out all the others
 RATE_SECONDS = 10  # or a sixth of a bucket, if that is longer
+CLEARLY_FASTER = 1.5  # times the rate of a running spike, at which another passes it in the list
+CALM_LIFT, CALM_SHARE = 1.5, 0.1  # a spike calms down below this much of its usual rate, or of its peak
 
 
 class _Reading(NamedTuple):
@@ -32,6 +34,7 @@ class Spikes:
 
     def __init__(self) -> None:
         self._readings: weakref.WeakKeyDictionary[Board, deque[_Reading]] = weakref.WeakKeyDictionary()
+        self._places: weakref.WeakKeyDictionary[Board, dict[str | None, int]] = weakref.WeakKeyDictionary()
 
     def of(self, board: Board, last: float) -> Json:
         """What is running is told by the shortest window, which is the quickest to tell. The rest is the period's."""
@@ -39,17 +42,34 @@ class Spikes:
         present = answering.spikes(board, Query(), total=True)
         past = present if window is shortest else answering.spikes(board, Query(last), total=True)
         keys = {spike.key for spike in present.current}
-        by_rate = sorted(present.current, key=lambda spike: (spike.key is not None, -spike.rate))
-        running = _thinned(by_rate, "current" in (present.capped or ()))
+        running = _thinned(self._in_steady_order(board, present.current), "current" in (present.capped or ()))
         self._set_rates(board, running["rows"])
+        for row in running["rows"]:
+            row["is_calming"] = row["rate"] * shortest.bucket < max(
+                CALM_LIFT * row["expected"], CALM_SHARE * int(row["peak"])
+            )
+        calming = {row["key"] for row in running["rows"] if row["is_calming"]}
         earlier = [spike for spike in past.recent if spike.end or spike.key not in keys]
         judged = None if shortest.first is None else shortest.start_of(shortest.first + LEAST_HISTORY)
         return {
-            "keys": keys,
-            "running": running | {"bucket": shortest.bucket},
+            "keys": keys - calming,
+            "running": running | {"bucket": shortest.bucket, "calming": len(calming)},
             "earlier": _thinned(earlier, "recent" in (past.capped or ())) | {"bucket": window.bucket},
             "judged_from": time_on(board, judged) if judged and judged > board.clock() else None,
         }
+
+    def _in_steady_order(self, board: Board, spikes: list[answers.Spike]) -> list[answers.Spike]:
+        """Put all traffic first, and then the fastest. A spike keeps its place until another is clearly faster."""
+        places = self._places.get(board, {})
+        ordered: list[answers.Spike] = []
+        for spike in sorted(spikes, key=lambda each: (places.get(each.key, len(places)), -each.rate)):
+            place = len(ordered)
+            while place and spike.rate > CLEARLY_FASTER * ordered[place - 1].rate:
+                place -= 1
+            ordered.insert(place, spike)
+        ordered.sort(key=lambda each: each.key is not None)
+        self._places[board] = {spike.key: place for place, spike in enumerate(ordered)}
+        return ordered
 
     def _set_rates(self, board: Board, rows: list[Json]) -> None:
         """Each is since the oldest recent reading of its key, or else since a bucket began."""

@@ -2,11 +2,11 @@
 
 import { quoted, shown, typed } from "./keys.js";
 
-const SETTINGS = ["board", "last", "day", "since", "until", "n"];
+const SETTINGS = ["board", "last", "day", "days", "since", "until", "n"];
 export const KEYS = ["key", "vs", "vs2"]; // the key that is looked up, and those that are kept for comparison
 const TEXTS = ["group", ...KEYS];
 export const NO_KEYS = Object.fromEntries(KEYS.map((name) => [name, null]));
-export const NO_PERIOD = { last: null, day: null, since: null, until: null };
+export const NO_PERIOD = { last: null, day: null, days: null, since: null, until: null };
 
 /** The value of each parameter. It is null where the address leaves it to the server. */
 export function chosen() {
@@ -19,7 +19,7 @@ export function chosen() {
 
 export function queryOf(values) {
   const given = Object.entries(values).filter(([, value]) => value !== null);
-  const spelled = (value) => quoted(value).replaceAll("%3A", ":");
+  const spelled = (value) => quoted(String(value)).replaceAll("%3A", ":");
   return given.map(([name, value], index) => `${index ? "&" : "?"}${name}=${spelled(value)}`).join("");
 }
 

@@ -71,3 +71,5 @@ export function rankLine(ranks, worst, kind) {
 
 /** A band behind the steps from `first` to before `stop`. */
 export const band = (kind, first, stop) => shape("rect", { class: kind, x: first, width: stop - first, height: 100 });
+
+export const gridLine = (x) => shape("path", { class: "grid", d: `M${x},0V100` });

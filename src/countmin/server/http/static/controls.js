@@ -1,6 +1,5 @@
 // The header: the pickers of the board and the period, and what the address asks for in vain.
 
-import { NO_KEYS, NO_PERIOD } from "./address.js";
 import { byId, fillPicker, picked, reconcile, say, write } from "./dom.js";
 import { token } from "./server.js";
 import { sentences } from "./text.js";
@@ -12,8 +11,7 @@ export function showControls(overview, page) {
   byId("simulated").hidden = byId("story").hidden = !simulated;
   byId("board-picker").hidden = boards.length < 2;
   fillPicker(byId("boards"), boards.map((name) => [name, name]), board);
-  byId("boards").onchange = ({ target }) =>
-    page.choose({ board: picked(target), ...NO_PERIOD, ...NO_KEYS, group: null });
+  byId("boards").onchange = ({ target }) => page.chooseBoard(picked(target));
 
   const fill = (label, last) => {
     write(label.lastElementChild, last);
@@ -26,12 +24,16 @@ export function showControls(overview, page) {
   showIgnored(overview);
 }
 
-function showIgnored({ board, period, ignored, asked }) {
-  const isMissing = (asked.board ?? board) !== board;
+function showIgnored({ period, ignored }) {
+  const ofPeriod = ignored.last ?? ignored.days;
   const notes = [
-    isMissing && `The board in the address does not exist, so this is the board “${board}”.`,
-    ignored.last && `That period cannot be shown (${ignored.last}), so this shows ${period ?? "today"}.`,
+    ofPeriod && `That period cannot be shown (${ofPeriod}), so this shows ${period ?? "today"}.`,
     ignored.n && `The length of the list in the address cannot be used (${ignored.n}).`,
   ];
   say("ignored", sentences(...notes));
+}
+
+export function showMissingBoard(board, page) {
+  write("missing-title", `There is no board “${board}”`);
+  byId("to-default").onclick = () => page.chooseBoard(null);
 }

@@ -1,7 +1,7 @@
 // Changing the page in place, so that focus and selection outlast an update. Text only ever goes in as text.
 
 import { areRowsHeld } from "./hold.js";
-import { isEscape, shortened } from "./keys.js";
+import { clings, isEscape, shortened } from "./keys.js";
 
 export const byId = (id) => document.getElementById(id);
 const elementOf = (target) => (typeof target === "string" ? byId(target) : target);
@@ -23,7 +23,11 @@ export function writeKey(target, key, others) {
   element.wholeKey = key;
   if (element.textContent === pieces.join("")) return;
   const marked = (piece) => Object.assign(document.createElement("mark"), { textContent: piece });
-  element.replaceChildren(...pieces.map((piece) => (isEscape(piece) ? marked(piece) : piece)));
+  const nodesOf = (piece, index) => [
+    ...(index && clings(pieces[index - 1], piece) ? [document.createElement("wbr")] : []),
+    isEscape(piece) ? marked(piece) : piece,
+  ];
+  element.replaceChildren(...pieces.flatMap(nodesOf));
   element.normalize();
 }
 
@@ -70,12 +74,15 @@ export function reconcileRows(parent, template, items, fill, identify = (item) =
   }
 }
 
-/** If what has the focus leaves the page in `change`, the focus goes to its card. */
+/** If what has the focus leaves the page in `change`, the focus goes to its card, or else to the first one. */
 export function keepingFocus(change) {
-  const card = document.activeElement.closest("section, dialog");
+  const before = document.activeElement;
+  const card = before.closest("section, dialog");
   change();
   const focused = document.activeElement;
-  if (card && (focused === document.body || !focused.checkVisibility())) card.focus({ preventScroll: true });
+  if (before === document.body || (focused !== document.body && focused.checkVisibility())) return;
+  const heirs = [card, byId("hot"), byId("missing"), document.querySelector("header")];
+  heirs.find((heir) => heir?.checkVisibility()).focus({ preventScroll: true });
 }
 
 /** Give a picker an option for each [value, text]. It is set only when `value` changes: the reader may be choosing. */

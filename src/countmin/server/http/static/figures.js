@@ -31,15 +31,14 @@ function writeFigure(id, text) {
 }
 
 function showTotal(overview, page) {
-  const { since, total, totals, chart, running, past, has_users } = overview;
-  const surge = !past && running.rows.find((spike) => spike.key === null);
+  const { since, total, totals, chart, running, past } = overview;
+  const surge = !past && running.rows.find((spike) => spike.key === null && !spike.is_calming);
   write("total-title", past ? `Total of ${intervalOf(overview, page)}` : `Total since ${page.time(since)}`);
   writeFigure("total", whole(total));
   trend(byId("totals"), totals, chart);
   byId("total-card").classList.toggle("spiking", Boolean(surge));
   const ofPresent = surge ? `Surging since ${page.time(surge.since)}.` : `Chart from ${page.time(chart.since)}.`;
-  const ofPast = has_users ? `A user counts once for a key in each ${past?.days ? "day" : "hour or whole day"}.` : "";
-  write("total-note", past ? ofPast : ofPresent);
+  write("total-note", past ? "" : ofPresent);
 }
 
 function showRate(overview, page) {

@@ -1,6 +1,8 @@
 // Hiding one key, and taking that back.
 
+import { queryOf } from "./address.js";
 import { byId, write, writeKey } from "./dom.js";
+import { request, under } from "./server.js";
 import { openTerms } from "./terms.js";
 
 export async function hide(overview, key, page) {
@@ -13,7 +15,11 @@ export async function hide(overview, key, page) {
     tell("Waiting for the server to show again:");
     const { fault } = await page.changeTerms(overview.board, { remove: terms });
     if (fault) return tell(`Still hidden (${fault}):`, true);
-    if (byId("done-key").wholeKey === key) close();
+    const { answer } = await request(under(overview.board, "overview") + queryOf({ key, n: 1 }));
+    if (byId("done-key").wholeKey !== key) return;
+    if (!answer.lookups?.[0]?.hidden) return close();
+    tell("Still hidden, by another term:");
+    Object.assign(byId("see-terms"), { hidden: false, onclick: () => openTerms(overview, page) });
   };
   const widen = () => {
     close();
@@ -26,6 +32,7 @@ export async function hide(overview, key, page) {
     byId("done").hidden = false;
     Object.assign(byId("undo"), { hidden: !isHidden, onclick: undo });
     Object.assign(byId("widen"), { hidden: !isHidden, onclick: widen });
+    byId("see-terms").hidden = true;
     byId("dismiss").onclick = close;
     byId("done").onkeydown = (event) => {
       if (event.key === "Escape") close();

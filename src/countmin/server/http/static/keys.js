@@ -7,6 +7,7 @@ const CODE = String.raw`x[0-9a-f]{2}|u[0-9a-f]{4}|u\{(?:10|[0-9a-f])[0-9a-f]{4}\
 const STARTS_WITH_CODE = new RegExp(`^(?:${CODE})`);
 const ESCAPE = new RegExp(String.raw`(?<!\\)(\\+)(${CODE})`, "g");
 const LONGEST_CODE = 9;
+const LONGEST_CHARACTER = 8; // code points; a longer run that counts as one character is no real letter
 const HEAD = 28; // characters that a shortened key keeps of its start,
 const TAIL = 16; // of its end,
 const AROUND = 10; // and on both sides of a place where it differs from another
@@ -17,6 +18,9 @@ const segmenter = new Intl.Segmenter();
 const known = new Map();
 
 export const isEscape = (piece) => /^\\[xu]/.test(piece);
+
+/** Whether two pieces would be one character together, between which a browser does not break a line by itself. */
+export const clings = (piece, next) => segmenter.segment(piece + next).containing(piece.length).index === 0;
 
 function escape(character) {
   const code = character.codePointAt(0);
@@ -31,8 +35,10 @@ function cut(key) {
     const hasTwin = segment !== segment.normalize(); // such as an e with a separate accent
     if (segment === " ") {
       pieces.push(index === 0 || index === key.length - 1 || key[index - 1] === " " ? escape(segment) : segment);
-    } else if (EMOJI.test(segment) || !(hasTwin || UNSEEN.test(segment))) {
+    } else if (EMOJI.test(segment)) {
       pieces.push(segment);
+    } else if (!(hasTwin || UNSEEN.test(segment))) {
+      pieces.push(...([...segment].length > LONGEST_CHARACTER ? segment : [segment]));
     } else {
       const isPlain = (each) => (hasTwin ? /[!-~]/.test(each) : !UNSEEN.test(each));
       pieces.push(...[...segment].map((each) => (isPlain(each) ? each : escape(each))));

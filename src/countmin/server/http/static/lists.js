@@ -1,12 +1,14 @@
 // The hot list and the rising list.
 
 import { trend } from "./charts.js";
-import { byId, reconcileRows, say, singleClick, write, writeKey } from "./dom.js";
+import { byId, fillPicker, picked, reconcileRows, say, singleClick, write, writeKey } from "./dom.js";
 import { areRowsHeld } from "./hold.js";
 import { shown } from "./keys.js";
 import { token, under } from "./server.js";
 import { lift, rounded, sentences, whole } from "./text.js";
-import { periodOf } from "./times.js";
+import { clock, dateOf, inZoneOfPage, periodOf } from "./times.js";
+
+const LENGTHS = [10, 20, 50, 100];
 
 /** What a row of any list has: its key, a click to look that up, and a button to hide it. */
 export function fillKey(row, { key, spiking }, rows, overview, page) {
@@ -27,10 +29,14 @@ function movement(was, place, then) {
 }
 
 export function showHotList(overview, page) {
-  const { entries, since, chart, notes, past, now } = overview;
+  const { entries, since, chart, past, now, n } = overview;
   const compared = overview.compared && (past ? periodOf(overview.compared, now) : page.time(overview.compared));
   const then = compared && (past ? `in the list of ${compared}` : `at ${compared}`);
   write("interval", intervalOf(overview, page));
+  const lengths = [...new Set([...LENGTHS, n])].sort((a, b) => a - b);
+  fillPicker(byId("length"), lengths.map((length) => [length, `Top ${length}`]), n);
+  byId("length").onchange = ({ target }) => page.choose({ n: picked(target) });
+  say("meaning", entries.length && meaningOf(overview));
   byId("download").hidden = !entries.length;
   byId("download").onclick = () => save(overview);
   const hasRows = entries.length > 0 || (areRowsHeld() && byId("rows").children.length > 0);
@@ -58,9 +64,29 @@ export function showHotList(overview, page) {
     compared && `Moves are ${past ? "against" : "since"} ${compared}.`,
   );
   const grey = since === chart.since || !chart.period[0] ? "" : `, grey before ${page.time(since)}`;
-  say("legend-counts", sentences(entries.length && legend, ...notes.map((note) => `Note: ${note}.`)));
+  say("legend-counts", sentences(entries.length && legend, ...caveatsOf(overview)));
   say("legend-trend", entries.length && !past && `Trends from ${page.time(chart.since)}${grey}.`);
   showEmpty(overview, page);
+}
+
+/** What a count is, where it is not a number of events. */
+function meaningOf({ past, has_users }) {
+  if (!past || !(past.has_users || has_users)) return "";
+  const isOneDay = past.since.slice(0, 10) === past.last_hour.slice(0, 10);
+  if (isOneDay) return "A person counts once for a key, however often they come.";
+  return "A person counts once a day, so someone who comes on three days counts three.";
+}
+
+function caveatsOf({ note, past, now, zone }) {
+  const isMidnight = (moment) => moment.slice(11, 19) === "00:00:00";
+  const when = (moment) => (isMidnight(moment) ? dateOf(moment, now) : clock(moment, null, zone));
+  const begins = past?.counts_from && `Counting began on ${when(past.counts_from)}.`;
+  return [
+    note && `Note: ${note}.`,
+    past?.is_widened && "Only whole days are kept from that long ago.",
+    past?.expired_before ? `Counts from before ${when(past.expired_before)} are no longer kept.` : begins,
+    past?.may_repeat && "Some people may have been counted twice.",
+  ];
 }
 
 export function intervalOf({ past, since, now }, page) {
@@ -71,17 +97,19 @@ export function intervalOf({ past, since, now }, page) {
 }
 
 /** The byte-order mark tells Excel that the file is UTF-8. */
-function save({ csv, board, since, past, now }) {
-  const href = URL.createObjectURL(new Blob(["\ufeff", csv], { type: "text/csv" }));
-  const edges = past ? [past.since, past.days ? past.last_hour : past.until] : [since, now];
+function save({ csv, board, since, past, now, zone }) {
+  const local = (moment) => inZoneOfPage(moment, zone);
+  const rows = csv.rows.map((row) => `${local(csv.start)},${local(csv.end)},${row}`);
+  const href = URL.createObjectURL(new Blob(["\ufeff", "start,end,", csv.header, ...rows], { type: "text/csv" }));
+  const edges = past ? [past.since, past.days ? past.last_hour : past.until] : [since, now].map(local);
   const name = [board, past?.group, ...new Set(edges.map((edge) => edge.slice(0, past?.days ? 10 : 16)))];
   const download = `${name.filter(Boolean).join("_").replace(/[^\p{L}\p{N}_-]/gu, "")}.csv`;
   Object.assign(document.createElement("a"), { href, download }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
-function showEmpty({ board, total, since, hidden, past, ...overview }, page) {
-  const [when, unused] = past ? ["then", false] : [`since ${page.time(since)}`, overview.unused];
+function showEmpty({ board, total, since, hidden, past, latest, now, ...overview }, page) {
+  const [when, unused] = past ? ["then", false] : [`since ${page.time(since)}`, overview.unused && !latest];
   const ofHistory = `The history has no events ${past?.group ? "of this group " : ""}in this period.`;
   const [title, advice] =
     total !== "0"
@@ -91,6 +119,9 @@ function showEmpty({ board, total, since, hidden, past, ...overview }, page) {
         : [`Nothing counted ${when}`, past ? ofHistory : "None of this board's events falls in this period."];
   write("empty-title", title);
   write("empty-advice", advice);
+  const leadsAway = total === "0" && latest && (latest.since !== past?.since || latest.until !== past?.until);
+  say("to-latest", leadsAway && `Show the latest events: ${periodOf(latest, now)}`);
+  byId("to-latest").onclick = () => page.choosePeriod({ ...latest.address, group: null });
   byId("example").hidden = !unused || hidden === null;
   const events = new URL(under(board === "default" ? null : board, "events"), location.origin + location.pathname);
   const lines = [

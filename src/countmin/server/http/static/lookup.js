@@ -2,12 +2,14 @@
 
 import { KEYS, chosen } from "./address.js";
 import { byId, reconcile, say, write, writeKey } from "./dom.js";
-import { isEscape, piecesOf, shown, typed } from "./keys.js";
+import { shortened, shown, typed } from "./keys.js";
 import { showPlots } from "./plots.js";
 import { between, plural, sentences } from "./text.js";
 import { dateOf } from "./times.js";
 
 const LONGEST_KEY = 8192; // bytes; a much longer one would not fit in an address, so the server could not say so
+
+let lastTyped = ""; // the text of the reader's last search
 
 export function fillSearch(key) {
   byId("key").value = shown(key ?? "");
@@ -24,15 +26,24 @@ export function showLookup(overview, page) {
   byId("found").hidden = !lookups.length;
   say("lookup-note", fault ? `Cannot look that up: ${fault}.` : !lookups.length && "Type a key to see its count.");
   const isUnseen = lookups.some(({ name, lower }) => name === "key" && lower === "0");
-  byId("as-typed").hidden = !(asked.key && isUnseen && piecesOf(asked.key).some(isEscape));
-  byId("as-typed").onclick = () => page.lookUp(shown(asked.key));
+  const [meant, offer] = (isUnseen && asked.key && otherReading(asked.key)) || [];
+  say("meant", offer);
+  byId("meant").onclick = () => page.lookUp(meant);
   if (!lookups.length) return;
   byId("found").classList.toggle("compares", lookups.length > 1);
   byId("found").classList.toggle("spiking", lookups.length === 1 && lookups[0].spiking);
   reconcile(byId("found-keys"), "found-key", lookups, (row, found, index) => fill(row, found, index, overview, page));
   byId("compare-hint").hidden = lookups.at(-1).name === "key" || lookups.length > 2;
-  for (const id of ["plots", "axis", "reading", "chart-legend"]) byId(id).hidden = !chart.starts.length;
+  for (const id of ["plots", "reading", "chart-legend"]) byId(id).hidden = !chart.starts.length;
   if (chart.starts.length) showPlots({ ...overview, lookups }, page);
+}
+
+/** The key that the reader may have meant by one that was never counted, and the words that offer it. */
+function otherReading(key) {
+  const hadEscapes = key === typed(lastTyped) && key !== lastTyped;
+  if (hadEscapes) return [lastTyped, "Look it up with its backslashes as plain text"];
+  const trimmed = key.trim();
+  return trimmed && trimmed !== key && [trimmed, `Look up “${shortened(trimmed).join("")}”, without the space`];
 }
 
 function fill(row, found, index, overview, page) {
@@ -45,13 +56,12 @@ function fill(row, found, index, overview, page) {
   say(part(".standing"), found.standing && !found.hidden && standing(found.standing, overview, page));
 
   const free = ["vs", "vs2"].find((name) => asked[name] === null);
-  const [text, changes] =
-    found.name === "key" && free
-      ? [index ? "Add a third" : "Compare", { [free]: found.key, key: found.key }]
-      : ["Remove", without(found, overview)];
-  write(part("button"), text);
-  part("button").ariaLabel = `${text}: ${part(".key").textContent}`;
-  part("button").onclick = () => page.choose(changes);
+  const [compare, remove] = [part(".compare"), part(".remove")];
+  say(compare, found.name === "key" && free && (index ? "Add a third" : "Compare"));
+  compare.onclick = () => page.choose({ [free]: found.key, key: found.key });
+  remove.hidden = lookups.length === 1 && !compare.hidden;
+  remove.onclick = () => page.choose(without(found, overview));
+  for (const button of [compare, remove]) button.ariaLabel = `${button.textContent}: ${part(".key").textContent}`;
 }
 
 /** The last of the other keys becomes the one that is looked up. */
@@ -62,16 +72,16 @@ function without({ key }, { lookups }) {
 
 function standing({ first, best, best_in, hours, days }, { n, now }, page) {
   const when = ({ start, is_day }) => (is_day ? dateOf(start, now) : page.time(start));
-  const rank = best && `Best rank: ${best} (${when(best_in)}).`;
+  const rank = best && `Best rank in any ${best_in.is_day ? "day" : "hour"}'s list: ${best} (${when(best_in)}).`;
   if (!first) return sentences(`Not in any hour's top ${n}.`, rank);
-  const spans = [hours && plural(hours, "hour"), days && `${plural(days, "day")} whose hours have expired`];
+  const spans = [hours && plural(hours, "hour"), days && plural(days, hours ? "earlier day" : "day")];
   const stay = `On the list for ${spans.filter(Boolean).join(" and ")}.`;
   return sentences(`First in the top ${n}: ${when(first)}.`, rank, stay);
 }
 
 function search(event, page) {
   event.preventDefault();
-  const text = byId("key").value;
+  const text = (lastTyped = byId("key").value);
   const listed = [...document.querySelectorAll("main .key")].find((each) => each.textContent === text);
   const key = listed?.wholeKey ?? typed(text); // a long key is listed with … in it
   const bytes = new TextEncoder().encode(key.replace(/\p{Cs}/gu, "?")).length;

@@ -1,13 +1,14 @@
 // Asks the server for its overview again and again, and has each part of the page draw itself from it.
 
 import { NO_KEYS, NO_PERIOD, choose, chosen, queryOf } from "./address.js";
-import { showControls } from "./controls.js";
+import { showControls, showMissingBoard } from "./controls.js";
 import { byId, keepingFocus, say, write } from "./dom.js";
 import { showFigures } from "./figures.js";
 import { hide } from "./hide.js";
 import { letRowsMove, pointedRow, whenRowsMayMove } from "./hold.js";
 import { showHotList, showRising } from "./lists.js";
 import { fillSearch, showLookup } from "./lookup.js";
+import { showMovers } from "./movers.js";
 import { showPast, showPeriod } from "./past.js";
 import { changeTerms, forgetToken, offerToken, request, takeTokenFromAddress, tokenFault, under } from "./server.js";
 import { showAlarm, showSpikes } from "./spikes.js";
@@ -17,9 +18,10 @@ import { clock } from "./times.js";
 
 const PAUSE = 1000;
 const LONGEST_PAUSE = 5000;
-const STATES = { live: "Live", lost: "Disconnected", locked: "Locked" };
+const STATES = { lost: "Disconnected", locked: "Locked", missing: "No such board" };
 const PARTS = [showControls, showPast, showFigures, showHotList, showAlarm, showLookup, showTerms];
 const PARTS_OF_THE_PRESENT = [showRising, showSpikes];
+const PARTS_OF_THE_PAST = [showMovers];
 
 let timer;
 let latestRequest = 0;
@@ -44,6 +46,7 @@ const page = {
     choose(changes);
     return follow(changes);
   },
+  chooseBoard: (board) => page.choose({ board, ...NO_PERIOD, ...NO_KEYS, group: null }),
   choosePeriod: (changes) => page.choose({ ...NO_PERIOD, ...changes }),
   async lookUp(key) {
     const { vs, vs2 } = chosen();
@@ -61,10 +64,7 @@ function follow(changes) {
   return refresh();
 }
 
-async function ask({ board, ...values }) {
-  const reply = await request(under(board, "overview") + queryOf(values));
-  return board && reply.status === 404 ? request(`overview${queryOf(values)}`) : reply;
-}
+const ask = ({ board, ...values }) => request(under(board, "overview") + queryOf(values));
 
 async function refresh() {
   clearTimeout(timer);
@@ -84,6 +84,10 @@ async function refresh() {
   } else if (status === 401) {
     overview = null;
     show("locked");
+  } else if (status === 404 && answer.error && asked.board) {
+    overview = null;
+    showMissingBoard(asked.board, page);
+    show("missing");
   } else {
     const cause = status ? `answers with an error: ${answer.error ?? status}` : "does not answer";
     const age = isCurrent() && `These figures are from ${clock(overview.now, null, overview.zone)}.`;
@@ -99,31 +103,43 @@ function draw() {
   if (!isCurrent()) return;
   document.body.classList.toggle("past", Boolean(overview.past));
   keepingFocus(() => {
-    for (const part of [...PARTS, ...(overview.past ? [] : PARTS_OF_THE_PRESENT)]) part(overview, page);
+    for (const part of [...PARTS, ...(overview.past ? PARTS_OF_THE_PAST : PARTS_OF_THE_PRESENT)]) part(overview, page);
   });
 }
 
+/** Only the present is called live. */
+function statusOf(state) {
+  if (state !== "live") return STATES[state];
+  return overview.past ? (overview.past.is_under_way ? "Up to date" : "Past") : "Live";
+}
+
 function show(state, alert) {
-  const wasLocked = document.body.dataset.state === "locked";
+  const isNew = document.body.dataset.state !== state;
+  keepingFocus(() => {
+    if (isNew && !overview) {
+      byId("done").hidden = true;
+      for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+    }
+    showState(state, alert);
+  });
+  if (state === "locked") write("token-error", tokenFault());
+  if (state === "locked" && isNew) byId("token").focus();
+}
+
+function showState(state, alert) {
   document.body.dataset.state = state;
   page.isLive = state === "live";
-  write("status", STATES[state]);
+  write("status", statusOf(state));
   say("alert", alert);
   byId("unlock").hidden = state !== "locked";
-  byId("controls").hidden = !overview;
-  byId("past").hidden = !overview?.zone;
+  byId("missing").hidden = state !== "missing";
+  byId("controls").hidden = byId("when").hidden = !overview;
+  byId("past").hidden = byId("present-title").hidden = byId("zone").hidden = !overview?.zone;
   draw();
-  if (!isCurrent()) {
-    document.title = state === "lost" ? "(disconnected) countmin" : "countmin";
-    byId("alarm").hidden = byId("ignored").hidden = true;
-    showPeriod(null);
-  }
-  if (state !== "locked") return;
-  write("token-error", tokenFault());
-  if (wasLocked) return;
-  byId("done").hidden = true;
-  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
-  byId("token").focus();
+  if (isCurrent()) return;
+  document.title = state === "lost" ? "(disconnected) countmin" : "countmin";
+  byId("alarm").hidden = byId("ignored").hidden = byId("tooltip").hidden = true;
+  showPeriod(null);
 }
 
 whenRowsMayMove(() => isCurrent() && draw());

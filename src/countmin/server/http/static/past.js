@@ -1,9 +1,9 @@
 // On a board with a history: choosing a day, an hour, a range and a group.
 
-import { NO_PERIOD, queryOf } from "./address.js";
+import { NO_PERIOD, chosen, queryOf } from "./address.js";
 import { byId, fillPicker, picked, write } from "./dom.js";
 import { shown } from "./keys.js";
-import { periodOf } from "./times.js";
+import { periodOf, zoneOf } from "./times.js";
 
 const HOURS = Array.from({ length: 24 }, (_, hour) => `${String(hour).padStart(2, "0")}:00`);
 
@@ -11,12 +11,19 @@ let beside = {}; // the addresses of the periods `earlier` and `later`
 let stepping = Promise.resolve(); // a step waits for the answer to the one before, which says where it leads
 
 const STEPS = { "step-back": "earlier", "step-on": "later" };
+const NAMED = {
+  today: { day: "today" },
+  yesterday: { day: "yesterday" },
+  "last-7": { days: 7 },
+  "last-30": { days: 30 },
+};
 
 /** Without `past`, none of the buttons is the chosen one. One that was disabled would lose the focus. */
 export function showPeriod(past, now) {
-  for (const day of ["today", "yesterday"]) byId(day).ariaPressed = past?.day === day;
+  const named = past && (past.day ?? (past.days === Number(chosen().days) && `last-${past.days}`));
+  for (const id of Object.keys(NAMED)) byId(id).ariaPressed = id === named;
   write("open-dates", past ? periodOf(past, now) : "Choose dates…");
-  byId("open-dates").classList.toggle("chosen", Boolean(past && !past.day));
+  byId("open-dates").classList.toggle("chosen", Boolean(past) && !(named in NAMED));
   beside = past ?? {};
   for (const [id, side] of Object.entries(STEPS)) byId(id).ariaDisabled = !beside[side];
 }
@@ -25,7 +32,7 @@ export function showPast(overview, page) {
   const { past, groups, zone, now } = overview;
   if (!zone) return;
   showPeriod(past, now);
-  for (const day of ["today", "yesterday"]) byId(day).onclick = () => page.choosePeriod({ day });
+  for (const [id, period] of Object.entries(NAMED)) byId(id).onclick = () => page.choosePeriod(period);
   byId("open-dates").onclick = () => openDates(overview, page);
   for (const [id, side] of Object.entries(STEPS)) {
     byId(id).onclick = () => (stepping = stepping.finally(() => beside[side] && page.choosePeriod(beside[side])));
@@ -37,7 +44,7 @@ export function showPast(overview, page) {
   fillPicker(byId("groups"), [[null, "All"], ...names.map((name) => [name, shown(name)])], group);
   const period = past ? {} : { ...NO_PERIOD, day: "today" }; // only the history has groups
   byId("groups").onchange = ({ target }) => page.choose({ group: picked(target), ...period });
-  for (const id of ["zone", "dates-zone"]) write(id, `Days and times are in ${zone.replace(/^[+-]/, "UTC$&")}.`);
+  for (const id of ["zone", "dates-zone"]) write(id, `All times are ${zoneOf(zone, now)}.`);
 }
 
 function openDates({ past, now }, page) {
@@ -75,4 +82,10 @@ function chosenInDialog() {
 for (const id of ["first-hour", "last-hour"]) {
   byId(id).append(new Option("All day", ""), ...HOURS.map((hour) => new Option(hour)));
 }
+
+// Choosing a first day past the end of the range that was shown is choosing one day.
+byId("first-day").onchange = () => {
+  const [first, last] = [byId("first-day").value, byId("last-day").value];
+  if (last && first > last) byId("last-day").value = byId("last-hour").value = "";
+};
 byId("range").oninput = () => byId("last-day").setCustomValidity("");

@@ -5,16 +5,20 @@ import { fillKey } from "./lists.js";
 import { duration, lift, plural, rate, sentences, whole } from "./text.js";
 
 const counted = ({ count, capped }) => `${capped ? "at least " : ""}${plural(count, "spike")}`;
+const hotOf = ({ count, calming, capped }) => ({ count: count - calming, capped });
 
 /** The header and the title tell of a running spike, also while the page shows the past. */
 export function showAlarm({ board, running, past }, page) {
-  const surge = running.rows.some((spike) => spike.key === null);
-  say("alarm", running.count && `${surge ? "Traffic surge" : counted(running)} ${page.now()}`);
+  const hot = hotOf(running);
+  const surge = running.rows.some((spike) => spike.key === null && !spike.is_calming);
+  const alarm = `${surge ? "Traffic surge" : counted(hot)} ${page.now()}`;
+  say("alarm", running.count && (hot.count ? alarm : `${counted(running)} calming down`));
+  byId("alarm").classList.toggle("alarm", hot.count > 0);
   byId("alarm").onclick = async () => {
     if (past) await page.choosePeriod({ group: null });
     byId("alarms").focus();
   };
-  const state = page.isLive ? running.count && `(${counted(running)})` : "(disconnected)";
+  const state = page.isLive ? hot.count && `(${counted(hot)})` : "(disconnected)";
   document.title = sentences(state, board !== "default" && `${board} ·`, "Hot list · countmin");
 }
 
@@ -22,7 +26,7 @@ export function showSpikes(overview, page) {
   const { running, earlier, judged_from, chart } = overview;
   const when = ({ rate_since }) => (rate_since ? `since ${page.time(rate_since)}` : page.now());
   showList("running", overview, page, (spike) => [
-    lift(spike.rate * running.bucket, spike.expected),
+    spike.is_calming ? "calming down" : lift(spike.rate * running.bucket, spike.expected),
     `Began ${page.time(spike.since)} · ${rate(spike.rate).join(" ")} ${when(spike)}`,
   ]);
   showList("earlier", overview, page, ({ since, end, peak, total, expected, new_normal }) => {
@@ -32,8 +36,9 @@ export function showSpikes(overview, page) {
     return [lift(peak, expected), `${span} · ${whole(total)} in all, ${whole(peak)} in its highest ${step}${ending}`];
   });
 
-  write("spiking", `${running.count ? counted(running) : "none"} running ${page.now()}`);
-  byId("spiking").classList.toggle("hot", running.count > 0);
+  const hot = hotOf(running);
+  write("spiking", `${hot.count ? counted(hot) : "none"} running ${page.now()}`);
+  byId("spiking").classList.toggle("hot", hot.count > 0);
 
   const from = judged_from ? ` from ${page.time(judged_from)} on,` : "";
   const none = from || overview.unused
@@ -52,7 +57,7 @@ function showList(name, overview, page, describe) {
   const { rows } = overview[name];
   const fill = (item, spike) => {
     const part = (selector) => item.querySelector(selector);
-    const spiking = name === "running";
+    const spiking = name === "running" && !spike.is_calming;
     if (spike.key === null) {
       item.classList.add("traffic");
       item.classList.toggle("spiking", spiking);

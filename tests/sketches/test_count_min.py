@@ -243,3 +243,13 @@ def test_mean_min_removes_the_noise_of_flat_data(count):
     corrected = np.array([sketch.estimate(key, method="mean-min") for key in keys[:500]])
     assert np.all((corrected >= 0) & (corrected <= plain))
     assert np.mean(abs(corrected - count)) < np.mean(plain - count) / 3
+
+
+@pytest.mark.parametrize("conservative", [False, True])
+def test_a_keys_counters_are_never_under_and_their_least_is_its_estimate(conservative):
+    truth = {f"k{number}": number for number in range(200)}
+    sketch = CountMinSketch(width=4, depth=3, conservative=conservative)
+    sketch.update(truth)
+    for key, count in truth.items():
+        assert len(sketch.counters(key)) == 3
+        assert min(sketch.counters(key)) == sketch[key] >= count

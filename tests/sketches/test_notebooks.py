@@ -115,3 +115,15 @@ def test_a_table_of_spikes_shows_when_each_surge_began():
     table = window.spikes()._repr_html_()
     assert "<th>since</th></tr>" in table
     assert "<td>1970-01-01 00:10:00 UTC</td></tr>" in table
+
+
+def test_a_count_min_sketch_is_a_picture_of_its_counters():
+    sketch = CountMinSketch(width=3, depth=2)
+    sketch.update({"tea": 5000, "milk": 40, "rum": 1})
+    cells = [title.text for title in ElementTree.fromstring(sketch._repr_svg_()).findall(".//{*}title")]
+    assert len(cells) == sketch.stats()["counters"]
+    assert sum(int(cell.replace(",", "")) for cell in cells) == 2 * 5041
+    assert all(f"{counter:,}" in cells for counter in sketch.counters("tea"))
+    large = CountMinSketch(depth=20)._repr_svg_()
+    assert len(large) < 150_000
+    assert "the first 8 words of the first 8 rows" in large

@@ -118,6 +118,11 @@ class CountMinSketch(Sketch, kind=1):
         median = (rows[len(rows) // 2] + rows[(len(rows) - 1) // 2] + 1) // 2
         return max(0, min(median, *(counter for counter, _ in cells)))
 
+    def counters(self, key: Key) -> list[int]:
+        """The key's counter in each row. Its estimate is the least of them."""
+        with self._lock:
+            return [counter for counter, _ in self._sink.cells(self._hashed(key).hash)]
+
     def bounds(self, key: Key, confidence: float = 0.99) -> tuple[int, int]:
         """(lower, upper). The upper end always holds; the lower end holds for about this share of keys."""
         with self._lock:
@@ -155,6 +160,13 @@ class CountMinSketch(Sketch, kind=1):
         """
         self._require_plain("take an inner product")
         return min(self._beside(other, "multiply", lambda: statistics.row_products(self._sink, other._sink)))
+
+    def _repr_svg_(self) -> str:
+        """Jupyter shows the sketch as this picture of its table."""
+        from countmin.sketches.picture import picture_of
+
+        with self._lock:
+            return picture_of(self._sink, repr(self))
 
     def _require_plain(self, action: str) -> None:
         if self.conservative:

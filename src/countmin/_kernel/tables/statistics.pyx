@@ -29,6 +29,15 @@ def usage(Table table not None):
     return present, used, largest
 
 
+def counters_of_word(Table table not None, size_t row, size_t column):
+    if row >= table.grid.depth or column >= table.grid.width:
+        raise IndexError("the table has no such word")
+    cdef u64[SLOTS] counters
+    cdef u64 word = table.grid.words[row * table.grid.width + column]
+    unpack(word, level_of(word), False, counters)
+    return [counters[i] for i in range(COUNTERS[level_of(word)])]
+
+
 def is_sound(Table table not None, u64 total):
     """Whether these words could come of counting `total`. If not, counting on could overflow them."""
     cdef u64[SLOTS] counters

@@ -74,3 +74,12 @@ def test_the_reading_path_is_short_and_the_map_names_files_that_exist():
     assert len(path) > 10
     assert sum(len((source / name).read_text("utf-8").splitlines()) for name in path) <= 2500
     assert [name for name in re.findall(r"`([\w/]+\.p(?:y|yx|xd))`", page) if not any(source.rglob(name))] == []
+
+
+def test_the_tutorial_has_the_same_examples_in_both_languages_and_a_true_picture():
+    english, chinese = ROOT / "docs" / "tutorial.md", ROOT / "docs" / "tutorial.zh-CN.md"
+    assert blocks(english, "python") == blocks(chinese, "python")
+    assert blocks(english, "text") == blocks(chinese, "text")
+    sketch = countmin.CountMinSketch(width=3, depth=3)
+    sketch.update({"tea": 2005, "milk": 3, "coffee": 2, "rum": 1, "cocoa": 1})
+    assert sketch._repr_svg_() == (ROOT / "docs" / "table.svg").read_text("utf-8")

@@ -198,7 +198,11 @@ def service() -> Iterator[str]:
 
 
 def page() -> str:
-    opening = ["# Reference", "This page is made from the commands' help and the docstrings. `make docs` renews it."]
+    opening = [
+        "# Reference",
+        "This page is made from the commands' help and the docstrings. `make docs` renews it.",
+        "The reference goes on with [limits and corner cases](details.md), and [the saved format](file-format.md).",
+    ]
     return "\n\n".join(filter(None, [*opening, *commands(), *library(), *clusters(), *service()])) + "\n"
 
 

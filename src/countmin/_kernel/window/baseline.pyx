@@ -1,4 +1,4 @@
-"""What the buckets before a given one lead one to expect of a key. docs/guarantees.md has the rule.
+"""What the buckets before a given one lead one to expect of a key. docs/details.md has the rule.
 
 The count that is judged is a lower bound, and the key's history and peaks are upper ones, so that collisions in the
 sketch are never evidence.

@@ -15,6 +15,7 @@ settings.load_profile("seeded")
 
 # A job in the background ignores Ctrl-C, and so would every command that a test starts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the same for nohup
 
 
 @pytest.fixture(scope="session")

@@ -34,7 +34,8 @@ def eventually(condition):
 
 def refusal(*options, token=None, **variables):
     """What a server says when it refuses to start."""
-    command = [*COMMAND, "--port", "0", *map(str, options)]
+    port = [] if "--port" in options else ["--port", "0"]
+    command = [*COMMAND, *port, *map(str, options)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE, env=environment(token) | variables)
     assert done.returncode in (1, 2)
     assert "Traceback" not in done.stderr

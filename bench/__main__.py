@@ -10,7 +10,7 @@ from pathlib import Path
 from bench.harness import machine
 
 SECTIONS = (
-    *("library", "calls", "accuracy", "shapes", "family"),
+    *("library", "calls", "sweep", "accuracy", "shapes", "family"),
     *("window", "users", "long_windows", "alarms"),
     *("files", "exact", "distinct", "limiter", "early"),
     *("history", "server", "boards", "sending", "kafka", "clusters"),

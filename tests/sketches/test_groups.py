@@ -1,3 +1,4 @@
+import random
 from collections import Counter, defaultdict
 
 import numpy as np
@@ -129,3 +130,21 @@ def test_bad_rows_are_named():
         counted(["a"], [1], [0.5])
     with pytest.raises(TypeError, match="groups="):
         TopGroups().update(["a"])
+
+
+@pytest.mark.parametrize("signed", [False, True])
+def test_changes_hold_the_true_change_over_all_groups(signed):
+    draw, sketches, truths = random.Random(33), [], []
+    for _ in range(2):
+        sketch, truth = TopGroups(memory="8KiB", signed=signed), Counter()
+        for _ in range(20_000):
+            key, count = f"a key of over 16 bytes {int(draw.paretovariate(0.3))}", draw.randint(-signed, 3)
+            sketch.add(key, count, group=draw.randrange(3))
+            truth[key] += count
+        sketches.append(sketch)
+        truths.append(truth)
+    changes = sketches[1].changes(sketches[0], 200)
+    assert len(changes) == 200
+    assert not changes.exact
+    assert all(each.lower <= truths[1][each.key] - truths[0][each.key] <= each.upper for each in changes)
+    assert TopGroups().changes(TopGroups()) == []

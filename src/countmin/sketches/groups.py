@@ -1,6 +1,6 @@
 """The leading keys of each group of a stream, in one pass."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn, Self
 
 from countmin._kernel.columns.column import Column
@@ -12,7 +12,7 @@ from countmin.sketches import checks, layout, payloads
 from countmin.sketches.base import Sketch
 from countmin.sketches.columns import RowStream, feed
 from countmin.sketches.leaders import ListsLeaders
-from countmin.sketches.ranking import Floors, Ranking, rank
+from countmin.sketches.ranking import Bounds, Floors, Ranking, rank
 from countmin.sketches.ruled import Key, as_text
 from countmin.storage import SavedFile, pack_numbers
 from countmin.storage.envelope import Bytes
@@ -129,10 +129,10 @@ class TopGroups(ListsLeaders, GroupBase, Sketch, kind=9):
     def bounds(self, key: Key, *, group: Key | None = None) -> tuple[int, int]:
         """(lower, upper): the key's true count in the group is always within them."""
         with self._lock:
-            hashed, (gains, losses) = self._hashed(key), self._trackers(group)
-            gained, lost = ([side.bounds(hashed) for side in sides] for sides in (gains, losses))
-        lower = sum(least for least, _ in gained) - sum(most for _, most in lost)
-        return lower, sum(most for _, most in gained) - sum(least for least, _ in lost)
+            return self._bounds_of_each([key], group)[0]
+
+    def _bounds_of_each(self, keys: Sequence[Any], group: Key | None = None) -> list[Bounds]:
+        return pooled.bounds_of_each(*self._trackers(group), list(map(self._hashed, keys)))
 
     def estimate(self, key: Key, *, group: Key | None = None) -> int:
         """The upper end of `bounds`."""

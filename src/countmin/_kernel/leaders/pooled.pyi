@@ -1,5 +1,6 @@
 from typing import Any
 
+def bounds_of_each(gains: list[Any], losses: list[Any], keys: list[Any]) -> list[tuple[int, int]]: ...
 def leaders(
     gains: list[Any], losses: list[Any], n: int, kind: int, prefix: bytes = b"", spans: list[Any] | None = None
 ) -> tuple[list[tuple[bytes | int, int, int]], int]: ...

@@ -5,7 +5,8 @@ from libc.stdlib cimport free
 from .entries cimport Entry, Store, bytes_used, find, home_of, key_of, upper
 from .kept_keys cimport KeptKeys
 from .shortlist cimport Shortlist
-from ..core.key cimport SHORT, Key, Kind, starts_with
+from ..core.base cimport HashedKey
+from ..core.key cimport SHORT, UNKNOWN, Key, Kind, starts_with
 from ..core.native cimport allocate_or_raise, i64, prefetch, u32, u64
 from ..core.sink cimport Bounds
 from ..tables.table cimport Table
@@ -185,6 +186,22 @@ cdef Entries pooled_by_prefix(list trackers, bytes prefix):
                 key = key_of(tracker.store, entry)
                 add_to_pool(&pool.store, &key, entry, tracker.floor, floors)
     return pool
+
+
+def bounds_of_each(list gains not None, list losses not None, list keys not None):
+    """The bounds of each HashedKey, by `gains` less `losses`."""
+    cdef Shortlist found = Shortlist(len(keys), UNKNOWN)
+    cdef HashedKey hashed
+    cdef size_t i
+    for hashed in keys:
+        found.heap[found.count].key = hashed.key
+        found.heap[found.count].bounds = Bounds(0, 0)
+        found.count += 1
+    for tracker in gains:
+        add_bounds(found, <KeptKeys?>tracker, False)
+    for tracker in losses:
+        add_bounds(found, <KeptKeys?>tracker, True)
+    return [(found.heap[i].bounds.lower, found.heap[i].bounds.upper) for i in range(found.count)]
 
 
 def leaders(list gains not None, list losses not None, size_t n, Kind kind, bytes prefix=b"", list spans=None):

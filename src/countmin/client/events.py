@@ -6,7 +6,7 @@ The service refuses a whole post for one bad event. So whatever it would refuse 
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from datetime import tzinfo
-from itertools import repeat, zip_longest
+from itertools import zip_longest
 from reprlib import repr as brief
 from typing import Any
 
@@ -67,16 +67,17 @@ def lines_of(keys: Any, counts: Any, at: Any, users: Any, groups: Any) -> Iterat
     """Yield a line for each row of the arguments of `update`. A row with a null key, count or time is left out."""
     columns = _columns_of(keys, counts, at, users, groups)
     defaults = {"counts": 1, "times": at, "users": None, "groups": None}
+    absent = {name: value for name, value in defaults.items() if name not in columns}
+    in_order = operator.itemgetter(*map([*columns, *absent].index, ["keys", *defaults]))
+    constants = tuple(absent.values())
     for position, values in enumerate(zip_longest(*columns.values(), fillvalue=_ENDED)):
-        row = defaults | dict(zip(columns, values, strict=True))
+        key, count, time, user, group = in_order(values + constants)
         try:
-            if any(map(operator.is_, values, repeat(_ENDED))):
+            if key is _ENDED or count is _ENDED or time is _ENDED or user is _ENDED or group is _ENDED:
                 raise ValueError(f"the lengths of {' and '.join(columns)} differ")
-            if row["keys"] is _NULL or row["counts"] is _NULL or row["times"] is _NULL:
+            if key is _NULL or count is _NULL or time is _NULL:
                 continue
-            user = None if row["users"] is _NULL else row["users"]
-            group = None if row["groups"] is _NULL else row["groups"]
-            yield line_of(row["keys"], row["counts"], row["times"], user, group)
+            yield line_of(key, count, time, None if user is _NULL else user, None if group is _NULL else group)
         except (TypeError, ValueError, OverflowError) as error:
             raise type(error)(f"at position {position}: {error}; the events before it were added") from None
 

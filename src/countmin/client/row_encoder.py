@@ -166,7 +166,7 @@ class RowEncoder:
                 counts.between(LARGEST_COUNT + 1), Fault.MALFORMED, lambda at: count_too_large(counts[at])
             )
         if Role.GROUP in batch.columns:  # sorting has no column for groups, so each is appended to its user
-            users = batch.texts(Role.USER) if Role.USER in batch.columns else Texts.of([None] * batch.size)
+            users = batch.texts(Role.USER) if Role.USER in batch.columns else Texts.repeat(None, batch.size)
             batch = batch.with_column(Role.USER, join((users, batch.texts(Role.GROUP)), BEFORE_GROUP))
         if Role.TIME not in batch.columns:
             moment = microseconds(now() if source.live else self._time_of_files)

@@ -9,7 +9,6 @@ from functools import cache, partial
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
 from countmin.errors import OptionError
 from countmin.readers import formats
@@ -164,8 +163,8 @@ def _read_up_to_times(source: Source, read: Callable[[], Batch], options: Option
     try:
         batch = read()
         for name in options.from_folder:
-            value = Texts.of([source.folder_columns[name].encode(errors="surrogateescape")])
-            batch = batch.with_column(name, value.take(Numbers.repeat(0, batch.size)))
+            value = source.folder_columns[name].encode(errors="surrogateescape")
+            batch = batch.with_column(name, Texts.repeat(value, batch.size))
         if options.time:  # before the filters: a row that they leave out still tells the next one's day
             batch = _with_times(batch, options, context)
     finally:

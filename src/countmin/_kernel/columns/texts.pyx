@@ -80,6 +80,11 @@ cdef class Texts:
         return texts
 
     @staticmethod
+    def repeat(bytes value, size_t size):
+        """One value, or None for a missing one, `size` times."""
+        return Texts.of([value]).take(Numbers.repeat(0, size))
+
+    @staticmethod
     def unpack(const int32_t[::1] offsets, const u8[::1] data):
         """From Arrow's layout: value i is `data[offsets[i]:offsets[i + 1]]`."""
         cdef Texts texts = new_texts(max(0, offsets.shape[0] - 1), data)

@@ -63,10 +63,8 @@ class TextWriter:
         block, form = batch.block, self._forms.get(batch.origin.source)
         if block is None or form is None:
             return b"", choice.figures
-        if form.kind in ("w3c", "zeek") and w3c.DIRECTIVES.fullmatch(
-            block.data
-        ):  # they name the columns of the rows below
-            return bytes(block.data), choice.figures
+        if form.kind in ("w3c", "zeek") and w3c.DIRECTIVES.fullmatch(block.data):
+            return bytes(block.data), choice.figures  # directives name the columns of the rows below
         dialect = form.dialect if form.dialect and form.dialect.quoted and b'"' in block.data else None
         records, figures = records_at(block.data, block.line_feeds, choice.rows, dialect), choice.figures
         if form.finder and choice.cut_rows:

@@ -40,7 +40,7 @@ class FieldFinder(NamedTuple):
         data += PADDING
         starts = memoryview(offsets).cast("i")
         copies = Texts.unpack(starts, data)
-        fields = self.pick(data) if self.pick else Texts.of([None] * len(records))
+        fields = self.pick(data) if self.pick else Texts.repeat(None, len(records))
         odd, edges = fields.absent(), array("i")
         for row in odd:
             edges.extend(starts[row] + at for at in self._search(copies[row]))

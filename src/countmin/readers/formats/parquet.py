@@ -244,7 +244,7 @@ def _read(
             if needs_text:
                 columns[name] = parquet_values.as_texts(array, column.type)
     if added_later := [name for name in options.columns if name not in wanted]:
-        columns |= dict.fromkeys(added_later, Texts.of([None]).take(Numbers.repeat(0, decoded.num_rows)))
+        columns |= dict.fromkeys(added_later, Texts.repeat(None, decoded.num_rows))
     return Batch(columns, decoded.num_rows, origin)
 
 

@@ -36,7 +36,7 @@ def convert_distinct(
 def without_dashes(texts: Texts) -> Texts:
     """Return the column with no value wherever it has only a dash."""
     dashes = compare_texts(texts, b"-").between(0, 0)
-    return texts.replace(dashes, Texts.of([None]).take(Numbers.repeat(0, len(dashes)))) if dashes else texts
+    return texts.replace(dashes, Texts.repeat(None, len(dashes))) if dashes else texts
 
 
 def without_thousands(texts: Texts, thousands: str | None) -> Texts:

@@ -55,7 +55,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.built: pyproject.toml setup.py $(KERNEL) | $(BIN)/python
-	@echo "Building countmin; the first time takes a minute or two."
+	@echo "Building countmin; the first time takes over a minute."
 	@$(INSTALL) --editable .
 	@touch $@
 

@@ -1,5 +1,6 @@
 """Builds the kernel. Everything else about the package is in pyproject.toml."""
 
+import gc
 import os
 import sysconfig
 from pathlib import Path
@@ -8,6 +9,7 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 KERNEL = Path("src/countmin/_kernel")
+HELPERS = "countmin._kernel.core.cython_helpers"  # Cython writes this module, so that the others need no copy of it
 DIRECTIVES = {
     "language_level": 3,
     "boundscheck": False,
@@ -40,8 +42,17 @@ extensions = [
     )
     for source in sorted(KERNEL.glob("*/*.pyx"))
 ]
+extensions.append(Extension(HELPERS, [str(KERNEL / "core" / "cython_helpers.c")], extra_compile_args=["-O2", "-g0"]))
 
-setup(
-    ext_modules=cythonize(extensions, compiler_directives=DIRECTIVES, build_dir="build", include_path=["src"]),
-    options={"build_ext": {"parallel": os.cpu_count()}},
-)
+if __name__ == "__main__":  # Cython's worker processes may import this file
+    gc.set_threshold(100_000)  # by default, Cython spends a fifth of its time collecting
+    cores = os.cpu_count() or 1
+    modules = cythonize(
+        extensions,
+        compiler_directives=DIRECTIVES,
+        build_dir="build",
+        include_path=["src"],
+        nthreads=cores,
+        shared_utility_qualified_name=HELPERS,
+    )
+    setup(ext_modules=modules, options={"build_ext": {"parallel": cores}})

@@ -111,7 +111,7 @@ def read_units(tuple factors not None, int decimals, bint may_round):
     Without `may_round`, a product that has more decimals is missing.
     """
     cdef size_t i, column, columns = len(factors), size = len(factors[0])
-    if not 0 <= decimals <= PLACES or columns > FACTORS or any([len(texts) != size for texts in factors]):
+    if not 0 <= decimals <= PLACES or columns > FACTORS or any([<size_t>len(texts) != size for texts in factors]):
         raise ValueError(f"cannot keep {decimals} decimals of these columns")
     cdef (const Span*)[FACTORS] spans
     for column in range(columns):

@@ -55,7 +55,8 @@ cdef class Ring(Sink):
         self.buckets = <void**>allocate_or_raise(self.size * sizeof(void*))
         for i in range(self.size):
             self.buckets[i] = <void*><Tracker?>trackers[i]
-        self.peaks = Peaks(min(max(self.size * full_width // PEAKS_SHARE, NARROWEST_PEAKS), WIDEST_PEAKS))
+        cdef i64 peaks_width = self.size * full_width // PEAKS_SHARE
+        self.peaks = Peaks(min(max(peaks_width, NARROWEST_PEAKS), WIDEST_PEAKS))
 
     def __dealloc__(self):
         free(self.buckets)

@@ -11,11 +11,10 @@ from datetime import date, tzinfo
 from typing import Any, NoReturn, Self, cast
 
 from countmin._kernel.columns.column import Column, OneTime
-from countmin._kernel.core.clock import now
+from countmin._kernel.core.clock import FUTURE_LEEWAY, now
 from countmin._kernel.history.events import RecorderBase, TimesAndGroups
 from countmin._kernel.history.open_buckets import OpenBuckets
 from countmin._kernel.leaders.groups import GroupNumbers
-from countmin._kernel.window.ring import FUTURE_LEEWAY
 from countmin.history.folder import HistoryFolder
 from countmin.history.manifest import Manifest
 from countmin.history.settings import HistoryOptions

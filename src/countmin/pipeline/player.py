@@ -7,7 +7,7 @@ from contextlib import closing
 from datetime import UTC
 from enum import Enum, auto
 
-from countmin._kernel.window.ring import FUTURE_LEEWAY
+from countmin._kernel.core.clock import FUTURE_LEEWAY
 from countmin.errors import InputError, OptionError
 from countmin.pipeline.counting import taking_rows
 from countmin.pipeline.intervals import Closed, Intervals

@@ -16,7 +16,7 @@ import pandas
 from pyspark.sql import Column, DataFrame, functions
 from pyspark.sql.streaming.state import GroupState, GroupStateTimeout
 
-from countmin._kernel.window.ring import FUTURE_LEEWAY
+from countmin._kernel.core.clock import FUTURE_LEEWAY
 from countmin.text.units import MICROS_PER_SECOND
 from countmin.trending.trending import Trending
 

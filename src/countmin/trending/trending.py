@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any, Literal, Self
 
+from countmin._kernel.core.clock import FUTURE_LEEWAY
 from countmin._kernel.core.clock import now as present_time
 from countmin._kernel.core.values import END_OF_TIME, epoch_microseconds
 from countmin._kernel.window.clocked import ClockedRing, TimedBase
-from countmin._kernel.window.ring import FUTURE_LEEWAY, Ring
+from countmin._kernel.window.ring import Ring
 from countmin.errors import IncompatibleSketchError
 from countmin.sketches.base import Sketch
 from countmin.sketches.columns import feed

@@ -1,1 +1,3 @@
+FUTURE_LEEWAY: int
+
 def now() -> float: ...

@@ -9,6 +9,8 @@ import time
 
 from countmin.text.units import format_duration
 
+FUTURE_LEEWAY = LEEWAY
+
 cdef double TOLERANCE = 2  # seconds; a smaller step is followed at once
 cdef double PATIENCE = 180
 cdef double UNCHECKED = 0.001  # seconds after a sound reading, within which the next is believed

@@ -2,9 +2,9 @@
 
 cimport cython
 
-from .ring cimport LEEWAY, Ring
+from .ring cimport Ring
 from ..core.base cimport SketchBase
-from ..core.clock cimport now as present_time
+from ..core.clock cimport LEEWAY, now as present_time
 from ..core.items cimport NO_ITEM, hash_user
 from ..core.key cimport BATCH, Event
 from ..core.native cimport MAX_TOTAL, floor_divide, i64, u64

@@ -7,7 +7,6 @@ from ..core.sink cimport Bounds, Sink
 
 
 cdef extern from * nogil:
-    const i64 LEEWAY "INT64_C(300000000)"  # how far ahead of the machine's time an event may be
     const i64 NO_BUCKET "((INT64_C(1) << 62) - 1)"
 
 

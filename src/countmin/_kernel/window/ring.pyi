@@ -10,7 +10,6 @@ from countmin._kernel.window.coarse import CoarseTables
 from countmin._kernel.window.peaks import Peaks
 from countmin._kernel.window.repeats import Repeats
 
-FUTURE_LEEWAY: int
 BUCKET_OVERHEAD: int
 NEVER: int
 

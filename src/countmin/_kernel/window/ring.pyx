@@ -10,6 +10,7 @@ from libc.stdlib cimport free
 
 from ..leaders.entries cimport Entry, find, home_of
 from ..core.base cimport HashedKey
+from ..core.clock cimport LEEWAY
 from ..core.key cimport BATCH
 from ..core.native cimport MAX_TOTAL, allocate_or_raise, floor_divide, prefetch
 from .peaks cimport DAY
@@ -18,7 +19,6 @@ from ..core.signs cimport part_by_sign
 from ..tables.table cimport Table
 from ..core.values cimport NO_TIME
 
-FUTURE_LEEWAY = LEEWAY
 BUCKET_OVERHEAD = 384  # the objects around a tracker's arrays
 NEVER = NO_BUCKET
 

@@ -7,8 +7,7 @@ from functools import partial
 
 import msgspec
 
-from countmin._kernel.core.clock import now
-from countmin._kernel.window.ring import FUTURE_LEEWAY
+from countmin._kernel.core.clock import FUTURE_LEEWAY, now
 from countmin.errors import InputError, OptionError
 from countmin.history import spans
 from countmin.history.access import WriteAccess

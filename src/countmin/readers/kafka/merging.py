@@ -11,8 +11,8 @@ from contextlib import closing
 from dataclasses import dataclass, field
 
 from countmin._kernel.columns.numbers import Numbers
+from countmin._kernel.core.clock import FUTURE_LEEWAY
 from countmin._kernel.order.partitions import Sequel, earlier_of, gather, interleave
-from countmin._kernel.window.ring import FUTURE_LEEWAY
 from countmin.readers import formats
 from countmin.readers.batch import Batch, Role, TopicProgress
 from countmin.readers.blocks import MAX_RECORD

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
+from countmin._kernel.core.clock import FUTURE_LEEWAY
 from countmin._kernel.order.days import on_their_days
 from countmin._kernel.scan.keys import join
 from countmin._kernel.scan.time_formats import read_formatted_times
 from countmin._kernel.scan.times import read_common_times
-from countmin._kernel.window.ring import FUTURE_LEEWAY
 from countmin.readers.batch import Batch, Role
 from countmin.readers.dates import EPOCH_UNITS, TimeKind, instants, latest_reading, plain_kind, read_time
 from countmin.readers.faults import AmbiguousRowsError, Fault

@@ -12,7 +12,8 @@ their ages. This file decides that, and `window_jumps.py` moves the windows.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from countmin._kernel.window.ring import FUTURE_LEEWAY, Ring
+from countmin._kernel.core.clock import FUTURE_LEEWAY
+from countmin._kernel.window.ring import Ring
 from countmin.text.units import HOUR, MICROS_PER_SECOND
 
 LEAST_JUMP = FUTURE_LEEWAY / MICROS_PER_SECOND  # seconds; a board waits for a clock that is set back by less

@@ -58,7 +58,7 @@ class _HasNulls(Protocol):
 def is_instance(value: object, module: str, *classes: str) -> bool:
     """Tell whether the value is of one of a module's classes, without importing that module."""
     loaded = sys.modules.get(module)  # if another thread is still importing it, it may lack the classes
-    return loaded is not None and isinstance(value, tuple(getattr(loaded, name, ()) for name in classes))
+    return loaded is not None and isinstance(value, tuple([getattr(loaded, name, ()) for name in classes]))
 
 
 def is_arrow(value: object) -> bool:
@@ -100,6 +100,8 @@ def to_column(values: Any, name: str, *, nullable: bool = False) -> Column:
         return Listed([values], nullable)
     if isinstance(values, Column):
         return values
+    if is_instance(values, "pyarrow", "Array"):  # first, since a stream's batches may be small and many
+        return ArrowColumn(values)
     if isinstance(values, str | bytes | bytearray):
         raise TypeError(f"{name} must be a collection, not the text {brief(values)}; put it in a list, or use add()")
     if is_instance(values, "numpy", "ndarray"):

@@ -11,6 +11,14 @@ cdef inline bint out_of_bounds(const Checks* checks, const Key* key) noexcept no
     return checks.bounded and (is_negative(key) or integer_bits(key) > checks.largest_key)
 
 
+cdef inline bint have_times(const Event* events, size_t n) noexcept nogil:
+    cdef size_t i
+    for i in range(n):
+        if events[i].time == NO_TIME:
+            return False
+    return True
+
+
 cdef size_t settle(const Checks* checks, Event* events, size_t* n, i64* room, bint timed, bint paired) noexcept nogil:
     """Cut `n` at the first event that breaks a rule, close up the null ones, and return how many are left."""
     cdef const Event* event
@@ -44,7 +52,7 @@ cdef size_t count_rows(
     cdef u64[BATCH] hashes
     cdef size_t i, n, kept, done = 0
     cdef i64 room = MAX_TOTAL - sink.gross()
-    cdef bint keys_only = counts is None and times is None and items is None and not checks.bounded
+    cdef bint all_count_once = counts is None and (items is None or checks.optional_items) and not checks.bounded
     for i in range(<size_t>BATCH):
         events[i].count, events[i].time, events[i].item = 1, NO_TIME, NO_ITEM
     while checks.kind != UNKNOWN:
@@ -63,7 +71,7 @@ cdef size_t count_rows(
             n = counts.read_counts(events, min(n, counts.available()))
         if n:  # keys last: they may borrow from Python objects, and reading local times can run Python code
             n = keys.read_keys(events, n, checks.kind, checks.seed)
-        if keys_only and not keys.met_null and <i64>n <= room:
+        if all_count_once and not keys.met_null and <i64>n <= room and (times is None or have_times(events, n)):
             kept = n
             room -= n
         else:

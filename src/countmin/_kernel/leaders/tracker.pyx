@@ -29,6 +29,10 @@ cdef inline bint holds_short(const Entry* entry, const Key* key) noexcept nogil:
     return not ((entry.first ^ key.first) | (entry.last ^ key.last) | (entry.size ^ key.size))
 
 
+cdef inline u64 bit_for(const Key* key) noexcept nogil:
+    return <u64>1 << (key.hash & 63)
+
+
 cdef inline Grid grid_of(Table coarse) noexcept nogil:
     return Grid(coarse.grid.words, coarse.grid.width, COARSE_DEPTH, coarse.grid.multipliers)
 
@@ -61,7 +65,8 @@ cdef inline size_t count_until_full(
     cdef Entry* entry
     cdef size_t i, j, waiting = 0
     cdef i64 before, estimate, coarse_before = MAX_TOTAL, floor = tracker.floor
-    cdef bint hit, admitted = False
+    cdef u64 admitted = 0  # has the `bit_for` of each key that has come in since `heads` was read
+    cdef bint hit
 
     for i in range(n):
         heads[i] = home_of(&store, events[i].key.hash)[0]
@@ -85,7 +90,7 @@ cdef inline size_t count_until_full(
             if has_coarse:
                 prefetch_cells(&coarse_grid, events[others[j + LEAD]].key.hash)
         event = events + others[j]
-        if store.entries[heads[others[j]]].next | admitted | (event.key.size > SHORT):
+        if store.entries[heads[others[j]]].next | admitted & bit_for(&event.key) | (event.key.size > SHORT):
             entry = find(&store, &event.key)
             if entry != NULL:
                 entry.hits += event.count
@@ -98,7 +103,7 @@ cdef inline size_t count_until_full(
         if unlikely(event.key.size > tracker.longest_key):
             tracker.long_floor = max(tracker.long_floor, estimate)
         elif unlikely(estimate > floor):
-            admitted = True
+            admitted |= bit_for(&event.key)
             if has_room(tracker.store, event.key.size):
                 insert(tracker.store, &event.key, min(before, floor), event.count)
                 continue

@@ -100,9 +100,8 @@ cdef inline bint raise_in_place(const Reading* readings, size_t depth, u64 targe
     if unlikely(target > largest):
         return False
     for row in range(depth):
-        rise = target - readings[row].value
-        rise = readings[row].value < target if by_one else rise & ~(rise >> 63)
-        readings[row].address[0] = readings[row].word + (<u64>rise << readings[row].offset)
+        rise = readings[row].value < target if by_one else max(readings[row].value, target) - readings[row].value
+        readings[row].address[0] += <u64>rise << readings[row].offset
     return True
 
 

@@ -67,12 +67,6 @@ cdef inline i64 time_of(const Event* event, i64 present) noexcept nogil:
     return present if event.time == NO_TIME else min(event.time, present)
 
 
-cdef inline size_t copy_events(Event* to, const Event* events, size_t n) noexcept nogil:
-    if n:
-        memcpy(to, events, n * sizeof(Event))
-    return n
-
-
 @cython.final
 cdef class Repeats:
     def __cinit__(self, i64 once_per, i64 window, size_t memory):
@@ -146,7 +140,7 @@ cdef class Repeats:
         An event without a time, or a later one, is at `present`.
         """
         cdef u64[BATCH + AHEAD] pairs
-        cdef size_t i, found = 0, run = 0
+        cdef size_t i, found = 0
         cdef i64 ticks = ticks_at(self, time_of(events, present))
         cdef bint may_lack_room = not has_room(self, n, ticks + self.horizon)
         for i in range(n):
@@ -157,10 +151,9 @@ cdef class Repeats:
         for i in range(n):
             prefetch_home(&self.table, pairs[i + min(n, <size_t>AHEAD)])
             ticks = ticks_at(self, time_of(events + i, present))
-            if events[i].item != NO_ITEM and not is_new(self, pairs[i], ticks, may_lack_room):
-                found += copy_events(kept + found, events + run, i - run)
-                run = i + 1
-        return found + copy_events(kept + found, events + run, n - run)
+            kept[found] = events[i]
+            found += events[i].item == NO_ITEM or is_new(self, pairs[i], ticks, may_lack_room)
+        return found
 
     def admit(self, bytes pairs not None, const double[::1] times, double now):
         """For each of these `fingerprints`, 1 if it counts and 0 if it is a repeat. Times are seconds, or None.

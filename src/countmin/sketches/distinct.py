@@ -10,7 +10,7 @@ from countmin._kernel.core.base import PairBase
 from countmin._kernel.leaders.pair_sample import LEAST_MEMORY, MOST_MEMORY, PairSample
 from countmin._kernel.leaders.shortlist import Shortlist
 from countmin.rules import Rules
-from countmin.sketches import binomial, checks, payloads
+from countmin.sketches import binomial, checks, pair_payloads
 from countmin.sketches.base import Sketch
 from countmin.sketches.columns import RowStream, feed
 from countmin.sketches.leaders import ListsLeaders
@@ -191,7 +191,7 @@ class TopDistinct(ListsLeaders, PairBase, Sketch, kind=8):
         }
 
     def _payload(self) -> Iterator[Bytes]:
-        return payloads.dump_pairs(self._sink)
+        return pair_payloads.dump_pairs(self._sink)
 
     def _restore(self, file: SavedFile) -> None:
-        payloads.read_pairs(file, self._sink, self._kind)
+        pair_payloads.read_pairs(file, self._sink, self._kind)

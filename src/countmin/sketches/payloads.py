@@ -1,10 +1,8 @@
-"""The saved forms of tables, trackers and samples, and the checks that they could have come of counting."""
+"""The saved forms of tables and trackers, and the checks that they could have come of counting."""
 
 from collections.abc import Iterator
 
 from countmin._kernel.leaders.kept_keys import KeptKeys
-from countmin._kernel.leaders.pair_sample import PairSample
-from countmin._kernel.leaders.saved_pairs import RECORD_BYTES, PairReader, PairWriter
 from countmin._kernel.leaders.tracker import Tracker
 from countmin._kernel.tables.statistics import is_sound
 from countmin._kernel.tables.table import Table
@@ -15,7 +13,7 @@ from countmin.storage.envelope import Bytes
 _BLOCK = 1 << 16  # a block ends with the record that takes it to this size
 
 
-def _blocks(file: SavedFile, longest_key: int) -> Iterator[bytes]:
+def read_blocks(file: SavedFile, longest_key: int) -> Iterator[bytes]:
     while size := file.numbers(1)[0]:
         file.require(size <= _BLOCK + longest_key + 64, "a block is larger than any that is written")
         yield file.take(size)
@@ -46,7 +44,7 @@ def dump_keys(kept: KeptKeys) -> Iterator[Bytes]:
 def read_keys(file: SavedFile, kept: KeptKeys, kind: int, longest_key: int, *, may_grow: bool) -> None:
     kept.total, kept.floor = read_total(file), read_total(file)
     file.require(kept.floor <= kept.total, "a floor is above its total")
-    for block in _blocks(file, longest_key):
+    for block in read_blocks(file, longest_key):
         file.require(kept.entries.restore(block, kind, kept.total, longest_key, may_grow), "a key is impossible")
     file.require(kept.entries.hits <= kept.total, "its keys count more than its total")
 
@@ -62,22 +60,3 @@ def read_tracker(file: SavedFile, tracker: Tracker, kind: int) -> None:
     tracker.long_floor = read_total(file)
     file.require(tracker.long_floor <= tracker.total, "a floor is above its total")
     read_table(file, tracker.table, min(tracker.total, tracker.floor + tracker.long_floor))
-
-
-def dump_pairs(sample: PairSample) -> Iterator[Bytes]:
-    writer = PairWriter(sample)
-    yield pack_numbers(writer.steps, sample.pair_count)
-    while block := writer.block():
-        yield pack_numbers(len(block))
-        yield block
-    yield pack_numbers(0)
-
-
-def read_pairs(file: SavedFile, sample: PairSample, kind: int) -> None:
-    steps, count = file.numbers(2)
-    file.require(count * RECORD_BYTES <= file.remaining, "it claims more data than it holds")
-    pairs = PairReader(sample, kind, steps, count)
-    file.require(pairs.possible, "the size or the threshold of its sample is impossible")
-    for block in _blocks(file, sample.longest_key):
-        file.require(pairs.restore(block), "a pair is impossible")
-    file.require(pairs.finish(), "a pair is missing, or a key is there twice")

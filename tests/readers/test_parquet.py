@@ -1,4 +1,5 @@
 import gzip
+import random
 import uuid
 from collections import Counter
 from datetime import UTC, date, datetime, time, timedelta, timezone
@@ -107,9 +108,26 @@ def test_short_row_groups_are_decoded_side_by_side(tmp_path):
         assert dict(sketch.most_common(1000)) == Counter(keys)
 
 
+@pytest.mark.parametrize("rows_in_group", [3000, 250_000])
+@pytest.mark.parametrize("stored", ["text", "categories", "nested", "deltas", "with gaps"])
+def test_a_column_of_few_values_is_counted_by_its_codes(tmp_path, rows_in_group, stored):
+    source = random.Random(1)
+    values = ["North", "north", "北京", "x" * 40, *([None, ""] if stored == "with gaps" else [])]
+    keys = source.choices(values, k=600_000)
+    column = pa.array(keys).dictionary_encode() if stored == "categories" else pa.array(keys)
+    table = pa.table({"a": pa.StructArray.from_arrays([column], ["k"])} if stored == "nested" else {"a.k": column})
+    deltas = {"use_dictionary": False, "column_encoding": "DELTA_BYTE_ARRAY"} if stored == "deltas" else {}
+    pq.write_table(table, tmp_path / "t.parquet", row_group_size=rows_in_group, **deltas)
+    for ignore_case in (False, True):
+        rows = countmin.read(tmp_path / "t.parquet", key="a.k", ignore_case=ignore_case)
+        sketch = countmin.TopK()
+        sketch.update(rows)
+        assert dict(sketch.most_common(10)) == Counter(key.lower() if ignore_case else key for key in keys if key)
+
+
 def test_batches_of_long_values_from_a_dictionary_stay_small(tmp_path):
     column = pa.DictionaryArray.from_arrays([0] * 20_000, ["x" * 2000])
-    pq.write_table(pa.table({"k": column}), tmp_path / "t.parquet", store_schema=False)
+    pq.write_table(pa.table({"k": column}), tmp_path / "t.parquet", row_group_size=8000, store_schema=False)
     sizes = [batch.nbytes for batch in countmin.read(tmp_path / "t.parquet")]
     assert max(sizes) < 5e6 < 40e6 < sum(sizes)
 

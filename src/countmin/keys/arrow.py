@@ -21,6 +21,16 @@ def to_texts(array: pa.Array) -> Texts:
     return Texts.unpack(ends.cast("i"), memoryview(data or b"").cast("B"))
 
 
+def dictionary_to_texts(array: pa.DictionaryArray, entries: Texts) -> Texts:
+    """From a dictionary array without nulls, whose dictionary has been converted to `entries`."""
+    codes = array.indices if array.indices.type == pa.int32() else array.indices.cast(pa.int32())
+    data = memoryview(codes.buffers()[1]).cast("B")[4 * codes.offset :][: 4 * len(codes)]
+    try:
+        return Texts.from_codes(entries, data.cast("i"))
+    except IndexError as error:
+        raise pa.ArrowIndexError(str(error)) from None
+
+
 def to_integers(numbers: Numbers) -> pa.Array:
     """No value may be missing."""
     return pa.Array.from_buffers(pa.int64(), len(numbers), [None, pa.py_buffer(numbers.to_bytes())])

@@ -126,7 +126,9 @@ def count_batch(counter: Any, batch: Batch, at: Any = None) -> None:
     counts = batch.numbers(Role.COUNT).as_counts() if Role.COUNT in batch.columns else None
     users = batch.texts(Role.USER).as_keys() if Role.USER in batch.columns else None
     groups = batch.texts(Role.GROUP).as_keys() if Role.GROUP in batch.columns else None
-    feed(counter, batch.texts(Role.KEY).as_keys(), counts, at, users=users, groups=groups, are_shaped=True)
+    keys = batch.texts(Role.KEY).as_keys()
+    may_add_up = isinstance(counter, Sketch) and counter.key_type is not int
+    feed(counter, keys, counts, at, users=users, groups=groups, are_shaped=True, may_add_up=may_add_up)
 
 
 class _Lanes:

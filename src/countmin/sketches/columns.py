@@ -176,7 +176,7 @@ def feed(
         if len(set(lengths.values())) > 1:
             found = " and ".join(f"{length:,} {name}" for name, length in lengths.items())
             raise ValueError(f"the lengths must agree, and there are {found}; nothing was counted")
-    elif may_add_up and isinstance(columns["keys"], ArrowColumn) and (sums := columns["keys"].added_up()):
+    elif may_add_up and (sums := columns["keys"].added_up()):
         columns["keys"], columns["counts"] = sums
 
     times = sketch._placed(OneTime(at) if one_time else columns.get("times"), columns.get("groups"))

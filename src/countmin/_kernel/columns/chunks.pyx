@@ -213,10 +213,6 @@ cdef class Chunked(Column):
         return sum([self.chunks[i].length for i in range(self.count)])
 
     def added_up(self):
-        """Return the entries of a column's dictionaries of text, and the number of rows of each, as two columns.
-
-        None if the column has no such dictionaries, or fewer than two rows for each entry.
-        """
         cdef size_t i, entries = 0
         cdef bint sound = True
         for i in range(self.count):

@@ -63,6 +63,13 @@ cdef class Column:
             return int(key)
         return key
 
+    def added_up(self):
+        """Return the entries of a column's dictionaries of text, and the number of rows of each, as two columns.
+
+        None if the column has no such dictionaries, or fewer than two rows for each entry.
+        """
+        return None
+
     def has_more(self):
         """Whether a row was left. It is consumed."""
         return self.pop(END) is not END

@@ -1,4 +1,5 @@
 from .column cimport Column
+from .numbers cimport Numbers
 from ..core.native cimport u8
 
 
@@ -11,6 +12,8 @@ cdef class Texts:
     cdef Span* spans
     cdef size_t size  # whoever fills a new column may lower it
     cdef bint none_missing  # whoever fills a new column may say so, and spare others the search
+    cdef Texts entries  # the dictionary that it was made from, or None
+    cdef Numbers tallies  # how many rows have each of those entries
     cdef object owner  # keeps the text alive and in its place: bytes, a memoryview, or a tuple or list of owners
 
 

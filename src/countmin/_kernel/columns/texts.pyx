@@ -96,6 +96,25 @@ cdef class Texts:
             texts.spans[i] = Span(text + offsets[i], offsets[i + 1] - offsets[i])
         return texts
 
+    @staticmethod
+    def from_codes(Texts entries not None, const int32_t[::1] codes):
+        """From a dictionary: value i is `entries[codes[i]]`. A sketch can count each entry once for all its rows."""
+        cdef Texts texts = new_texts(codes.shape[0], entries.owner)
+        cdef Numbers tallies = Numbers.repeat(0, entries.size)
+        cdef size_t code, i = 0
+        with nogil:
+            while i < texts.size and <size_t>codes[i] < entries.size:
+                code = codes[i]
+                texts.spans[i] = entries.spans[code]
+                tallies.values[code] += 1
+                i += 1
+        if i < texts.size:
+            raise IndexError(f"a row points to entry {codes[i]} of a dictionary of {entries.size}")
+        texts.entries = entries
+        texts.tallies = tallies
+        texts.none_missing = not entries.missing()
+        return texts
+
     def pack(self):
         """The offsets and the data that `unpack` takes."""
         cdef size_t i, total = 0
@@ -215,6 +234,11 @@ cdef class TextCursor(Column):
     def __cinit__(self, Texts texts not None):
         self.texts = texts
         self.batched = self.nullable = True
+
+    def added_up(self):
+        if self.texts.entries is None:
+            return None
+        return self.texts.entries.as_keys(), self.texts.tallies.as_counts()
 
     cdef size_t available(self) noexcept nogil:
         return self.texts.size - self.row

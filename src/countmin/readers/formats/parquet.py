@@ -1,18 +1,20 @@
 """Parquet, in small batches.
 
 A short row group is one batch, which the thread that counts it also decodes. A long one is decoded batch after batch,
-by one thread at a time, while the others count theirs.
+by one thread at a time, while the others count theirs. A column of few texts is left as codes into its dictionary.
 """
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
 
 import pyarrow as pa
-from pyarrow._parquet import FileMetaData, ParquetReader  # `pyarrow.parquet` first loads every cloud's file system
+
+# `pyarrow.parquet` first loads every cloud's file system.
+from pyarrow._parquet import ColumnChunkMetaData, FileMetaData, ParquetReader
 
 from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
@@ -31,6 +33,8 @@ BATCH_BYTES = 3 * 1024 * 1024
 SHORT_GROUP_BYTES = 4 * 1024 * 1024
 VALUE_BYTES = 16  # that a column of Texts takes for each value, beside its text
 BUFFER = 256 * 1024
+CODE_BYTES = 2  # the most that a column of few texts stores for each row; a text that has no code takes over 4
+CODE_ENCODINGS = {"PLAIN", "PLAIN_DICTIONARY", "RLE_DICTIONARY", "RLE", "BIT_PACKED"}  # pyarrow gives codes for these
 
 
 class ParquetColumn(NamedTuple):
@@ -50,11 +54,13 @@ def opened(source: Source) -> Iterator[ParquetReader]:
         yield _reader_of(file)
 
 
-def _reader_of(file: pa.NativeFile, metadata: FileMetaData | None = None) -> ParquetReader:
+def _reader_of(file: pa.NativeFile, metadata: FileMetaData | None = None, coded: Sequence[int] = ()) -> ParquetReader:
+    """Return a reader that gives the `coded` leaves as dictionary arrays."""
     reader = ParquetReader()
     reader.open(
         file,
         metadata=metadata,
+        read_dictionary=coded,
         buffer_size=BUFFER,
         pre_buffer=False,
         coerce_int96_timestamp_unit="us",  # nanoseconds reach only from 1677 to 2262
@@ -77,41 +83,58 @@ def parts(source: Source, options: Options) -> Iterator[Part]:
         reader = _reader_of(file)
         wanted = wanted_columns(source, reader, options)
         leaves = sorted({column.leaf for column in wanted.values()})
+        texts = [column.leaf for column in wanted.values() if column.type == pa.string() and not column.extension]
         origin, total = source.origin._replace(unit="row"), reader.metadata.num_rows
-        for turn, (size, decode) in enumerate(_decoders(file, reader, leaves)):
+        for turn, (size, decode) in enumerate(_decoders(file, reader, leaves, texts)):
             yield Part(turn, partial(_read, source, decode, leaves, wanted, origin, options))
             origin = origin.after(size)
             source.position = source.size * (origin.number - 1) // max(total, 1)
     source.position = source.size
 
 
-def _decoders(file: pa.NativeFile, reader: ParquetReader, leaves: list[int]) -> Iterator[tuple[int, Decoder]]:
+def _decoders(
+    file: pa.NativeFile, reader: ParquetReader, leaves: list[int], texts: Sequence[int] = ()
+) -> Iterator[tuple[int, Decoder]]:
     """Yield the number of rows of each batch, and a function that any thread may call to get that batch.
 
-    Batches are sized by the last one that was decoded here. The stored size says too little, since a dictionary holds
-    a long value once. It serves only to tell that a row group is much larger than the one that was measured.
+    Batches are sized by the last one that was decoded here in full. The stored size says too little, since a dictionary
+    holds a long value once. It serves only to tell that a row group is much larger than the one that was measured.
+    In any other group, those of the leaves of `texts` that have few values stay codes.
     """
     rows, row_bytes = FIRST_ROWS, 0
     measured_size = 0
     for number in range(reader.num_row_groups):
         group = reader.metadata.row_group(number)
         left = group.num_rows
-        if 0 < left * row_bytes <= SHORT_GROUP_BYTES and group.total_byte_size <= 2 * measured_size:
-            yield left, partial(_whole_group, file, reader.metadata, number, leaves)
+        is_like_measured = row_bytes and group.total_byte_size <= 2 * measured_size
+        coded = [leaf for leaf in texts if is_like_measured and _has_few_values(group.column(leaf))]
+        new_reader = partial(_reader_of, file, reader.metadata, coded)
+        if is_like_measured and 0 < left * row_bytes <= SHORT_GROUP_BYTES:
+            yield left, partial(_whole_group, new_reader, number, leaves)
             continue
-        measured_size = group.total_byte_size
-        for batch in reader.iter_batches(rows, [number], leaves, use_threads=False):
+        if not coded:
+            measured_size = group.total_byte_size
+        its_reader = new_reader() if coded else reader
+        for batch in its_reader.iter_batches(rows, [number], leaves, use_threads=False):
             yield batch.num_rows, partial(lambda decoded: decoded, batch)
             left -= batch.num_rows
-            row_bytes = batch.get_total_buffer_size() // max(batch.num_rows, 1) + VALUE_BYTES * max(len(leaves), 1)
-            reader.set_batch_size(rows := max(1, BATCH_BYTES // row_bytes))
+            if not coded:
+                row_bytes = batch.get_total_buffer_size() // max(batch.num_rows, 1) + VALUE_BYTES * max(len(leaves), 1)
+                reader.set_batch_size(rows := max(1, BATCH_BYTES // row_bytes))
         if left:
             raise _miscounted(number)
 
 
-def _whole_group(file: pa.NativeFile, metadata: FileMetaData, number: int, leaves: list[int]) -> pa.RecordBatch:
-    rows = metadata.row_group(number).num_rows
-    batches = list(_reader_of(file, metadata).iter_batches(rows, [number], leaves, use_threads=False))
+def _has_few_values(chunk: ColumnChunkMetaData) -> bool:
+    """Return whether a row group stores a column of text mostly as codes."""
+    is_small = chunk.total_uncompressed_size <= CODE_BYTES * chunk.num_values
+    return bool(is_small and chunk.has_dictionary_page and CODE_ENCODINGS.issuperset(chunk.encodings))
+
+
+def _whole_group(new_reader: Callable[[], ParquetReader], number: int, leaves: list[int]) -> pa.RecordBatch:
+    reader = new_reader()
+    rows = reader.metadata.row_group(number).num_rows
+    batches = list(reader.iter_batches(rows, [number], leaves, use_threads=False))
     if [batch.num_rows for batch in batches] != [rows]:
         raise _miscounted(number)
     return batches[0]

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from countmin._kernel.columns.numbers import Numbers
 from countmin._kernel.columns.texts import Texts
-from countmin.keys.arrow import to_numbers, to_strings, to_texts
+from countmin.keys.arrow import dictionary_to_texts, to_numbers, to_strings, to_texts
 
 MICROS_PER_UNIT = {"s": 10**6, "ms": 1000, "day": 86_400 * 10**6}
 UUID = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"
@@ -20,7 +20,9 @@ def as_texts(array: pa.Array, kind: pa.DataType) -> Texts:
     if kind == pa.uuid():
         return _uuids(array)
     if pa.types.is_dictionary(array.type):
-        return as_texts(array.dictionary_decode(), array.type.value_type)
+        if array.null_count or len(array) <= 2 * len(array.dictionary):
+            return as_texts(array.dictionary_decode(), array.type.value_type)
+        return dictionary_to_texts(array, as_texts(array.dictionary, array.type.value_type))
     if array.type in (pa.string(), pa.binary()):
         return to_texts(array)
     if pa.types.is_floating(array.type):

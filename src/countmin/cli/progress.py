@@ -20,6 +20,13 @@ PATIENCE = 0.5  # seconds of work before a bar appears
 DRAWING_SHARE = 0.2  # of the time, at most
 
 
+def terminal_lines() -> int:
+    """Return the height of the terminal, which limits an answer that is redrawn."""
+    import shutil  # which loads every compressor
+
+    return shutil.get_terminal_size().lines
+
+
 def is_typed(rows: Rows) -> bool:
     """Whether someone is typing the input, which drawing would wipe."""
     return any(source.path == "-" for source in rows.sources) and sys.stdin.isatty()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 from contextlib import nullcontext
 from dataclasses import dataclass
 from decimal import Decimal
@@ -28,7 +27,7 @@ from countmin.cli.options import (
     threads_option,
 )
 from countmin.cli.past import Past, every_option, history_options, past_among
-from countmin.cli.progress import Display
+from countmin.cli.progress import Display, terminal_lines
 from countmin.cli.spelling import Spelling
 from countmin.storage.limiters import limiters_among
 
@@ -192,7 +191,7 @@ class Listing:
         return Spelling(rules, self.rows.options.timezone, self.rows.dateless)
 
     def so_far(self) -> RenderableType:
-        sketch, lines = self.rows.so_far(), max(1, shutil.get_terminal_size().lines - 4)
+        sketch, lines = self.rows.so_far(), max(1, terminal_lines() - 4)
         return self._list(sketch, self._top(sketch, min(self.limit, lines))).table(one_line=True)
 
     def _list(self, sketch: saved.AnySketch, entries: Any) -> KeyList | DistinctList:

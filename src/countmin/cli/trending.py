@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import shutil
 import time
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +12,7 @@ import countmin
 from countmin.cli import output, values
 from countmin.cli.hot_lists import Leaders, Risers
 from countmin.cli.options import limit_option
-from countmin.cli.progress import Display
+from countmin.cli.progress import Display, terminal_lines
 from countmin.cli.windows import Run, window_options
 from countmin.text.units import format_duration
 
@@ -64,7 +63,7 @@ def trending(
         return Risers(run, n, last) if rising else Leaders(run, n)
 
     def so_far() -> RenderableType:
-        return hot_list(min(limit, max(1, shutil.get_terminal_size().lines - 6))).table(live=True)
+        return hot_list(min(limit, max(1, terminal_lines() - 6))).table(live=True)
 
     def on_progress() -> None:
         nonlocal hint_at

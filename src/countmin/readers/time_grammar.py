@@ -11,31 +11,29 @@ NO_YEAR = 4  # a leap year, so it has every date
 NO_DATE = date(8, 1, 1)
 MONTH_NAMES = "january february march april may june july august september october november december"
 MONTHS = {name[:size]: month for month, name in enumerate(MONTH_NAMES.split(), 1) for size in (3, 4, 9)}
-WEEKDAY = re.compile(r"(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?")
 FILLERS = ("t", "at", "of", "st", "nd", "rd", "th")
-CLOCK = re.compile(
-    r"""(?: (?<!\d)(?=\d\d?(?::\d|\ ?[AaPp]\.?[Mm]\b))  # it has a colon, or AM or PM,
+
+# Most runs read no such time, so these patterns are left for `re` to compile when they are first used.
+WEEKDAY = r"(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?"
+CLOCK = r"""(?ax)
+    (?: (?<!\d)(?=\d\d?(?::\d|\ ?[AaPp]\.?[Mm]\b))  # it has a colon, or AM or PM,
     | (?<=\d{4}-\d\d-\d\d[Tt ]) | (?<=\d{6}[T ]) | (?<=^\d{8})(?=\d{4}) )  # or follows a date as in ISO 8601
     (?P<H>\d\d|\d(?!\d)) (?: :?(?P<M>\d\d|(?<=:)\d) (?: :?(?P<S>\d\d|(?<=:)\d) (?:[.,](?P<f>\d+))? )? )? (?!\d)
-    (?: \ ?(?P<p>[AaPp]\.?[Mm]\b\.?) )?""",
-    re.VERBOSE | re.ASCII,
-)
-ZONE = re.compile(
-    rf"""(?:\ \d{{4}}(?=\ ))?  # a year may come first
+    (?: \ ?(?P<p>[AaPp]\.?[Mm]\b\.?) )?"""
+ZONE = rf"""(?ax)
+    (?:\ \d{{4}}(?=\ ))?  # a year may come first
     (?P<all> (?:\ ?\(?(?!(?i:{"|".join(MONTHS)})\b)(?P<Z>[A-Z]{{1,5}}|z|utc|gmt)\b)?
     (?: \ ?(?P<z>(?P<hours>[+-]\d\d?)(?::?(?P<minutes>[0-5]\d))?)(?!\d) )?
     (?(z) (?:\ [A-Z]{{2,5}}|\ [+-]\d+|\ \([A-Za-z ]+\))? (?:\ m=\S+)? )  # after an offset, a name adds nothing
-    (?: (?(z)|(?<=Z)) \[[\w/+-]+\] )? )""",
-    re.VERBOSE | re.ASCII,
-)
-WORD = re.compile(r"(?<!\d)\d{4}(?=(?:\d{4})?(?!\d))|\d\d?|[^\d ,./:@()\[\]_年月日-]+", re.ASCII)  # 250309 is three
+    (?: (?(z)|(?<=Z)) \[[\w/+-]+\] )? )"""
+WORD = r"(?a)(?<!\d)\d{4}(?=(?:\d{4})?(?!\d))|\d\d?|[^\d ,./:@()\[\]_年月日-]+"  # 250309 is three
 
 
 def recognize(text: str) -> tuple[datetime, str | None]:
     """The time, in NO_YEAR or on NO_DATE if it lacks those, and the name of its zone. ValueError if it is none."""
-    if not (clock := CLOCK.search(text)):
+    if not (clock := re.search(CLOCK, text)):
         return datetime.combine(_date(text, text, {}), time()), None
-    zone = ZONE.match(text, clock.end())
+    zone = re.compile(ZONE).match(text, clock.end())
     assert zone is not None
     codes = {found.span(code): code for found in (clock, zone) for code in "HMSfpZz" if found.groupdict().get(code)}
     if clock["p"]:
@@ -62,8 +60,8 @@ def _time_of_day(clock: re.Match[str], zone: re.Match[str]) -> time:
 def _date(text: str, rest: str, clock_codes: dict[tuple[int, int], str]) -> date:
     """The one date that `rest` can be, which is the text with spaces in place of its time of day."""
     codes, parts = dict(clock_codes), []
-    for word in WORD.finditer(rest):
-        if WEEKDAY.fullmatch(word[0].lower()):
+    for word in re.finditer(WORD, rest):
+        if re.fullmatch(WEEKDAY, word[0].lower()):
             codes[word.span()] = "a" if len(word[0]) == 3 else "A"
         elif word[0].lower() not in FILLERS:
             parts.append(word)

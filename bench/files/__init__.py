@@ -7,10 +7,10 @@ import compileall
 import importlib.resources
 from collections.abc import Collection, Iterator
 
-from bench.files import everyday, memory, top, windows
+from bench.files import everyday, memory, start, top, windows
 from bench.harness import Table
 
-JOBS = (top, windows, everyday, memory)
+JOBS = (top, windows, everyday, start, memory)
 ROWS = tuple(name for job in JOBS for name in job.ROWS)
 
 

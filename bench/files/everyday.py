@@ -57,7 +57,7 @@ JOBS = {
         ("trending", "--pattern", TIME_AND_IP, "--key", "ip", "--time", "t", "--timezone", "UTC"),
         "(extractGroups(line, " + quoted(TIME_AND_IP) + ") AS groups)[2]",
         f"{LINES} WHERE toHour(parseDateTimeBestEffort(groups[1], 'UTC')) = 14",
-        1,
+        2,
     ),
     "pattern": Job(
         "`top --pattern` for an address, sshd log",
@@ -65,7 +65,7 @@ JOBS = {
         ("top", "--pattern", IP),
         f"extract(line, {quoted(IP)})",
         LINES,
-        1,
+        2,
     ),
     "extract": Job(
         "`top --extract 'path=[?&]q=([^&]+)'`, access log",

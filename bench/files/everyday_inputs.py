@@ -14,6 +14,7 @@ from bench.files.inputs import AGENT, UNQUOTED, in_chinese, kept, write_rows
 from bench.workloads import START, searches, vocabulary, with_iso_times, zipf_numbers
 
 ROWS = 5_000_000
+SSHD_ROWS, SSHD_HOSTS = 10_000_000, 7_500_000  # of which 1.8 million occur
 SMALL_FILES = 2000
 WORDS, KNOWN_WORDS = 13_500_000, 200_000
 AGENTS = {
@@ -41,16 +42,16 @@ def drawn(shares: dict[str, float], seed: int, size: int = ROWS) -> np.ndarray:
     return np.random.default_rng(seed).choice(len(shares), size, p=list(shares.values()))
 
 
-def addresses() -> pa.Array:
-    """A million hosts in 10.0.0.0/8, by zipf."""
-    hosts = zipf_numbers(ROWS, 5, 1_000_000) * 7919 % (1 << 24)
+def addresses(rows: int = ROWS, population: int = 1_000_000) -> pa.Array:
+    """Hosts in 10.0.0.0/8, by zipf."""
+    hosts = zipf_numbers(rows, 5, population) * 7919 % (1 << 24)
     parts = [pa.array(hosts >> shift & 255).cast(pa.string()) for shift in (16, 8, 0)]
     return pc.binary_join_element_wise("10", *parts, ".")
 
 
-def stamps(spelling: str) -> pa.Array:
+def stamps(spelling: str, rows: int = ROWS) -> pa.Array:
     each_second = [datetime.fromtimestamp(START + second, UTC).strftime(spelling) for second in range(3600)]
-    return pa.array(each_second).take(np.arange(ROWS) * 3600 // ROWS)
+    return pa.array(each_second).take(np.arange(rows) * 3600 // rows)
 
 
 @kept("everyday.csv")
@@ -86,14 +87,15 @@ def chinese_csv(path: Path) -> None:
     write_csv(table.set_column(1, "query", queries), path)
 
 
-@kept("everyday-sshd.log")
+@kept("sshd.log")
 def sshd_log(path: Path) -> None:
-    random, kinds = np.random.default_rng(6), drawn(SSHD, 7)
+    random, kinds = np.random.default_rng(6), drawn(SSHD, 7, SSHD_ROWS)
     before, middle, after = (
         pa.array(texts).take(kinds) for texts in zip(*(text.split("@")[::2] for text in SSHD), strict=True)
     )
-    table = {"time": stamps("%b %e %H:%M:%S"), "process": random.integers(1000, 99_999, ROWS), "ip": addresses()}
-    table |= {"port": random.integers(1024, 65_535, ROWS), "before": before, "middle": middle, "after": after}
+    table = {"time": stamps("%b %e %H:%M:%S", SSHD_ROWS), "process": random.integers(1000, 99_999, SSHD_ROWS)}
+    table |= {"ip": addresses(SSHD_ROWS, SSHD_HOSTS), "port": random.integers(1024, 65_535, SSHD_ROWS)}
+    table |= {"before": before, "middle": middle, "after": after}
     write_rows(path, "@time@ gate sshd[@process@]: @before@@ip@@middle@@port@@after@\n", pa.table(table))
 
 

@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any, Literal, Self, cast
 
 from countmin.client import asking
+from countmin.client.batches import pieces_of
 from countmin.client.connection import Address, Connections, keep_trying
-from countmin.client.events import line_of, lines_of
+from countmin.client.events import line_of
 from countmin.client.outbox import Outbox, Tally, once, tally_of
 from countmin.client.termination import flush_on_termination
 from countmin.server.boards.limits import LONGEST_LIST
@@ -117,8 +118,8 @@ class Client(Askable):
         """Add a batch, as `History.update` takes it. The rows of `countmin.read` go as `countmin send` sends them."""
         if not isinstance(keys, RowStream):
             outbox = self._outbox
-            for line in lines_of(keys, counts, at, users, groups):
-                outbox.put(line, 1)
+            for lines, events in pieces_of(keys, counts, at, users, groups):
+                outbox.put(lines, events)
         elif all(column is None for column in (counts, at, users, groups)):
             self._add_rows(keys)
         else:

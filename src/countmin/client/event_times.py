@@ -4,15 +4,12 @@ A time without a zone is in the zone of the board. Finding that out takes a requ
 such a time is kept as a `ClockTime`, and the thread that posts the event turns it into epoch seconds.
 """
 
-from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta, tzinfo
 from reprlib import repr as brief
 from typing import Any
 
 import msgspec
 
-from countmin._kernel.columns.column import Column
-from countmin._kernel.columns.json_events import values_of
 from countmin._kernel.core.values import epoch_microseconds
 from countmin.server.boards.limits import END_OF_SECONDS
 from countmin.text.units import MICROS_PER_SECOND
@@ -25,15 +22,17 @@ _SAFE_YEARS = range(1001, 5138)  # the service takes every time of these years, 
 class ClockTime(msgspec.Struct, array_like=True, gc=False):
     """What a clock showed, in a zone that is not known yet."""
 
-    reading: datetime
-    fold: int  # as in a datetime, whose JSON lacks it: 1 in the second pass through an hour that the clocks repeat
+    reading: float  # in seconds since that clock showed the start of 1970
+    fold: int  # as in a datetime: 1 in the second pass through an hour that the clocks repeat
 
     def epoch_seconds(self, zone: tzinfo | None) -> float:
         """Return the moment at which the clocks of a zone showed this. None is the machine's zone."""
-        moment = self.reading.replace(fold=1) if self.fold else self.reading
+        moment = _EPOCH + timedelta(0, self.reading)
+        if self.fold:
+            moment = moment.replace(fold=1)
         if zone is None or (offset := zone.utcoffset(moment)) is None:
             return moment.timestamp()
-        return (moment - _EPOCH - offset).total_seconds()  # several times as fast as making an aware datetime
+        return self.reading - offset.total_seconds()  # several times as fast as making an aware datetime
 
 
 def event_time(at: Any) -> float | ClockTime:
@@ -41,12 +40,12 @@ def event_time(at: Any) -> float | ClockTime:
 
     >>> from datetime import date
     >>> event_time("1970-01-01T08:01+08:00"), event_time(date(2025, 3, 4))
-    (60.0, ClockTime(reading=datetime.datetime(2025, 3, 4, 0, 0), fold=0))
+    (60.0, ClockTime(reading=1741046400.0, fold=0))
     """
     moment = at if type(at) in (float, int, datetime) else _as_plain_datetime(at)
     if type(moment) is datetime and moment.tzinfo is None:
         if moment.year in _SAFE_YEARS:
-            return ClockTime(moment, moment.fold)
+            return ClockTime((moment - _EPOCH).total_seconds(), moment.fold)
         moment = moment.replace(tzinfo=UTC)  # so far off that its zone makes no difference
     seconds = epoch_microseconds(moment) / MICROS_PER_SECOND
     if seconds >= END_OF_SECONDS:
@@ -59,29 +58,3 @@ def _as_plain_datetime(at: Any) -> object:
     moment = as_datetime("at", at)
     is_time = isinstance(moment, datetime) and moment == moment  # pandas' NaT is a datetime, and equals nothing
     return datetime.combine(moment, moment.timetz()) if is_time else moment
-
-
-def times_of(column: Column, null: object) -> Iterator[Any]:
-    """Yield each time of a column, or `null`. The timestamps of an array without a zone come as naive datetimes."""
-    column.zone = probe = _ZoneProbe()
-    for value in values_of(column, null):
-        yield datetime.combine(value, value.time()) if probe.was_asked and value is not null else value
-
-
-class _ZoneProbe(tzinfo):
-    """A stand-in for UTC, which finds out whether an array's timestamps lack a zone.
-
-    A column gives every timestamp as a datetime in UTC, and consults its `zone` only for those that have none.
-    """
-
-    was_asked = False
-
-    def utcoffset(self, moment: datetime | None) -> timedelta:
-        self.was_asked = True
-        return timedelta(0)
-
-    def dst(self, moment: datetime | None) -> None:
-        return None
-
-    def tzname(self, moment: datetime | None) -> None:
-        return None

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from datetime import tzinfo
 from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
-from countmin._kernel.columns.json_events import values_of
 from countmin.sketches import checks
 from countmin.sketches.changes import Changes
 from countmin.sketches.columns import to_column
@@ -73,7 +72,7 @@ class Askable(ListsPairs):
 
         A NumPy array, an Arrow array or a pandas or Polars Series gives one of the same kind. Others give a list.
         """
-        rows = list(values_of(to_column(keys, "keys"), _NULL))
+        rows = list(to_column(keys, "keys").values(_NULL))
         asked = [row for row in rows if row is not _NULL]
         found = iter(self._ask(questions.counts, self._query(last, period), keys=asked))
         estimates = array.array("q", (0 if row is _NULL else next(found).count for row in rows))

@@ -158,7 +158,7 @@ cdef class ArrowColumn(Chunked):
             if schema.dictionary != NULL:
                 raise TypeError("cannot read a dictionary of dictionaries; decode one level first")
         _, _, self.tick, zone = parse_format(schema)
-        self.local = self.tick and not zone
+        self.is_local = self.tick and not zone
         self.chunks = <Chunk*>allocate_or_raise(2 * chunks * sizeof(Chunk))
         self.dictionaries = self.chunks + chunks
         return 0

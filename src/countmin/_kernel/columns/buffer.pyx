@@ -29,7 +29,7 @@ cdef class BufferColumn(Chunked):
         self.chunks.length = self.view.shape[0]
         self.chunks.values = <const u8*>self.view.buf
         self.tick = tick
-        self.local = tick != 0
+        self.is_local = tick != 0
 
     def __dealloc__(self):
         PyBuffer_Release(&self.view)

@@ -31,7 +31,6 @@ cdef class Chunked(Column):
     cdef Chunk* chunks
     cdef size_t count, current, row
     cdef i64 tick  # nanoseconds in one unit if the numbers are timestamps, else 0
-    cdef bint local  # whether those timestamps have no zone
     cdef i64[ZONE_CACHE] quarter_hours, zone_offsets
 
     cdef bint read_time(self, const Chunk* chunk, size_t row, i64* time) noexcept nogil

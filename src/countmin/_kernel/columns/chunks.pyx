@@ -302,7 +302,7 @@ cdef class Chunked(Column):
         cdef const Chunk* chunk = &self.chunks[self.current]
         cdef size_t i, row, plain = 0
         cdef Row state
-        if is_plain_int64(chunk) and not self.local:
+        if is_plain_int64(chunk) and not self.is_local:
             plain = read_plain_times(chunk, self.row, events, n, self.tick or 1000 * MICROSECONDS)
         for i in range(plain, n):
             chunk, row = &self.chunks[self.current], self.row + i
@@ -331,7 +331,7 @@ cdef class Chunked(Column):
         if exact < EARLIEST_SECOND * MICROSECONDS or (exact > LATEST_SECOND * MICROSECONDS and not self.tick):
             return False
         time[0] = <i64>min(exact, <i128>(LATEST_SECOND * MICROSECONDS))
-        if self.local:
+        if self.is_local:
             time[0] = self.from_local(time[0])
         return True
 

@@ -11,7 +11,8 @@ cdef class Column:
     cdef bint needs_gil
     cdef bint nullable
     cdef double exact_floats  # from here on, the float that `pop` gave last stands for several integers
-    cdef public object zone  # of timestamps that have none; None is the machine's
+    cdef readonly bint is_local  # whether it holds timestamps that have no zone
+    cdef public object zone  # in which those are read; None is the machine's
     cdef bint met_null  # whether the last `read_keys` may have marked a null
 
     cdef size_t available(self) noexcept nogil

@@ -1,4 +1,4 @@
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import tzinfo
 from typing import Any, final
 
@@ -7,7 +7,10 @@ from typing_extensions import disjoint_base
 @disjoint_base
 class Column:
     zone: tzinfo | None
+    @property
+    def is_local(self) -> bool: ...
     def added_up(self) -> tuple[Column, Column] | None: ...
+    def values(self, null: object) -> Iterator[Any]: ...
     def has_more(self) -> bool: ...
     def take_keys(self, n: int) -> list[Any]: ...
 

@@ -70,6 +70,11 @@ cdef class Column:
         """
         return None
 
+    def values(self, null):
+        """Yield each further row as a Python object, or `null` for one that has no value."""
+        while (value := self.pop_key(END)) is not END:
+            yield null if self.nullable and is_null(value) else value
+
     def has_more(self):
         """Whether a row was left. It is consumed."""
         return self.pop(END) is not END

@@ -92,9 +92,15 @@ def _has_log(folder: str) -> bool:
         return True
     metadata = os.path.join(folder, "metadata")
     is_iceberg = os.path.isdir(metadata) and any(".metadata.json" in name for name in os.listdir(metadata))
-    if is_iceberg or os.path.isdir(os.path.join(folder, HUDI_LOG)):
-        raise _unreadable(folder, "an Iceberg" if is_iceberg else "a Hudi")
+    if is_iceberg:
+        raise _unreadable(folder, "an Iceberg")
+    _refuse_hudi(folder)
     return False
+
+
+def _refuse_hudi(folder: str) -> None:
+    if os.path.isdir(os.path.join(folder, HUDI_LOG)):
+        raise _unreadable(folder, "a Hudi")
 
 
 def _unreadable(table: str, kind: str) -> InputError:
@@ -108,8 +114,7 @@ def _table_above(folder: str) -> str | None:
     path = os.path.realpath(folder)
     above = path
     while above != (above := os.path.dirname(above)):  # Hudi's partitions have any names
-        if os.path.isdir(os.path.join(above, HUDI_LOG)):
-            raise _unreadable(above, "a Hudi")
+        _refuse_hudi(above)
     while "=" in (name := os.path.basename(path)) or name == "data":
         path = os.path.dirname(path)
         if _has_log(path):

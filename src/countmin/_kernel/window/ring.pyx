@@ -8,7 +8,7 @@ Only the recent buckets have tables of the full width. The others' are folded, w
 cimport cython
 from libc.stdlib cimport free
 
-from ..leaders.entries cimport Entry, find, home_of
+from ..leaders.entries cimport Entry, Store, find, home_of
 from ..core.base cimport HashedKey
 from ..core.clock cimport LEEWAY
 from ..core.key cimport BATCH
@@ -16,7 +16,7 @@ from ..core.native cimport MAX_TOTAL, allocate_or_raise, floor_divide, prefetch
 from .peaks cimport DAY
 from ..leaders.tracker cimport Tracker
 from ..core.signs cimport part_by_sign
-from ..tables.table cimport Table
+from ..tables.table cimport Table, prefetch_cells
 from ..core.values cimport NO_TIME
 
 BUCKET_OVERHEAD = 384  # the objects around a tracker's arrays
@@ -26,6 +26,13 @@ cdef enum:
     PEAKS_SHARE = 16  # a day's table of peaks is this fraction of the buckets' tables, within these widths
     NARROWEST_PEAKS = 16
     WIDEST_PEAKS = 2048
+
+ctypedef const Key* KeyPointer
+
+cdef struct Sums:  # of one key in the buckets of a span
+    i64 hits
+    i64 rest  # bounds what it has beside those
+    i64 most  # and so does this, by the coarse table
 
 
 def filter_bytes(window, memory):
@@ -164,20 +171,25 @@ cdef class Ring(Sink):
         self.first = min(self.first, number)
 
     cdef Bounds bound(self, const Key* key, i64 oldest, i64 newest) noexcept nogil:
-        cdef Bounds part, whole = Bounds(0, 0)
-        cdef i64 number, last
+        cdef Bounds bounds
+        cdef i64 number
         for number in range(oldest, newest + 1):
             prefetch(home_of((<Tracker>self.bucket(number)).store, key.hash))
-        while oldest <= newest:
-            last = min(self.span_end(oldest), newest)
-            part = bound_in_span(self, key, oldest, last)
-            whole.lower += part.lower
-            whole.upper += part.upper
-            oldest = last + 1
-        return whole
+        find_bounds(self, &key, 1, oldest, newest, &bounds)
+        return bounds
 
     cdef i64 estimate(self, const Key* key) noexcept nogil:
         return self.bound(key, self.newest - self.size + 1, self.newest).upper
+
+    cdef void estimate_batch(self, const Event* events, size_t n, i64* estimates) noexcept nogil:
+        cdef KeyPointer[BATCH] keys
+        cdef Bounds[BATCH] bounds
+        cdef size_t i
+        for i in range(n):
+            keys[i] = &events[i].key
+        find_bounds(self, keys, n, self.newest - self.size + 1, self.newest, bounds)
+        for i in range(n):
+            estimates[i] = bounds[i].upper
 
     def bounds(self, HashedKey hashed not None, i64 oldest, i64 newest):
         """Over these buckets, both included and both in the window."""
@@ -190,7 +202,7 @@ cdef class Ring(Sink):
         cdef i64 number
         lowers, uppers = [], []
         for number in range(oldest, newest + 1):
-            bounds = bound_in_span(self, &hashed.key, number, number)
+            bounds = self.bound(&hashed.key, number, number)
             lowers.append(bounds.lower)
             uppers.append(bounds.upper)
         return lowers, uppers
@@ -292,18 +304,46 @@ cdef class Ring(Sink):
         self.started, self.filter, self.losses = False, None, None
 
 
-cdef inline Bounds bound_in_span(Ring ring, const Key* key, i64 oldest, i64 newest) noexcept nogil:
-    """A key's bounds in some buckets of one span."""
-    cdef i64 number, hits = 0, rest = 0, most = ring.coarse_bound(key, oldest)
+cdef inline void find_bounds(
+    Ring ring, const KeyPointer* keys, size_t n, i64 oldest, i64 newest, Bounds* bounds
+) noexcept nogil:
+    """Work out the bounds of up to BATCH keys in some buckets, span by span."""
+    cdef Sums[BATCH] sums
+    cdef i64 number, last
+    cdef size_t i
+    for i in range(n):
+        bounds[i] = Bounds(0, 0)
+    while oldest <= newest:
+        last = min(ring.span_end(oldest), newest)
+        for i in range(n):
+            sums[i] = Sums(0, 0, ring.coarse_bound(keys[i], oldest))
+        for number in range(oldest, last + 1):
+            add_bucket(<Tracker>ring.bucket(number), keys, n, sums)
+        for i in range(n):
+            bounds[i].lower += sums[i].hits
+            bounds[i].upper += sums[i].hits + min(sums[i].rest, sums[i].most)
+        oldest = last + 1
+
+
+cdef inline void add_bucket(Tracker tracker, const KeyPointer* keys, size_t n, Sums* sums) noexcept nogil:
+    """Add what a bucket has of each key. Each pass fetches what the next one reads, so the keys wait together."""
+    cdef const Store* store = tracker.store
     cdef const Entry* entry
-    for number in range(oldest, newest + 1):
-        entry = find((<Tracker>ring.bucket(number)).store, key)
+    cdef size_t[BATCH] unkept
+    cdef size_t i, waiting = 0
+    for i in range(n):
+        prefetch(store.entries + home_of(store, keys[i].hash)[0])
+    for i in range(n):
+        entry = find(store, keys[i])
         if entry != NULL:
-            hits += entry.hits
-            rest += entry.base
-        elif rest < most:  # for a rare key, this spares asking most of the buckets' tables
-            rest += (<Tracker>ring.bucket(number)).bound_unkept(key)
-    return Bounds(hits, hits + min(rest, most))
+            sums[i].hits += entry.hits
+            sums[i].rest += entry.base
+        elif sums[i].rest < sums[i].most:  # for a rare key, this spares asking most of the buckets' tables
+            prefetch_cells(&tracker.table.grid, keys[i].hash)
+            unkept[waiting] = i
+            waiting += 1
+    for i in range(waiting):
+        sums[unkept[i]].rest += tracker.bound_unkept(keys[unkept[i]])
 
 
 cdef int lay_out_like(Ring ring, Ring other) except -1:

@@ -8,7 +8,8 @@ Only the recent buckets have tables of the full width. The others' are folded, w
 cimport cython
 from libc.stdlib cimport free
 
-from ..leaders.entries cimport Entry, Store, find, home_of
+from .bounds cimport KeyPointer, find_bounds
+from ..leaders.entries cimport home_of
 from ..core.base cimport HashedKey
 from ..core.clock cimport LEEWAY
 from ..core.key cimport BATCH
@@ -16,7 +17,7 @@ from ..core.native cimport MAX_TOTAL, allocate_or_raise, floor_divide, prefetch
 from .peaks cimport DAY
 from ..leaders.tracker cimport Tracker
 from ..core.signs cimport part_by_sign
-from ..tables.table cimport Table, prefetch_cells
+from ..tables.table cimport Table
 from ..core.values cimport NO_TIME
 
 BUCKET_OVERHEAD = 384  # the objects around a tracker's arrays
@@ -26,13 +27,6 @@ cdef enum:
     PEAKS_SHARE = 16  # a day's table of peaks is this fraction of the buckets' tables, within these widths
     NARROWEST_PEAKS = 16
     WIDEST_PEAKS = 2048
-
-ctypedef const Key* KeyPointer
-
-cdef struct Sums:  # of one key in the buckets of a span
-    i64 hits
-    i64 rest  # bounds what it has beside those
-    i64 most  # and so does this, by the coarse table
 
 
 def filter_bytes(window, memory):
@@ -302,48 +296,6 @@ cdef class Ring(Sink):
         self.total = self.late = self.future = self.repeats = self.newest = 0
         self.first = self.cut = NO_BUCKET
         self.started, self.filter, self.losses = False, None, None
-
-
-cdef inline void find_bounds(
-    Ring ring, const KeyPointer* keys, size_t n, i64 oldest, i64 newest, Bounds* bounds
-) noexcept nogil:
-    """Work out the bounds of up to BATCH keys in some buckets, span by span."""
-    cdef Sums[BATCH] sums
-    cdef i64 number, last
-    cdef size_t i
-    for i in range(n):
-        bounds[i] = Bounds(0, 0)
-    while oldest <= newest:
-        last = min(ring.span_end(oldest), newest)
-        for i in range(n):
-            sums[i] = Sums(0, 0, ring.coarse_bound(keys[i], oldest))
-        for number in range(oldest, last + 1):
-            add_bucket(<Tracker>ring.bucket(number), keys, n, sums)
-        for i in range(n):
-            bounds[i].lower += sums[i].hits
-            bounds[i].upper += sums[i].hits + min(sums[i].rest, sums[i].most)
-        oldest = last + 1
-
-
-cdef inline void add_bucket(Tracker tracker, const KeyPointer* keys, size_t n, Sums* sums) noexcept nogil:
-    """Add what a bucket has of each key. Each pass fetches what the next one reads, so the keys wait together."""
-    cdef const Store* store = tracker.store
-    cdef const Entry* entry
-    cdef size_t[BATCH] unkept
-    cdef size_t i, waiting = 0
-    for i in range(n):
-        prefetch(store.entries + home_of(store, keys[i].hash)[0])
-    for i in range(n):
-        entry = find(store, keys[i])
-        if entry != NULL:
-            sums[i].hits += entry.hits
-            sums[i].rest += entry.base
-        elif sums[i].rest < sums[i].most:  # for a rare key, this spares asking most of the buckets' tables
-            prefetch_cells(&tracker.table.grid, keys[i].hash)
-            unkept[waiting] = i
-            waiting += 1
-    for i in range(waiting):
-        sums[unkept[i]].rest += tracker.bound_unkept(keys[unkept[i]])
 
 
 cdef int lay_out_like(Ring ring, Ring other) except -1:

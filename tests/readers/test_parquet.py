@@ -125,9 +125,10 @@ def test_a_column_of_few_values_is_counted_by_its_codes(tmp_path, rows_in_group,
         assert dict(sketch.most_common(10)) == Counter(key.lower() if ignore_case else key for key in keys if key)
 
 
-def test_batches_of_long_values_from_a_dictionary_stay_small(tmp_path):
+@pytest.mark.parametrize("rows_in_group", [None, 8000])
+def test_batches_of_long_values_from_a_dictionary_stay_small(tmp_path, rows_in_group):
     column = pa.DictionaryArray.from_arrays([0] * 20_000, ["x" * 2000])
-    pq.write_table(pa.table({"k": column}), tmp_path / "t.parquet", row_group_size=8000, store_schema=False)
+    pq.write_table(pa.table({"k": column}), tmp_path / "t.parquet", row_group_size=rows_in_group, store_schema=False)
     sizes = [batch.nbytes for batch in countmin.read(tmp_path / "t.parquet")]
     assert max(sizes) < 5e6 < 40e6 < sum(sizes)
 
